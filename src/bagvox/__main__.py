@@ -1,0 +1,5 @@
+"""`python -m bagvox` is the `bagvox` command."""
+
+from bagvox.commands import main
+
+main()

@@ -1,0 +1,51 @@
+"""Faults that the user can mend."""
+
+from collections import defaultdict
+from pathlib import Path
+
+SHOWN_PER_FILE = 20
+
+
+class BagvoxError(Exception):
+    """Bad input or a failed job. Programs print the message and no traceback."""
+
+    exit_status = 2
+
+
+class StaleError(BagvoxError):
+    """A step that was only asked to check found its output missing or out of date."""
+
+    exit_status = 3
+
+
+class Problems:
+    """Collects faults in users' files, so that one run reports them all."""
+
+    def __init__(self) -> None:
+        self._shown: dict[str, list[str]] = defaultdict(list)
+        self._counts: dict[str, int] = defaultdict(int)
+
+    def __len__(self) -> int:
+        return sum(self._counts.values())
+
+    def add(self, file: Path | str, line: int | None, message: str) -> None:
+        self._counts[str(file)] += 1
+        if self._counts[str(file)] <= SHOWN_PER_FILE:
+            self._shown[str(file)].append(f"{file}:{line}: {message}" if line else f"{file}: {message}")
+
+    def raise_if_any(self) -> None:
+        lines = []
+        for file, shown in self._shown.items():
+            lines += shown
+            if hidden := self._counts[file] - len(shown):
+                lines.append(f"{file}: and {hidden} more")
+        if len(lines) == 1:
+            raise BagvoxError(lines[0])
+        if lines:
+            raise BagvoxError("\n  ".join([f"{len(self)} problems", *lines]))
+
+
+def require(condition: bool, message: str) -> None:
+    """Check a setting's range. The reader of the settings adds the file's name to the message."""
+    if not condition:
+        raise ValueError(message)

@@ -1,0 +1,106 @@
+"""A front end: the static features that archives hold, and what is done to them on reading."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from bagvox.arrays import Bools, Floats
+from bagvox.errors import require
+from bagvox.features.mfcc import MfccOptions, mfcc
+from bagvox.features.resample import resample
+from bagvox.features.transforms import add_deltas, rasta, sliding_mean
+from bagvox.features.vad import VadOptions, detect_voice
+
+# A test or an enrolment with fewer voiced frames has no speech, and each of its trials gets this score.
+MIN_SPEECH_FRAMES = 10
+NO_SPEECH_SCORE = -1e6
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """How an archive's cepstra and voice activity are made from audio."""
+
+    mfcc: MfccOptions
+    vad: VadOptions
+
+    def __call__(self, samples: Floats, rate: int) -> tuple[Floats, Bools]:
+        cepstra = mfcc(resample(samples, rate, self.mfcc.rate), self.mfcc)
+        return cepstra, detect_voice(cepstra[:, 0], self.vad)
+
+
+@dataclass(frozen=True)
+class Processing:
+    """What turns static cepstra into a model's input, in the order of the fields."""
+
+    keep_c0: bool = False
+    rasta: bool = False
+    delta_order: int = 0
+    delta_window: int = 2
+    mean_norm: Literal["none", "utterance", "sliding"] = "none"
+    cmn_window: int = 300
+
+    def __post_init__(self) -> None:
+        require(0 <= self.delta_order <= 3, "delta-order must be between 0 and 3")
+        require(1 <= self.delta_window <= 100, "delta-window must be between 1 and 100")
+        require(self.cmn_window >= 1, "cmn-window must be at least 1")
+
+    def dimension(self, columns: int) -> int:
+        return (columns - (not self.keep_c0)) * (self.delta_order + 1)
+
+    def __call__(self, cepstra: Floats, voiced: Bools) -> Floats:
+        """The voiced frames of one utterance, processed: float32 [voiced frames, dimension]."""
+        if not voiced.any():
+            return np.zeros((0, self.dimension(cepstra.shape[1])), np.float32)
+        frames = cepstra if self.keep_c0 else cepstra[:, 1:]
+        if self.rasta:
+            frames = rasta(frames - frames[voiced].mean(axis=0))
+        frames = add_deltas(frames, self.delta_order, self.delta_window)
+        if self.mean_norm == "utterance":
+            frames = frames - frames[voiced].mean(axis=0)
+        elif self.mean_norm == "sliding":
+            frames = frames - sliding_mean(frames, self.cmn_window)
+        return np.ascontiguousarray(frames[voiced], np.float32)
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """Stored with every model, so that it cannot meet the wrong features."""
+
+    mfcc: MfccOptions | None  # None where features came without their settings
+    vad: VadOptions | None
+    columns: int  # of the static features
+    processing: Processing
+
+    @property
+    def dimension(self) -> int:
+        return self.processing.dimension(self.columns)
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.mfcc.frame_shift / 1000 if self.mfcc else 0.01
+
+    def differences(self, other: "FrontEnd") -> list[str]:
+        """How the other's static features are unlike these, such as "num-ceps 13, not 20"."""
+        if (self.mfcc is None) != (other.mfcc is None):
+            return ["only one of them has a conf/mfcc.conf that says how it was made"]
+        ours, theirs = (
+            {
+                "columns": side.columns,
+                **(asdict(side.mfcc) if side.mfcc else {}),
+                **(asdict(side.vad) if side.vad else {}),
+            }
+            for side in (self, other)
+        )
+        return [
+            f"{name.replace('_', '-')} {theirs[name]}, not {value}"
+            for name, value in ours.items()
+            if theirs.get(name, value) != value and not name.startswith("allow_")
+        ]
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "FrontEnd":
+        """The inverse of `dataclasses.asdict`."""
+        mfcc_options = stored["mfcc"] and MfccOptions(**stored["mfcc"])
+        vad_options = stored["vad"] and VadOptions(**stored["vad"])
+        return cls(mfcc_options, vad_options, stored["columns"], Processing(**stored["processing"]))

@@ -1,0 +1,156 @@
+"""Mel-frequency cepstra, with the options and the values of Kaldi's `compute-mfcc-feats`."""
+
+import zlib
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from bagvox.arrays import Floats
+from bagvox.errors import require
+
+FRAMES_PER_BLOCK = 256
+EPSILON = float(np.finfo(np.float32).eps)
+
+
+@dataclass(frozen=True)
+class MfccOptions:
+    """The names and defaults are Kaldi's, so that one conf file means the same to both."""
+
+    sample_frequency: float = 16000
+    allow_downsample: bool = False
+    allow_upsample: bool = False
+    frame_length: float = 25  # ms
+    frame_shift: float = 10  # ms
+    snip_edges: bool = True
+    dither: float = 1
+    remove_dc_offset: bool = True
+    preemphasis_coefficient: float = 0.97
+    window_type: Literal["hamming", "hanning", "povey", "rectangular", "sine", "blackman"] = "povey"
+    blackman_coeff: float = 0.42
+    round_to_power_of_two: bool = True
+    num_mel_bins: int = 23
+    low_freq: float = 20
+    high_freq: float = 0  # zero or less is an offset from the Nyquist frequency
+    num_ceps: int = 13
+    cepstral_lifter: float = 22
+    use_energy: bool = True
+    raw_energy: bool = True
+    energy_floor: float = 0
+
+    def __post_init__(self) -> None:
+        require(self.sample_frequency == self.rate > 0, "sample-frequency must be a positive whole number")
+        require(self.window_size >= 2 and self.shift >= 1, "frame-length or frame-shift is too short")
+        require(self.frame_length <= 1000, "frame-length must be at most 1000 ms")
+        require(
+            0 <= self.low_freq < self.top_freq <= self.rate / 2,
+            f"low-freq and high-freq must be in order, between 0 and {self.rate / 2:g} Hz",
+        )
+        require(3 <= self.num_mel_bins <= self.fft_size, "num-mel-bins is too small, or too large")
+        require(2 <= self.num_ceps <= self.num_mel_bins, "num-ceps must be between 2 and num-mel-bins")
+        require(0 <= self.preemphasis_coefficient <= 1, "preemphasis-coefficient must be between 0 and 1")
+        require(bool(_filterbank(self).any(axis=0).all()), "num-mel-bins is too large for this frame-length")
+
+    @property
+    def rate(self) -> int:
+        return int(self.sample_frequency)
+
+    @property
+    def window_size(self) -> int:
+        return int(self.rate * 0.001 * self.frame_length)
+
+    @property
+    def shift(self) -> int:
+        return int(self.rate * 0.001 * self.frame_shift)
+
+    @property
+    def fft_size(self) -> int:
+        return 1 << (self.window_size - 1).bit_length() if self.round_to_power_of_two else self.window_size
+
+    @property
+    def top_freq(self) -> float:
+        return self.high_freq if self.high_freq > 0 else self.rate / 2 + self.high_freq
+
+    def limited_to(self, rate: int) -> "MfccOptions":
+        """These options for audio that has only the bandwidth of a sample rate of `rate`."""
+        if rate >= self.rate:
+            return self
+        return replace(self, sample_frequency=rate, high_freq=min(self.high_freq, rate / 2))
+
+
+def mfcc(samples: Floats, options: MfccOptions) -> Floats:
+    """Cepstra [frames, num_ceps] of samples at the options' rate, on the 16-bit scale.
+
+    Dither is seeded by the samples, so the same audio always gives the same features.
+    """
+    samples = np.ascontiguousarray(samples, np.float32)
+    frames = _frames(samples, options)
+    noise = np.random.default_rng(zlib.crc32(samples.data)) if options.dither else None
+    cepstra = np.empty((len(frames), options.num_ceps), np.float32)
+    for start in range(0, len(frames), FRAMES_PER_BLOCK):
+        block = frames[start : start + FRAMES_PER_BLOCK]
+        if noise:
+            block = block + options.dither * noise.standard_normal(block.shape, np.float32)
+        cepstra[start : start + FRAMES_PER_BLOCK] = _cepstra(block, options)
+    return cepstra
+
+
+def _frames(samples: Floats, options: MfccOptions) -> Floats:
+    size, shift = options.window_size, options.shift
+    count = 1 + (len(samples) - size) // shift if options.snip_edges else (len(samples) + shift // 2) // shift
+    if count <= 0:
+        return np.empty((0, size), np.float32)
+    if not options.snip_edges:
+        samples = np.pad(samples, size, mode="symmetric")[size + shift // 2 - size // 2 :]
+    return sliding_window_view(samples, size)[::shift][:count]
+
+
+def _cepstra(frames: Floats, options: MfccOptions) -> Floats:
+    if options.remove_dc_offset:
+        frames = frames - frames.mean(axis=1, keepdims=True)
+    windowed = frames - options.preemphasis_coefficient * np.hstack([frames[:, :1], frames[:, :-1]])
+    windowed *= _window(options)
+    spectrum = np.fft.rfft(windowed, options.fft_size)
+    power = spectrum.real**2 + spectrum.imag**2
+    cepstra: Floats = np.log(np.maximum(power @ _filterbank(options), EPSILON)) @ _cosines(options)
+    if options.use_energy:
+        measured = frames if options.raw_energy else windowed
+        energy = np.einsum("ij,ij->i", measured, measured)
+        cepstra[:, 0] = np.log(np.maximum(energy, max(options.energy_floor, EPSILON)))
+    return cepstra
+
+
+@cache
+def _window(options: MfccOptions) -> Floats:
+    angle = np.linspace(0, 2 * np.pi, options.window_size)
+    hann = 0.5 - 0.5 * np.cos(angle)
+    shapes = {
+        "hamming": 0.08 + 0.92 * hann,
+        "hanning": hann,
+        "povey": hann**0.85,
+        "rectangular": np.ones_like(angle),
+        "sine": np.sin(angle / 2),
+        "blackman": hann + (0.5 - options.blackman_coeff) * (np.cos(2 * angle) - 1),
+    }
+    return np.asarray(shapes[options.window_type], np.float32)
+
+
+@cache
+def _filterbank(options: MfccOptions) -> Floats:
+    """Triangles [FFT bins, filters], evenly spaced on the mel scale."""
+    hertz = np.r_[options.low_freq, options.top_freq, np.fft.rfftfreq(options.fft_size, 1 / options.rate)]
+    scale = np.log1p(hertz / 700)
+    centres, spacing = np.linspace(scale[0], scale[1], options.num_mel_bins + 2, retstep=True)
+    return np.asarray(np.maximum(1 - np.abs(scale[2:, None] - centres[1:-1]) / spacing, 0), np.float32)
+
+
+@cache
+def _cosines(options: MfccOptions) -> Floats:
+    """The orthonormal DCT-II [filters, cepstra], times the lifter."""
+    bins, orders = options.num_mel_bins, np.arange(options.num_ceps)
+    basis = np.sqrt(np.where(orders, 2, 1) / bins) * np.cos(np.outer(np.arange(bins) + 0.5, orders) * np.pi / bins)
+    if lifter := options.cepstral_lifter:
+        basis *= 1 + lifter / 2 * np.sin(np.pi * orders / lifter)
+    return np.asarray(basis, np.float32)

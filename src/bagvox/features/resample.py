@@ -1,0 +1,41 @@
+"""Sample rate conversion, with the filter that Kaldi's feature programs use."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from bagvox.arrays import Floats
+
+CUTOFF = 0.99  # of the lower Nyquist frequency
+ZERO_CROSSINGS = 6  # of the sinc, on each side
+OUTPUTS_PER_PRODUCT = 64
+ROWS_PER_PRODUCT = 1024
+
+
+def resample(samples: Floats, rate: int, new_rate: int) -> Floats:
+    """Interpolate with a Hann-windowed sinc, taking the signal as zero outside its ends."""
+    if rate == new_rate or not len(samples):
+        return samples
+    # The filter's phases repeat: `up` outputs come from every `down` inputs.
+    common = math.gcd(rate, new_rate)
+    repeats = math.ceil(OUTPUTS_PER_PRODUCT / (new_rate // common))
+    up, down = repeats * new_rate // common, repeats * rate // common
+    cutoff = CUTOFF * min(rate, new_rate) / 2 / rate  # in cycles per input sample
+    half_width = ZERO_CROSSINGS / (2 * cutoff)
+    margin = math.ceil(half_width) + 1
+
+    periods = math.ceil(len(samples) / down)
+    padded = np.pad(samples.astype(np.float32, copy=False), (margin, periods * down - len(samples) + margin))
+    output = np.empty((periods, up), np.float32)
+    for first in range(0, up, OUTPUTS_PER_PRODUCT):
+        times = np.arange(first, min(first + OUTPUTS_PER_PRODUCT, up)) * down / up + margin
+        taps = np.arange(math.ceil(times[0] - half_width), math.floor(times[-1] + half_width) + 1)
+        offsets = taps[:, None] - times
+        window = np.where(np.abs(offsets) < half_width, 0.5 + 0.5 * np.cos(np.pi * offsets / half_width), 0)
+        weights = (2 * cutoff * np.sinc(2 * cutoff * offsets) * window).astype(np.float32)
+        inputs = sliding_window_view(padded, len(taps))[taps[0] :: down][:periods]
+        for row in range(0, periods, ROWS_PER_PRODUCT):
+            rows = slice(row, row + ROWS_PER_PRODUCT)
+            output[rows, first : first + len(times)] = np.ascontiguousarray(inputs[rows]) @ weights
+    return output.ravel()[: -(-len(samples) * new_rate // rate)]

@@ -1,0 +1,52 @@
+"""Filters along time, for matrices [frames, dimensions]."""
+
+import numpy as np
+
+from bagvox.arrays import Floats
+
+RASTA_POLE = 0.98
+
+
+def rasta(cepstra: Floats) -> Floats:
+    """The RASTA band-pass, z^2 (0.2 + 0.1/z - 0.1/z^3 - 0.2/z^4) / (1 - 0.98/z).
+
+    The numerator is centred, so frames stay in step with their voice activity. The filter starts
+    from rest: remove the mean first, or it rings for the first second.
+    """
+    filtered = _correlate(np.pad(cepstra, ((2, 2), (0, 0))), _slope(2))
+    # y[t] = x[t] + pole * y[t-1]. Each pass doubles the number of past frames summed.
+    lag = 1
+    while lag < len(filtered) and RASTA_POLE**lag > 1e-8:
+        filtered[lag:] += RASTA_POLE**lag * filtered[:-lag]
+        lag *= 2
+    return filtered
+
+
+def add_deltas(frames: Floats, order: int, window: int) -> Floats:
+    """Append regression slopes over +-`window` frames, as Kaldi's `add-deltas` does."""
+    blocks, weights = [frames], np.ones(1)
+    for level in range(1, order + 1):
+        weights = np.convolve(weights, _slope(window))
+        blocks.append(_correlate(np.pad(frames, ((level * window,) * 2, (0, 0)), mode="edge"), weights))
+    return np.hstack(blocks)
+
+
+def sliding_mean(frames: Floats, window: int) -> Floats:
+    """The mean of a centred window that moves, rather than shrinks, at the ends."""
+    window = min(window, len(frames))
+    start = np.clip(np.arange(len(frames)) - window // 2, 0, len(frames) - window)
+    sums = np.cumsum(np.pad(frames, ((1, 0), (0, 0))), axis=0, dtype=np.float64)
+    return np.asarray((sums[start + window] - sums[start]) / window, frames.dtype)
+
+
+def _slope(window: int) -> Floats:
+    offsets = np.arange(-window, window + 1.0)
+    return np.asarray(offsets / (offsets @ offsets))
+
+
+def _correlate(padded: Floats, weights: Floats) -> Floats:
+    length = len(padded) - len(weights) + 1
+    total = np.zeros_like(padded[:length])
+    for offset in np.flatnonzero(weights):
+        total += float(weights[offset]) * padded[offset : offset + length]
+    return total

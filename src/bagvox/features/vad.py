@@ -1,0 +1,37 @@
+"""Voice activity from log energy, with the options and the decisions of Kaldi's `compute-vad`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bagvox.arrays import Bools, Floats
+from bagvox.errors import require
+
+
+@dataclass(frozen=True)
+class VadOptions:
+    """The names and defaults are Kaldi's."""
+
+    vad_energy_threshold: float = 5
+    vad_energy_mean_scale: float = 0.5
+    vad_frames_context: int = 0
+    vad_proportion_threshold: float = 0.6
+
+    def __post_init__(self) -> None:
+        require(self.vad_energy_mean_scale >= 0, "vad-energy-mean-scale must not be negative")
+        require(self.vad_frames_context >= 0, "vad-frames-context must not be negative")
+        require(0 < self.vad_proportion_threshold < 1, "vad-proportion-threshold must be between 0 and 1")
+
+
+def detect_voice(log_energy: Floats, options: VadOptions) -> Bools:
+    """Which frames have enough loud frames around them."""
+    if not len(log_energy):
+        return np.zeros(0, bool)
+    mean = log_energy.mean(dtype=np.float64)
+    loud = log_energy > options.vad_energy_threshold + options.vad_energy_mean_scale * mean
+    loud_before = np.r_[0, np.cumsum(loud)]
+    time = np.arange(len(loud))
+    start = np.maximum(time - options.vad_frames_context, 0)
+    end = np.minimum(time + options.vad_frames_context + 1, len(loud))
+    needed = (end - start).astype(np.float32) * np.float32(options.vad_proportion_threshold)
+    return np.asarray(loud_before[end] - loud_before[start] >= needed)

@@ -1,0 +1,138 @@
+"""Reading audio. The format is told from a file's first bytes, never from its name."""
+
+import io
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import desphere
+import numpy as np
+import soundfile
+
+from bagvox.arrays import Floats
+from bagvox.errors import BagvoxError
+from bagvox.io.sources import MIX, Source
+
+MAX_SAMPLES = 2**28  # a channel: 4.6 hours at 16 kHz
+MAX_BYTES = 2**29  # of a SPHERE file or a pipe, which are held in memory
+MIN_RATE, MAX_RATE = 4000, 384000
+FULL_SCALE = 32768
+STREAMED_SIZE = 0x7FFFF000  # programs that write to a pipe claim at least this many bytes
+
+
+@dataclass(frozen=True)
+class Audio:
+    samples: Floats  # one channel, float32, on the 16-bit scale
+    rate: int
+    channels: int  # in the file
+    kaldi_reads: bool  # whether the file is 16-bit RIFF
+
+
+def read_audio(source: Source) -> Audio:
+    try:
+        if source.command:
+            return _decode(io.BytesIO(_run(source.command)), source)
+        if not Path(source.path).is_file():
+            raise ValueError("no such file")
+        with Path(source.path).open("rb") as file:
+            return _decode(file, source)
+    except soundfile.LibsndfileError as error:
+        reason = f"not readable as audio ({error.error_string.rstrip('.')})"
+    except OSError as error:
+        reason = error.strerror or str(error)
+    except (ValueError, desphere.DesphereError) as error:
+        reason = str(error)
+    raise BagvoxError(f"{source.path or source.entry()}: {reason}")
+
+
+def write_wav(file: BinaryIO, samples: Floats, rate: int) -> None:
+    """Write samples on the 16-bit scale as 16-bit RIFF."""
+    buffer = io.BytesIO()
+    whole = np.clip(np.rint(samples), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+    soundfile.write(buffer, whole, rate, format="WAV", subtype="PCM_16")
+    file.write(buffer.getbuffer())
+
+
+def _run(command: str) -> bytes:
+    arguments = ["bash", "-o", "pipefail", "-c", command]
+    with tempfile.TemporaryFile() as messages:
+        with subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages) as shell:
+            assert shell.stdout
+            output = shell.stdout.read(MAX_BYTES + 1)
+        if len(output) > MAX_BYTES:
+            raise ValueError(f"the command prints more than the limit of {MAX_BYTES >> 20} MiB")
+        if shell.returncode:
+            messages.seek(0)
+            said = " ".join(messages.read(400).decode(errors="replace").split())
+            raise ValueError(f"the command failed with status {shell.returncode}" + (said and f": {said}"))
+    if output.startswith(b"RIFF") and (size := output.find(b"data\0\0\0\0", 0, 200) + 4) > 4:
+        return output[:size] + b"\xff" * 4 + output[size + 4 :]  # a size of zero, too, means "read to the end"
+    return output
+
+
+def _decode(file: BinaryIO, source: Source) -> Audio:
+    magic = file.read(7)
+    if not magic:
+        raise ValueError("empty: 0 bytes")
+    file.seek(0)
+    is_sphere = magic == b"NIST_1A"
+    if is_sphere:
+        file = _sphere_to_riff(file)
+    with soundfile.SoundFile(_Nameless(file)) as sound:
+        _check_header(sound)
+        if not 0 <= (source.channel or 0) <= sound.channels:
+            raise ValueError(f"has {sound.channels} channel(s), so no channel {source.channel}")
+        samples = _read_channel(sound, 1 if source.channel is None else source.channel)
+        kaldi_reads = not is_sphere and (sound.format, sound.subtype) == ("WAV", "PCM_16")
+        return Audio(samples, sound.samplerate, sound.channels, kaldi_reads)
+
+
+class _Nameless:
+    """A file without its name, from whose extension soundfile would take the format."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.read, self.seek, self.tell = file.read, file.seek, file.tell
+
+
+def _sphere_to_riff(file: BinaryIO) -> BinaryIO:
+    if file.seek(0, io.SEEK_END) > MAX_BYTES:
+        raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB; cut it into parts")
+    file.seek(0)
+    data = file.read()
+    if desphere.SphereHeader.parse(data).expected_data_bytes > MAX_BYTES:
+        raise ValueError(f"its header claims more than the limit of {MAX_BYTES >> 20} MiB")
+    return io.BytesIO(desphere.transcode_bytes(data))
+
+
+def _check_header(sound: soundfile.SoundFile) -> None:
+    if not MIN_RATE <= sound.samplerate <= MAX_RATE:
+        raise ValueError(f"its sample rate of {sound.samplerate} Hz is outside {MIN_RATE} to {MAX_RATE}")
+    if sound.frames > MAX_SAMPLES:
+        raise ValueError(f"its header claims more than the limit of {MAX_SAMPLES} samples; is it cut short?")
+    # libsndfile reads what there is of a file that was cut short, and says so only in its log.
+    log = sound.extra_info
+    mended = re.search(r"^ *(?:data|SSND|riff|Riff size|Data Size) +: (\d+) \(should be (\d+)\)", log, re.MULTILINE)
+    if mended and int(mended[2]) < int(mended[1]) < STREAMED_SIZE:
+        raise ValueError(f"cut short: its header claims {mended[1]} bytes and it holds {mended[2]}")
+    if "lacks an end-of-stream bit" in log and "Junk after the last page" in log:
+        raise ValueError("cut short in the middle of an Ogg page")
+
+
+def _read_channel(sound: soundfile.SoundFile, channel: int) -> Floats:
+    samples = np.empty(sound.frames, np.float32)
+    filled = 0
+    while len(block := sound.read(2**20 // sound.channels, "float32", always_2d=True)):
+        mono = block.mean(axis=1) if channel == MIX else block[:, channel - 1]
+        np.multiply(mono, FULL_SCALE, out=samples[filled : filled + len(block)])
+        filled += len(block)
+    if filled < sound.frames and sound.format != "MP3":  # an MP3's length is only an estimate
+        raise ValueError(f"cut short: its header claims {sound.frames} samples and it holds {filled}")
+    if not filled:
+        raise ValueError("empty: it holds no samples")
+    samples = samples[:filled]
+    if sound.subtype in ("FLOAT", "DOUBLE") and not np.abs(samples).max() < FULL_SCALE**2 * 2:
+        raise ValueError("holds samples that are not numbers, or far beyond full scale")
+    return samples

@@ -1,0 +1,154 @@
+"""Kaldi data directories."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bagvox.errors import Problems
+from bagvox.io.files import read_lines, write_lines
+from bagvox.io.tables import Table, read_table, write_table
+
+# The attribute of DataDir, and the shape of a line, for each file.
+FILES = {
+    "utt2spk": ("utt2spk", "utterance speaker"),
+    "wav.scp": ("wav", "recording audio..."),
+    "segments": ("segments", "utterance recording start end"),
+    "spk2gender": ("spk2gender", "speaker m|f"),
+    "spk2person": ("spk2person", "speaker person"),
+    "utt2person": ("utt2person", "utterance person"),
+    "feats.scp": ("feats", "utterance matrix..."),
+    "vad.scp": ("vad", "utterance vector..."),
+}
+MFCC_CONF, VAD_CONF = "conf/mfcc.conf", "conf/vad.conf"
+SEXES = {"m": "m", "male": "m", "f": "f", "female": "f"}
+
+
+@dataclass(frozen=True)
+class Segment:
+    recording: str
+    start: float = 0  # seconds
+    end: float = math.inf
+
+
+@dataclass
+class DataDir:
+    """The tables of a data directory. An empty table stands for an absent file."""
+
+    utt2spk: Table = field(default_factory=Table)
+    wav: Table = field(default_factory=Table)
+    segments: Table = field(default_factory=Table)
+    spk2gender: Table = field(default_factory=Table)
+    spk2person: Table = field(default_factory=Table)
+    utt2person: Table = field(default_factory=Table)
+    feats: Table = field(default_factory=Table)
+    vad: Table = field(default_factory=Table)
+    mfcc_conf: list[str] = field(default_factory=list)  # how `feats` were made, if that is known
+
+    def spk2utt(self) -> dict[str, list[str]]:
+        """Speakers and their utterances, both in order."""
+        utterances = defaultdict(list)
+        for utterance in sorted(self.utt2spk):
+            utterances[self.utt2spk[utterance]].append(utterance)
+        return dict(sorted(utterances.items()))
+
+    def segment(self, utterance: str) -> Segment:
+        if not self.segments:
+            return Segment(utterance)
+        recording, start, end = self.segments[utterance].split()
+        return Segment(recording, float(start), math.inf if float(end) == -1 else float(end))
+
+    def recordings(self) -> dict[str, dict[str, Segment]]:
+        """The utterances of each recording that has any."""
+        grouped: dict[str, dict[str, Segment]] = defaultdict(dict)
+        for utterance in sorted(self.utt2spk):
+            segment = self.segment(utterance)
+            grouped[segment.recording][utterance] = segment
+        return dict(sorted(grouped.items()))
+
+    def write(self, directory: Path) -> None:
+        for name, (attribute, _) in FILES.items():
+            if table := getattr(self, attribute):
+                write_table(directory / name, table)
+        if self.mfcc_conf:
+            write_lines(directory / MFCC_CONF, self.mfcc_conf)
+        write_table(directory / "spk2utt", {spk: " ".join(utts) for spk, utts in self.spk2utt().items()})
+
+
+def read_data_dir(directory: Path, problems: Problems | None = None, features: bool | None = None) -> DataDir:
+    """Read and check a directory for its audio, or for its `features`; by default, for audio if it has any.
+
+    Faults are added to `problems`, and their entries left out. Without `problems` they are raised.
+    """
+    found = Problems() if problems is None else problems
+    if features is None:
+        features = (directory / "feats.scp").exists() and not (directory / "wav.scp").exists()
+    unused = ("wav",) if features else ("feats", "vad")
+    data = DataDir()
+    for file, (name, shape) in FILES.items():
+        if name not in unused:
+            setattr(data, name, read_table(directory / file, found, shape))
+    if features and (directory / MFCC_CONF).exists():
+        data.mfcc_conf = [line for _, line in read_lines(directory / MFCC_CONF)]
+    if not data.utt2spk:
+        found.add(directory / "utt2spk", None, "missing or empty; it needs a line 'utterance speaker' for each")
+    elif not data.wav and not data.feats:
+        found.add((data.feats if features else data.wav).origin, None, "missing or empty; it needs a line for each")
+        data.utt2spk.clear()
+    else:
+        _check_utterances(data, found)
+        _check_speakers(data, found, read_table(directory / "spk2utt", found, "speaker utterances..."))
+    if problems is None:
+        found.raise_if_any()
+    return data
+
+
+def _check_utterances(data: DataDir, problems: Problems) -> None:
+    broken = set()
+    for utterance in data.segments:
+        try:
+            segment = data.segment(utterance)
+            fault = "" if 0 <= segment.start < segment.end else "it must start at 0 or later, and end after that"
+            if data.wav and segment.recording not in data.wav:
+                fault = f"its recording {segment.recording} is not in wav.scp; add it there"
+        except ValueError:
+            fault = "its start and end must be numbers of seconds, such as 1.25"
+        if fault:
+            data.segments.complain(problems, utterance, f"{utterance}: {fault}")
+            broken.add(utterance)
+    for table in (data.segments or data.wav, data.feats, data.vad):
+        if table:
+            broken |= _compare_keys(data.utt2spk, table, problems)
+    if data.utt2person:
+        _require_keys(data.utt2spk, data.utt2person, problems)
+    for utterance in broken:
+        data.utt2spk.pop(utterance, None)
+
+
+def _compare_keys(utt2spk: Table, table: Table, problems: Problems) -> set[str]:
+    for key in table:
+        if key not in utt2spk:
+            table.complain(problems, key, f"{key} is not in utt2spk; add it there, or remove this line")
+    return _require_keys(utt2spk, table, problems)
+
+
+def _require_keys(keys: Iterable[str], table: Table, problems: Problems) -> set[str]:
+    missing = [key for key in keys if key not in table]
+    for key in missing:
+        problems.add(table.origin, None, f"no line for {key}, which is in utt2spk; add one")
+    return set(missing)
+
+
+def _check_speakers(data: DataDir, problems: Problems, spk2utt: Table) -> None:
+    for speaker, sex in list(data.spk2gender.items()):
+        if sex.lower() in SEXES:
+            data.spk2gender[speaker] = SEXES[sex.lower()]
+        else:
+            data.spk2gender.complain(problems, speaker, f"'{sex}' is not m or f; leave the speaker out if unknown")
+    if data.spk2person:
+        _require_keys(data.spk2utt(), data.spk2person, problems)
+    for speaker, utterances in spk2utt.items():
+        for utterance in utterances.split():
+            if (other := data.utt2spk.get(utterance, speaker)) != speaker:
+                spk2utt.complain(problems, speaker, f"utt2spk gives {utterance} to {other}; correct one of them")

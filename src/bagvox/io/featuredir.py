@@ -1,0 +1,88 @@
+"""A data directory with features, as the training and scoring steps read it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bagvox.arrays import Bools, Floats
+from bagvox.errors import BagvoxError
+from bagvox.features.frontend import FrontEnd, Processing
+from bagvox.features.mfcc import MfccOptions
+from bagvox.features.vad import VadOptions
+from bagvox.io.archive import entry_file, read_matrix, read_vector
+from bagvox.io.datadir import MFCC_CONF, VAD_CONF, read_data_dir
+from bagvox.io.files import stamp
+from bagvox.program import shown
+from bagvox.settings.options import Options, build, read_options
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """Where one utterance's features are. This is what jobs are given."""
+
+    name: str
+    feats: str
+    vad: str
+
+    def voiced(self) -> Bools:
+        return read_vector(self.vad) > 0.5
+
+    def read(self, columns: int) -> tuple[Floats, Bools]:
+        """The static features, and which of them are speech."""
+        cepstra, voiced = read_matrix(self.feats), self.voiced()
+        if len(cepstra) != len(voiced):
+            raise BagvoxError(f"{self.name} has {len(cepstra)} frames in feats.scp and {len(voiced)} in vad.scp")
+        if len(cepstra) and cepstra.shape[1] != columns:
+            raise BagvoxError(f"{self.name} has {cepstra.shape[1]} columns in {self.feats}, not {columns}")
+        return cepstra.reshape(-1, columns), voiced
+
+    def frames(self, frontend: FrontEnd) -> Floats:
+        """The speech frames, as a model sees them."""
+        return frontend.processing(*self.read(frontend.columns))
+
+
+def speech_frames(utterances: list[Utterance], frontend: FrontEnd) -> Floats:
+    return np.concatenate([utterance.frames(frontend) for utterance in utterances])
+
+
+class FeatureDir:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        for name in ("feats.scp", "vad.scp"):
+            if not (path / name).exists():
+                raise BagvoxError(f"{shown(path)} has no {name}; make it with steps/make_mfcc.sh")
+        self.data = read_data_dir(path, features=True)
+        feats, vad = self.data.feats, self.data.vad
+        self.utterances = {name: Utterance(name, feats[name], vad[name]) for name in sorted(self.data.utt2spk)}
+
+    def speakers(self) -> dict[str, list[Utterance]]:
+        return {spk: [self.utterances[name] for name in names] for spk, names in self.data.spk2utt().items()}
+
+    def frontend(self, processing: Processing) -> FrontEnd:
+        """The front end of a model that is trained on these features."""
+        mfcc = self._options(MfccOptions, MFCC_CONF)
+        matrices = (read_matrix(utterance.feats) for utterance in self.utterances.values())
+        columns = next((matrix.shape[1] for matrix in matrices if len(matrix)), mfcc.num_ceps if mfcc else 0)
+        if processing.dimension(columns) < 1:
+            raise BagvoxError(f"{shown(self.path)} holds no usable features")
+        return FrontEnd(mfcc, self._options(VadOptions, VAD_CONF), columns, processing)
+
+    def require(self, frontend: FrontEnd, owner: Path) -> None:
+        """Refuse features unlike those that `owner` was made from."""
+        if differences := frontend.differences(self.frontend(frontend.processing)):
+            raise BagvoxError(
+                f"the features in {shown(self.path)} do not match {shown(owner)}: {'; '.join(differences)}"
+            )
+
+    def state(self) -> object:
+        """What changes when the features do."""
+        entries = [*self.data.feats.values(), *self.data.vad.values()]
+        return self.data.utt2spk, entries, {file: stamp(file) for file in set(map(entry_file, entries))}
+
+    def _options(self, cls: type[Options], name: str) -> Options | None:
+        """None if the file is absent, or uses options of Kaldi's that we do not have."""
+        try:
+            return build(cls, read_options(self.path / name), name)
+        except (BagvoxError, FileNotFoundError):
+            return None

@@ -1,0 +1,70 @@
+"""Reading text, and writing files that appear whole or not at all."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from bagvox.errors import BagvoxError
+
+UNFINISHED = ".unfinished"
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The numbers and the stripped text of a file's non-blank lines."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, 1):
+                if line := line.strip():
+                    yield number, line
+    except UnicodeDecodeError:
+        raise BagvoxError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, and rename into place on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
+    try:
+        with temporary.open("wb") as file:
+            yield file
+        temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or f"cannot write ({error})", error.filename or path) from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with replacing(path) as file:
+        file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_lines(path, [json.dumps(value, indent=1, allow_nan=False)])
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise BagvoxError(f"{path}: damaged ({error}); remove it and run again") from None
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp(path: Path | str) -> list[int]:
+    """Size and modification time, which tell cheaply that a file changed. Empty if there is no such file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - called for every file of a corpus, and three times as fast
+    except (OSError, ValueError):
+        return []
+    return [status.st_size, status.st_mtime_ns]

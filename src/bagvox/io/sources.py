@@ -1,0 +1,66 @@
+"""What a `wav.scp` entry names: a file, one channel of a file, or a command."""
+
+import getopt
+import os
+import re
+import shlex
+import sys
+from dataclasses import dataclass
+from pathlib import PurePath
+
+MIX = 0  # as a channel: the mean of all channels
+OWN_COMMAND = ["-P", "-m", "bagvox", "wav"]
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str = ""
+    channel: int | None = None  # from 1; None takes the first, as Kaldi does
+    command: str = ""  # a shell command that prints the audio, if there is no path
+
+    def entry(self) -> str:
+        """The `wav.scp` value. A channel makes it a pipe, from which Kaldi can read any format."""
+        if self.command:
+            return f"{self.command} |"
+        if self.channel is None and self.path == self.path.strip() and not self.path.endswith("|"):
+            return self.path
+        channel = 1 if self.channel is None else self.channel
+        return shlex.join([sys.executable, *OWN_COMMAND, "--channel", str(channel), self.path]) + " |"
+
+    def state(self) -> object:
+        """What changes when the audio does: the size and times of each file that the entry names."""
+        named = [self.path] if self.path else [word.rpartition("=")[2] for word in _words(self.command)]
+        found = [os.stat(name) for name in named if os.path.isfile(name)]  # noqa: PTH113, PTH116 - for speed
+        return (
+            self.path,
+            self.channel,
+            self.command,
+            [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found],
+        )
+
+
+def parse_source(entry: str) -> Source:
+    """Plain `sph2pipe` pipes and our own become files, which are read without running anything."""
+    if not entry.endswith("|"):
+        return Source(entry)
+    command = entry[:-1].strip()
+    unquoted = re.sub(r"""'[^']*'|"[^"$`\\]*"|\\.""", "", command)
+    words = [] if re.search(r"[|&;<>()$`*?~\[{]", unquoted) else _words(command)
+    if words[1:6] == [*OWN_COMMAND, "--channel"] and len(words) == 8 and words[6].isdecimal():
+        return Source(words[7], int(words[6]))
+    if words and PurePath(words[0]).name == "sph2pipe":
+        try:
+            options, files = getopt.gnu_getopt(words[1:], "f:pc:")
+        except getopt.GetoptError:
+            return Source(command=command)
+        channel = dict(options).get("-c")
+        if len(files) == 1 and channel in (None, "1", "2"):
+            return Source(files[0], int(channel) if channel else None)
+    return Source(command=command)
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:  # unbalanced quotes, which the shell will report
+        return command.split()

@@ -1,0 +1,52 @@
+"""Stored models: plain arrays, described by a `model.json` that has a kind and a format version."""
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bagvox.errors import BagvoxError
+from bagvox.io.files import read_json, replacing, write_json
+
+FORMAT_VERSION = 1
+DESCRIPTION = "model.json"
+
+
+def write_description(directory: Path, kind: str, **fields: object) -> None:
+    write_json(directory / DESCRIPTION, {"kind": kind, "format_version": FORMAT_VERSION, **fields})
+
+
+def read_description(directory: Path, kind: str) -> dict[str, Any]:
+    path = directory / DESCRIPTION
+    if not path.exists():
+        raise BagvoxError(f"{directory} has no {DESCRIPTION}; expected a finished '{kind}' directory")
+    description = read_json(path)
+    if not isinstance(description, dict) or description.get("kind") != kind:
+        raise BagvoxError(f"{path} does not describe a '{kind}' directory")
+    if (version := description.get("format_version")) != FORMAT_VERSION:
+        raise BagvoxError(f"{path} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
+    return description
+
+
+def write_arrays(path: Path, arrays: Mapping[str, ArrayLike]) -> None:
+    named: dict[str, Any] = dict(arrays)
+    with replacing(path) as file:
+        np.savez(file, **named)
+
+
+def read_arrays(path: Path, *names: str) -> dict[str, Any]:
+    """The named arrays of an .npz file, or all of them."""
+    try:
+        with np.load(path) as arrays:
+            return {name: arrays[name] for name in names or arrays.files}
+    except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+        raise BagvoxError(f"{path}: damaged ({error})") from None
+
+
+def write_array(path: Path, array: ArrayLike) -> None:
+    """An .npy file, which readers can map into memory."""
+    with replacing(path) as file:
+        np.save(file, array)

@@ -1,0 +1,43 @@
+"""Kaldi's text tables: a key, then the rest of the line."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from bagvox.errors import Problems
+from bagvox.io.files import read_lines, write_lines
+
+
+class Table(dict[str, str]):
+    """A table that remembers where each entry came from, for messages."""
+
+    def __init__(self, entries: Mapping[str, str] | None = None, origin: Path | str = "") -> None:
+        super().__init__(entries or {})
+        self.origin = origin
+        self.lines: dict[str, int] = {}
+
+    def complain(self, problems: Problems, key: str, message: str) -> None:
+        problems.add(self.origin, self.lines.get(key), message)
+
+
+def read_table(path: Path, problems: Problems, shape: str) -> Table:
+    """Read a table whose lines look like `shape`, such as "utterance speaker".
+
+    A shape that ends in "..." keeps the rest of the line as it is. An absent file is an empty table.
+    """
+    table = Table(origin=path)
+    open_ended = shape.endswith("...")
+    for number, line in read_lines(path) if path.exists() else ():
+        key, *values = line.split(None, 1 if open_ended else -1)
+        value = " ".join(values)
+        if not values or "\0" in line or (not open_ended and len(values) != shape.count(" ")):
+            problems.add(path, number, f"expected '{shape}', separated by spaces; found {line[:80]!r}")
+        elif table.setdefault(key, value) != value:
+            problems.add(path, number, f"{key} has another value on line {table.lines[key]}; keep one")
+        else:
+            table.lines.setdefault(key, number)
+    return table
+
+
+def write_table(path: Path, table: Mapping[str, object]) -> None:
+    """Write in Kaldi's order: sorted by the bytes of the key."""
+    write_lines(path, (f"{key} {table[key]}" for key in sorted(table)))

@@ -1,0 +1,43 @@
+"""What every entry point shares: one BLAS thread, messages on stderr, and errors as one line."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bagvox.errors import BagvoxError
+
+ERROR_PREFIX = "ERROR: "
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def shown(path: Path) -> str:
+    """A path as the user would type it from the working directory."""
+    path = path.absolute()
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+@contextmanager
+def program() -> Iterator[None]:
+    """Wrap a program's body. Enter this before importing numpy, which reads the thread count once.
+
+    Parallelism comes from jobs. A single thread in each also fixes the order of every sum.
+    """
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = "1"
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    except BagvoxError as error:
+        say(f"{ERROR_PREFIX}{error}")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        say(f"{ERROR_PREFIX}{where}{error.strerror or error}")
+        sys.exit(BagvoxError.exit_status)

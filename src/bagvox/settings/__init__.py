@@ -1,0 +1,1 @@
+"""The conf files, and the typed settings that they describe."""

@@ -1,0 +1,119 @@
+"""Kaldi's option syntax, read into dataclasses."""
+
+import dataclasses
+import difflib
+import math
+import re
+import typing
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from bagvox.errors import BagvoxError
+from bagvox.io.files import read_lines
+
+Options = TypeVar("Options")
+
+BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+LINE = re.compile(
+    r"""(?:--)?(?P<name>\w[\w.-]*)
+        (?:(?:\s*=\s*|\s+(?=[^\s#]))(?:"(?P<double>[^"]*)"|'(?P<single>[^']*)'|(?P<bare>[^#]*?)))?
+        \s*(?:\#.*)?""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Setting:
+    text: str
+    file: Path
+    line: int
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def as_path(self) -> Path:
+        """A path in a file is relative to that file."""
+        return (self.file.parent / Path(self.text).expanduser()).absolute()
+
+
+def read_options(path: Path) -> dict[str, Setting]:
+    """Lines of `--name=value` or `name=value`, keyed by the name with underscores. Nothing is executed."""
+    options = {}
+    for number, line in read_lines(path):
+        if line.startswith("#"):
+            continue
+        if not (match := LINE.fullmatch(line)):
+            raise BagvoxError(f"{path}:{number}: expected '--name=value'; found {line[:80]!r}")
+        text = next((value for value in match.group("double", "single", "bare") if value is not None), "true")
+        options[match["name"].replace("-", "_")] = Setting(text, path, number)
+    return options
+
+
+def dashed(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
+
+
+def convert(text: str, kind: Any) -> Any:
+    """The value of a setting's text, or a ValueError that says what was expected."""
+    if typing.get_origin(kind) is Literal:
+        if text.lower() not in typing.get_args(kind):
+            raise ValueError(f"one of {', '.join(typing.get_args(kind))}")
+        return text.lower()
+    if kind is bool:
+        if text.lower() not in BOOLEANS:
+            raise ValueError("true or false")
+        return BOOLEANS[text.lower()]
+    if kind == tuple[str, ...]:
+        return tuple(text.replace(",", " ").split())
+    try:
+        value = kind(text)
+    except ValueError:
+        value = math.nan
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("a whole number" if kind is int else "a number, such as 0.5")
+    return value
+
+
+def build(cls: type[Options], settings: Mapping[str, Setting], label: str, **given: object) -> Options:
+    """Make a dataclass from settings. `given` holds the fields that no file may set."""
+    hints = {name: kind for name, kind in typing.get_type_hints(cls).items() if name not in given}
+    values = dict(given)
+    for name, setting in settings.items():
+        if name not in hints:
+            hint = suggestion(dashed(name), map(dashed, hints))
+            raise BagvoxError(f"{setting.where}: {label} has no option {dashed(name)}; {hint}")
+        try:
+            if hints[name] == Path | None:
+                values[name] = setting.as_path() if setting.text else None
+            else:
+                values[name] = convert(setting.text, hints[name])
+        except ValueError as error:
+            raise BagvoxError(f"{setting.where}: {dashed(name)} must be {error}, not {setting.text!r}") from None
+    for field in dataclasses.fields(cls):  # type: ignore[arg-type]
+        if field.name not in values and field.default is dataclasses.MISSING:
+            raise BagvoxError(f"{label} needs a value for {dashed(field.name)}")
+    try:
+        return cls(**values)
+    except ValueError as error:
+        blamed = [setting.where for name, setting in settings.items() if dashed(name) in str(error)]
+        raise BagvoxError(": ".join([*blamed[-1:], label, str(error)])) from None
+
+
+def format_options(options: Any) -> list[str]:
+    """A dataclass as the lines of a conf file."""
+
+    def text(value: object) -> str:
+        if isinstance(value, bool):
+            return str(value).lower()
+        return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+    return [f"--{dashed(name)}={text(value)}" for name, value in dataclasses.asdict(options).items()]

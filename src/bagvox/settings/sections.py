@@ -1,0 +1,159 @@
+"""The recipe's settings: sections of `--section.option=value` lines, with the user's file on top."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bagvox.errors import BagvoxError, require
+from bagvox.features.frontend import Extraction, Processing
+from bagvox.features.mfcc import MfccOptions
+from bagvox.features.vad import VadOptions
+from bagvox.metrics.cost import Cost
+from bagvox.settings.options import Options, Setting, build, dashed, format_options, read_options, suggestion
+from bagvox.settings.systems import AnySystem, Family, GmmSystem, UbmOptions, VqSystem
+
+SHIPPED_FILES = ("recipe.conf", "systems.conf", "corpora.conf")
+SYSTEM_KINDS: dict[str, type[AnySystem]] = {"vq": VqSystem, "gmm": GmmSystem}
+KINDS = ("frontend", "ubm", "corpus", "evaluation", *SYSTEM_KINDS)
+KALDI_OPTION = re.compile(r"(mfcc|vad)(\.|_config$)")
+NOT_INHERITED = ("like", "description", "baseline")
+# Sections name directories, so these are taken.
+RESERVED = re.compile(r"all|audio|background|enroll|log|model|scores|scoring|speakers.*|test|top.*|trials")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationOptions(Cost):
+    resamples: int = 1000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(100 <= self.resamples <= 100_000, "resamples must be between 100 and 100000")
+
+
+class Settings:
+    def __init__(self, conf_dir: Path, config: Path | None = None) -> None:
+        self._sections: dict[str, dict[str, Setting]] = {}
+        for path in [*(conf_dir / name for name in SHIPPED_FILES), *([config] if config else [])]:
+            for name, setting in read_options(path).items():
+                section, dot, option = name.partition(".")
+                if dot:  # names without a dot are options of run.sh
+                    self._sections.setdefault(section, {})[option] = setting
+        self._kinds = {name: self._kind(name) for name in self._sections}
+
+    def names(self, *kinds: str) -> list[str]:
+        return [name for name, kind in self._kinds.items() if kind in kinds]
+
+    def section(self, name: str, kind: str, cls: type[Options], **given: object) -> Options:
+        return build(cls, self._options(name, kind), name, **given)
+
+    def extraction(self, frontend: str) -> Extraction:
+        options = self._options(frontend, "frontend")
+        return Extraction(
+            self._kaldi_options(MfccOptions, frontend, options, "mfcc"),
+            self._kaldi_options(VadOptions, frontend, options, "vad"),
+        )
+
+    def processing(self, frontend: str) -> Processing:
+        options = self._options(frontend, "frontend")
+        own = {name: value for name, value in options.items() if not KALDI_OPTION.match(name)}
+        return build(Processing, own, frontend)
+
+    def ubm(self, name: str) -> UbmOptions:
+        return self.section(name, "ubm", UbmOptions)
+
+    def evaluation(self) -> EvaluationOptions:
+        return self.section("evaluation", "evaluation", EvaluationOptions)
+
+    def systems(self, names: Sequence[str] = ("all",)) -> list[AnySystem]:
+        """The named systems, or "all", in the order of the conf files."""
+        known = self.names(*SYSTEM_KINDS)
+        wanted = [name.replace("-", "_") for name in names]
+        for name in wanted or [""]:
+            if name not in (*known, "all"):
+                raise BagvoxError(f"there is no system '{name}'; {suggestion(name, known)}")
+        return [self._system(name) for name in known if name in wanted or "all" in wanted]
+
+    def family(self, names: Sequence[str], cls: type[Family]) -> list[Family]:
+        """The named systems, which must all be of one class."""
+        systems: list[Family] = [system for system in self.systems(names) if isinstance(system, cls)]
+        if len(systems) < len(set(names)):
+            raise BagvoxError(f"this step does not serve all of these systems: {', '.join(names)}")
+        return systems
+
+    def frontend_of(self, system: AnySystem) -> str:
+        return system.frontend if isinstance(system, VqSystem) else self.ubm(system.ubm).frontend
+
+    def check(self) -> None:
+        """Read every section now, so that a slip does not surface after the long work."""
+        for name in self.names("frontend"):
+            self.extraction(name)
+            self.processing(name)
+        for name in self.names("ubm"):
+            self.ubm(name)
+        self.systems()
+        self.evaluation()
+
+    def lines(self, systems: Sequence[AnySystem], corpus: str) -> list[str]:
+        """All that these systems and this corpus depend on, as a file for `--config`."""
+        frontends = dict.fromkeys(self.frontend_of(system) for system in systems)
+        ubms = dict.fromkeys(system.ubm for system in systems if isinstance(system, GmmSystem))
+        lines = []
+        for name in [
+            *{corpus} & self._kinds.keys(),
+            *frontends,
+            *ubms,
+            *(s.name for s in systems),
+            "evaluation",
+        ]:
+            for option, setting in self._inherited(name).items():
+                if option not in ("like", "description") and not KALDI_OPTION.match(option):
+                    lines.append(f"--{name}.{dashed(option)}={setting.text}")
+            if name in frontends:
+                for part, options in vars(self.extraction(name)).items():
+                    lines += [line.replace("--", f"--{name}.{part}.", 1) for line in format_options(options)]
+        return lines
+
+    def _system(self, name: str) -> AnySystem:
+        kind = self._kinds[name]
+        return build(SYSTEM_KINDS[kind], self._options(name, kind), name, name=name)
+
+    def _inherited(self, name: str, seen: tuple[str, ...] = ()) -> dict[str, Setting]:
+        own = self._sections[name]
+        if "like" not in own:
+            return dict(own)
+        parent = own["like"].text
+        if parent not in self._sections or parent in (*seen, name):
+            hint = suggestion(parent, self._sections.keys() - {*seen, name})
+            raise BagvoxError(f"{own['like'].where}: {name} cannot be like '{parent}'; {hint}")
+        inherited = self._inherited(parent, (*seen, name))
+        return {option: value for option, value in inherited.items() if option not in NOT_INHERITED} | own
+
+    def _kind(self, name: str) -> str:
+        where = next(iter(self._sections[name].values())).where
+        if not (kind := self._inherited(name).get("kind")):
+            hint = suggestion(name, self._sections.keys() - {name})
+            raise BagvoxError(f"{where}: there is no section '{name}' (a new one needs like or kind); {hint}")
+        if kind.text not in KINDS:
+            raise BagvoxError(f"{kind.where}: there is no kind '{kind.text}'; {suggestion(kind.text, KINDS)}")
+        if RESERVED.fullmatch(name):
+            raise BagvoxError(f"{where}: the name '{name}' is taken by the recipe; choose another")
+        return kind.text
+
+    def _options(self, name: str, kind: str) -> dict[str, Setting]:
+        if self._kinds.get(name) != kind:
+            raise BagvoxError(f"there is no {kind} '{name}'; {suggestion(name, self.names(kind))}")
+        options = {key: value for key, value in self._inherited(name).items() if key not in ("kind", "like")}
+        for option, kinds in (("frontend", ["frontend"]), ("ubm", ["ubm"]), ("baseline", list(SYSTEM_KINDS))):
+            if (link := options.get(option)) and link.text not in (known := self.names(*kinds)):
+                raise BagvoxError(f"{link.where}: there is no {option} '{link.text}'; {suggestion(link.text, known)}")
+        return options
+
+    @staticmethod
+    def _kaldi_options(cls: type[Options], frontend: str, options: dict[str, Setting], part: str) -> Options:
+        """A Kaldi conf file named by `<part>-config`, with any `<part>.<option>` lines on top."""
+        file = options.get(f"{part}_config")
+        if file and not file.as_path().is_file():
+            raise BagvoxError(f"{file.where}: there is no file {file.as_path()}")
+        changes = {name.partition(".")[2]: value for name, value in options.items() if name.startswith(f"{part}.")}
+        return build(cls, (read_options(file.as_path()) if file else {}) | changes, f"{frontend}.{part}")

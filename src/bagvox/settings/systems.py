@@ -1,0 +1,119 @@
+"""What can be set for a UBM and for a system, and which systems can share their models."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
+
+from bagvox.errors import require
+from bagvox.models.bootstrap import Unit
+
+
+@dataclass(frozen=True, kw_only=True)
+class UbmOptions:
+    frontend: str
+    num_gauss: int
+    min_frames_per_gauss: int
+    by_sex: bool
+    num_iters: int
+    num_full_iters: int
+    subsample: int
+    variance_floor: float
+
+    def __post_init__(self) -> None:
+        require(self.num_gauss >= 1, "num-gauss must be at least 1")
+        require(self.min_frames_per_gauss >= 1, "min-frames-per-gauss must be at least 1")
+        require(self.num_iters >= 1, "num-iters must be at least 1")
+        require(self.num_full_iters >= 1, "num-full-iters must be at least 1")
+        require(self.subsample >= 1, "subsample must be at least 1")
+        require(0 < self.variance_floor <= 1, "variance-floor must be above 0 and at most 1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class System:
+    name: str
+    description: str = ""
+    baseline: str = ""  # the system that it is compared with
+    resample: Unit = "none"
+    replicates: int = 1
+
+    def __post_init__(self) -> None:
+        require(1 <= self.replicates <= 1000, "replicates must be between 1 and 1000")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VqSystem(System):
+    frontend: str
+    codewords: int
+    combine: Literal["vote", "mean"] = "vote"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(1 <= self.codewords <= 65536, "codewords must be between 1 and 65536")
+
+    @property
+    def is_single(self) -> bool:
+        return self.resample == "none" and self.replicates == 1
+
+    @property
+    def members(self) -> int:
+        """How many scores a trial gets before they are combined."""
+        return self.replicates
+
+    def sharing_key(self) -> object:
+        return self.frontend, self.codewords, self.resample, self.is_single
+
+
+@dataclass(frozen=True, kw_only=True)
+class GmmSystem(System):
+    ubm: str
+    adapt: str
+    relevance_factor: float
+    top_gauss: int
+    restart_segments: bool = False
+    combine: Literal["mean", "median", "mean-model", "median-model"] = "mean"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(bool(re.fullmatch("[wmv]+", self.adapt)), "adapt must be letters from w, m and v")
+        require(self.relevance_factor > 0, "relevance-factor must be positive")
+        require(1 <= self.top_gauss <= 100, "top-gauss must be between 1 and 100")
+        require(self.resample != "none" or self.replicates == 1, "replicates need a unit to resample")
+
+    @property
+    def merges_models(self) -> bool:
+        return self.combine.endswith("-model")
+
+    @property
+    def members(self) -> int:
+        """How many scores a trial gets before they are combined."""
+        return 1 if self.merges_models else self.replicates
+
+    def sharing_key(self) -> object:
+        merging = (self.combine, self.replicates) if self.merges_models else None
+        scoring = self.ubm, "".join(sorted(set(self.adapt))), self.relevance_factor, self.top_gauss
+        return scoring, self.resample, self.restart_segments, merging
+
+
+AnySystem = VqSystem | GmmSystem
+Family = TypeVar("Family", bound=AnySystem)
+
+
+def ensembles(systems: Iterable[Family]) -> dict[str, Family]:
+    """For each system, the ensemble that is trained and scored on its behalf.
+
+    Systems that differ only in how many replicates' scores they combine, and how, share one ensemble. It
+    is named after the first of them, and has as many replicates as the largest.
+    """
+    groups: dict[object, list[Family]] = {}
+    for system in systems:
+        groups.setdefault(system.sharing_key(), []).append(system)
+    return {
+        system.name: replace(group[0], replicates=max(member.replicates for member in group))
+        for group in groups.values()
+        for system in group
+    }
+
+
+def distinct_ensembles(systems: Iterable[Family]) -> list[Family]:
+    return list(dict.fromkeys(ensembles(systems).values()))
