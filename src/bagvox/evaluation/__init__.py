@@ -1,0 +1,1 @@
+"""From trials and scores to the figures in results.json."""

@@ -1,0 +1,119 @@
+"""Figures with intervals for one trial list. All systems share the resamples, so differences are paired."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bagvox.arrays import Bools, Floats
+from bagvox.evaluation.people import People
+from bagvox.io.trials import Trials
+from bagvox.metrics.detection import Ranking
+from bagvox.metrics.identification import Lineups
+from bagvox.metrics.intervals import Estimate, resample_people
+from bagvox.settings.sections import EvaluationOptions
+
+SAME_WITHIN = 0.5  # percentage points
+
+
+@dataclass(frozen=True)
+class Figures:
+    """One system's results. Rates are in percent."""
+
+    eer: Estimate
+    min_dcf: Estimate
+    accuracy: Estimate | None  # None if no test can be identified
+
+
+class Evaluator:
+    def __init__(
+        self,
+        trials: Trials,
+        people: People,
+        options: EvaluationOptions,
+        seed: int,
+        subset: Bools | None = None,
+    ) -> None:
+        """Evaluate all the trials, or a `subset`. Methods always take scores for all of them."""
+        assert trials.targets is not None
+        self._rows = slice(None) if subset is None else subset
+        self.targets, self._options, self._inferred = trials.targets[self._rows], options, people.inferred
+        models, tests = trials.model_index[self._rows], trials.test_index[self._rows]
+        self._counts = {"models": len(np.unique(models)), "tests": len(np.unique(tests))}
+        present = np.union1d(people.of_model[np.unique(models)], people.of_test[np.unique(tests)])
+        of_model, of_test = (
+            np.searchsorted(present, side).astype(np.int32) for side in (people.of_model, people.of_test)
+        )
+        self._sides = of_model[models], of_test[tests]
+        self._copies = resample_people(len(present), options.resamples, seed)
+        self._target_people = len(np.unique(self._sides[0][self.targets]))
+        self._lineups = Lineups(tests, self._sides[0], self.targets)
+        self._identified_people = of_test[self._lineups.tests]
+
+    def protocol(self) -> dict[str, Any]:
+        tests = len(self._lineups.tests)
+        return self._counts | {
+            "trials": len(self.targets),
+            "targets": int(self.targets.sum()),
+            "people": self._copies.shape[1],
+            "people_inferred": self._inferred,
+            "resamples": len(self._copies),
+            "cost": str(self._options),
+            "identification_tests": tests,
+            "chance": 100 * self._lineups.chance() if tests else None,
+        }
+
+    def verify(self, scores: Floats) -> tuple[Estimate, Estimate]:
+        """The EER in percent, and minDCF."""
+        ranking = Ranking(scores[self._rows], self.targets, self._sides)
+        eer, min_dcf = ranking.figures(self._options)
+        eers, min_dcfs = ranking.resampled(self._options, self._copies)
+        step = 1 / min(self.targets.sum(), (~self.targets).sum())  # in one error rate, and half that in the EER
+        return (
+            Estimate(100 * eer, 100 * eers, self._target_people, 100 * step / 2, (0, 50)),
+            Estimate(min_dcf, min_dcfs, self._target_people, step, (0, 1)),
+        )
+
+    def identify(self, scores: Floats, voters: Floats | None = None) -> Estimate | None:
+        """The identification rate. Resampling weights the people tested, and leaves the candidates as they are."""
+        if not len(self._lineups.tests):
+            return None
+        correct = self._lineups.correct(scores[self._rows], None if voters is None else voters[self._rows])
+        right, tried = (np.bincount(self._identified_people, w, self._copies.shape[1]) for w in (correct, None))
+        with np.errstate(invalid="ignore"):
+            rates = np.array([100 * (copies @ right) / (copies @ tried) for copies in self._copies])
+        return Estimate(100 * float(correct.mean()), rates, int(np.count_nonzero(tried)), 100 / len(correct), (0, 100))
+
+    def figures(self, scores: Floats, voters: Floats | None = None) -> Figures:
+        return Figures(*self.verify(scores), self.identify(scores, voters))
+
+    def results(self, figures: Mapping[str, Figures], baselines: Mapping[str, str]) -> dict[str, Any]:
+        """The core of results.json. A system is compared with its baseline if that is among the figures."""
+        verification, identification = {}, {}
+        for name, own in figures.items():
+            verification[name] = entry("eer", own.eer) | entry("min_dcf", own.min_dcf)
+            if own.accuracy:
+                identification[name] = entry("accuracy", own.accuracy)
+            if other := figures.get(baselines.get(name, "")):
+                link = {"baseline": baselines[name]}
+                verification[name] |= link | comparison(own.eer - other.eer, lower_is_better=True)
+                verification[name] |= entry("min_dcf_difference", own.min_dcf - other.min_dcf)
+                if own.accuracy and other.accuracy:
+                    identification[name] |= link | comparison(own.accuracy - other.accuracy, lower_is_better=False)
+        return {"protocol": self.protocol(), "verification": verification, "identification": identification}
+
+
+def entry(name: str, estimate: Estimate) -> dict[str, Any]:
+    """`name` and `name_ci`, as results.json holds them."""
+    return {name: round(estimate.value, 6), f"{name}_ci": [round(end, 6) for end in estimate.interval()]}
+
+
+def comparison(difference: Estimate, lower_is_better: bool) -> dict[str, Any]:
+    """A paired difference in points, and the verdict that its interval gives."""
+    low, high = difference.interval()
+    if high < 0 or low > 0:
+        verdict = "helps" if (high < 0) == lower_is_better else "hurts"
+    else:
+        verdict = "the same within half a point" if max(-low, high) <= SAME_WITHIN else "cannot tell"
+    return entry("difference", difference) | {"verdict": verdict}

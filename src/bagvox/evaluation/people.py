@@ -1,0 +1,76 @@
+"""Who is behind each model and each test."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bagvox.arrays import Ints
+from bagvox.errors import Problems
+from bagvox.io.trials import Trials
+
+CONTRADICTION = "the label of {model} {test} contradicts spk2person and utt2person; correct one of them"
+
+Link = tuple[tuple[str, str], tuple[str, str]]  # two things of one person, such as ("model", name)
+
+
+@dataclass(frozen=True)
+class People:
+    """People are numbered in the order of their first model or test by name, whatever the trials' order."""
+
+    of_model: Ints  # for each of the trials' models
+    of_test: Ints
+    inferred: bool
+
+    @property
+    def count(self) -> int:
+        return int(max(self.of_model.max(), self.of_test.max())) + 1
+
+
+def find_people(
+    trials: Trials, spk2person: Mapping[str, str], utt2person: Mapping[str, str], hints: Iterable[Link] = ()
+) -> People:
+    """Take people from the two lists, or else infer them from the target trials and the hints.
+
+    Inference overcounts: it cannot join two models of one person that no target trial connects. Hints, such
+    as a shared recording, are dropped if they would put one person on both sides of a nontarget trial.
+    """
+    assert trials.targets is not None
+    links: list[Link] = [
+        (("model", name), ("person", spk2person[name])) for name in trials.models if name in spk2person
+    ]
+    links += [(("test", name), ("person", utt2person[name])) for name in trials.tests if name in utt2person]
+    inferred = len(links) < len(trials.models) + len(trials.tests)
+
+    def contradictions(people: People) -> Ints:
+        same = people.of_model[trials.model_index] == people.of_test[trials.test_index]
+        return np.flatnonzero(same != trials.targets)
+
+    if not inferred:
+        people, problems = People(*_connect(trials, links), inferred), Problems()
+        trials.complain(problems, contradictions(people), CONTRADICTION)
+        problems.raise_if_any()
+        return people
+    targets = zip(trials.model_index[trials.targets], trials.test_index[trials.targets], strict=True)
+    links += [(("model", trials.models[model]), ("test", trials.tests[test])) for model, test in targets]
+    hinted, plain = (People(*_connect(trials, each), inferred) for each in ([*links, *hints], links))
+    return hinted if len(contradictions(hinted)) == len(contradictions(plain)) else plain
+
+
+def _connect(trials: Trials, links: list[Link]) -> tuple[Ints, Ints]:
+    parents: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def root(node: tuple[str, str]) -> tuple[str, str]:
+        while (parent := parents.get(node, node)) != node:
+            parents[node] = parents.get(parent, parent)
+            node = parents[node]
+        return node
+
+    for first, second in links:
+        parents[root(second)] = root(first)
+    numbers: dict[tuple[str, str], int] = {}
+    of_model, of_test = (
+        np.array([numbers.setdefault(root((kind, name)), len(numbers)) for name in names], np.int32)
+        for kind, names in (("model", trials.models), ("test", trials.tests))
+    )
+    return of_model, of_test

@@ -1,0 +1,53 @@
+"""Closed-set identification among the people whom the trial list pairs with each test."""
+
+import numpy as np
+
+from bagvox.arrays import Bools, Floats, Ints
+
+
+class Lineups:
+    """The tests that count: those whose candidates include the true person and another."""
+
+    def __init__(self, tests: Ints, candidates: Ints, targets: Bools) -> None:
+        """Each argument has one entry a trial; `candidates` numbers the person behind the model."""
+        keys = tests.astype(np.int64) * (int(candidates.max()) + 1) + candidates
+        self._order = np.argsort(keys)
+        self._pair_starts = _run_starts(keys[self._order])  # a pair is a test and a person
+        firsts = self._order[self._pair_starts]
+        self._true = np.logical_or.reduceat(targets[self._order], self._pair_starts)
+        self._test_starts = _run_starts(tests[firsts])
+        self._sizes = np.diff(np.r_[self._test_starts, len(firsts)])
+        self._counted = np.logical_or.reduceat(self._true, self._test_starts) & (self._sizes > 1)
+        self.tests: Ints = tests[firsts][self._test_starts][self._counted]
+
+    def chance(self) -> float:
+        """The rate of guessing, as a fraction."""
+        return float(np.mean(1 / self._sizes[self._counted]))
+
+    def correct(self, scores: Floats, voters: Floats | None = None) -> Bools:
+        """For each test that counts, whether the true person alone comes first; a tie is an error.
+
+        A person's score is that of their best model. With `voters` [trials, M], each column votes for the
+        person it scores highest, the majority wins, and `scores` only break ties in the vote.
+        """
+        person_scores = self._by_person(scores)
+        if voters is not None:
+            choices = (self._leading(self._by_person(column)) for column in voters.T)
+            votes = np.sum([choice & self._alone(choice) for choice in choices], axis=0)
+            person_scores = np.where(self._leading(votes), person_scores, -np.inf)
+        first = self._leading(person_scores)
+        won = np.logical_or.reduceat(first & self._alone(first) & self._true, self._test_starts)
+        return np.asarray(won[self._counted])
+
+    def _by_person(self, scores: Floats) -> Floats:
+        return np.asarray(np.maximum.reduceat(scores[self._order], self._pair_starts))
+
+    def _leading(self, values: Floats) -> Bools:
+        return np.asarray(values == np.repeat(np.maximum.reduceat(values, self._test_starts), self._sizes))
+
+    def _alone(self, leading: Bools) -> Bools:
+        return np.asarray(np.repeat(np.add.reduceat(leading, self._test_starts, dtype=int) == 1, self._sizes))
+
+
+def _run_starts(values: Ints) -> Ints:
+    return np.flatnonzero(np.r_[True, values[1:] != values[:-1]])

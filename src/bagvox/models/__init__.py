@@ -1,0 +1,1 @@
+"""Codebooks, mixtures and resampling: arrays in, arrays out."""
