@@ -1,0 +1,31 @@
+"""Subcommands for audio and data directories."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from bagvox.commands.parsing import AddParser, add_command
+
+
+def register(add_parser: AddParser) -> None:
+    parser = add_command(add_parser, wav)
+    parser.add_argument("--channel", type=int, default=1, help="from 1; 0 mixes them all (default: %(default)s)")
+    parser.add_argument("audio")
+    add_command(add_parser, validate).add_argument("directory", type=Path)
+
+
+def wav(arguments: argparse.Namespace) -> None:
+    """Print an audio file as 16-bit RIFF, which Kaldi's programs can read from a pipe."""
+    from bagvox.io.audio import read_audio, write_wav
+    from bagvox.io.sources import Source
+
+    audio = read_audio(Source(arguments.audio, arguments.channel))
+    write_wav(sys.stdout.buffer, audio.samples, audio.rate)
+
+
+def validate(arguments: argparse.Namespace) -> None:
+    """Check that the tables of a data directory agree with each other."""
+    from bagvox.io.datadir import read_data_dir
+
+    data = read_data_dir(arguments.directory)
+    print(f"{arguments.directory}: {len(data.utt2spk)} utterances of {len(data.spk2utt())} speakers")

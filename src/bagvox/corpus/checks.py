@@ -1,0 +1,127 @@
+"""The checks of stage 0: what is unreadable, what is unknown, and what would make a result look too good."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from bagvox.corpus.inspection import Finding, Findings
+from bagvox.corpus.protocol import Corpus
+from bagvox.errors import Problems
+from bagvox.evaluation.people import CONTRADICTION
+from bagvox.io.datadir import DataDir, Segment
+
+
+def check(corpus: Corpus, findings: Findings, problems: Problems) -> None:
+    for name, data in corpus.sets().items():
+        if not data.utt2spk and not problems:
+            problems.add(name, None, "this part of the corpus has no recordings")
+        _check_readable(data, findings.by_set[name], problems)
+    _check_widths(corpus, findings, problems)
+    _check_trials(corpus, problems)
+    _check_background_speakers(corpus, problems)
+    _check_shared_audio(corpus, findings, problems)
+
+
+def _check_readable(data: DataDir, found: dict[str, Finding], problems: Problems) -> None:
+    faults = {}
+    for utterance, finding in found.items():
+        if finding.in_segments:
+            data.segments.complain(problems, utterance, f"{finding.error}; correct the times")
+        elif finding.error:
+            faults[data.segment(utterance).recording if data.wav else utterance] = finding.error
+    for key, error in faults.items():
+        (data.wav or data.feats).complain(problems, key, f"{error}; repair it, or leave {key} out")
+
+
+def _check_widths(corpus: Corpus, findings: Findings, problems: Problems) -> None:
+    widths = Counter(finding.columns for finding in findings.all() if finding.columns)
+    for name, data in corpus.sets().items():
+        for utterance, finding in findings.by_set[name].items():
+            if finding.columns and finding.columns != (usual := widths.most_common(1)[0][0]):
+                message = f"{utterance} has {finding.columns} columns and most have {usual}; extract all alike"
+                data.feats.complain(problems, utterance, message)
+
+
+def _check_trials(corpus: Corpus, problems: Problems) -> None:
+    trials, enroll, test = corpus.trials, corpus.enroll, corpus.test
+    for names, index, known, message in (
+        (
+            trials.models,
+            trials.model_index,
+            set(enroll.utt2spk.values()),
+            "{model} is not a speaker in enroll",
+        ),
+        (trials.tests, trials.test_index, test.utt2spk, "{test} is not an utterance in test"),
+    ):
+        if known:  # else that directory's own fault has been reported
+            firsts = np.unique(index, return_index=True)[1]
+            unknown = np.sort(firsts[[name not in known for name in names]])
+            trials.complain(problems, unknown, f"{message}; add it there, or remove its trials")
+    if trials.targets is None:
+        return
+    if trials.targets.all() or not trials.targets.any():
+        problems.add(trials.origin, None, "needs both target and nontarget trials")
+    if enroll.spk2person and test.utt2person:
+        left = np.array([enroll.spk2person.get(name, "") for name in trials.models])
+        right = np.array([test.utt2person.get(name, "") for name in trials.tests])
+        numbers = np.unique(np.r_[[""], left, right], return_inverse=True)[1][1:]
+        model_person, test_person = numbers[trials.model_index], numbers[len(left) + trials.test_index]
+        wrong = (model_person > 0) & (test_person > 0) & ((model_person == test_person) != trials.targets)
+        trials.complain(problems, np.flatnonzero(wrong), CONTRADICTION)
+
+
+def _people(data: DataDir) -> dict[str, str]:
+    """Each utterance's person, as far as the directory says."""
+    return {
+        utterance: data.utt2person.get(utterance) or data.spk2person.get(speaker, speaker)
+        for utterance, speaker in data.utt2spk.items()
+    }
+
+
+def _check_background_speakers(corpus: Corpus, problems: Problems) -> None:
+    evaluated = {*_people(corpus.enroll).values(), *_people(corpus.test).values()}
+    shared = {person: utterance for utterance, person in _people(corpus.background).items() if person in evaluated}
+    for person, utterance in shared.items():
+        message = f"the background speaker {person} is also enrolled or tested; take them out of the background"
+        corpus.background.utt2spk.complain(problems, utterance, message)
+
+
+def _check_shared_audio(corpus: Corpus, findings: Findings, problems: Problems) -> None:
+    trials = corpus.trials
+    models = {name: index for index, name in enumerate(trials.models)}
+    tests = {name: index for index, name in enumerate(trials.tests)}
+    for name in ("enroll", "test"):
+        for ours, theirs in same_audio(corpus, findings, "background", name):
+            if theirs in tests if name == "test" else corpus.enroll.utt2spk[theirs] in models:
+                message = f"{ours} has the same audio as {theirs} in {name}; take it out of the background"
+                corpus.background.utt2spk.complain(problems, ours, message)
+    leaks = [
+        models[corpus.enroll.utt2spk[enrolled]] * len(tests) + tests[tested]
+        for enrolled, tested in same_audio(corpus, findings, "enroll", "test")
+        if corpus.enroll.utt2spk[enrolled] in models and tested in tests
+    ]
+    message = "{test} has the same audio as part of the enrolment of {model}; remove this trial or that recording"
+    trials.complain(problems, np.flatnonzero(np.isin(trials.keys(), leaks)), message)
+
+
+def same_audio(corpus: Corpus, findings: Findings, first: str, second: str) -> Iterator[tuple[str, str]]:
+    """Utterances of two sets with the same samples, or with overlapping parts of recordings that have."""
+    by_digest: dict[str, list[tuple[str, Segment]]] = defaultdict(list)
+    for utterance, digest, span in _spans(corpus.sets()[first], findings.by_set[first]):
+        by_digest[digest].append((utterance, span))
+    pairs = {
+        (other, utterance)
+        for utterance, digest, span in _spans(corpus.sets()[second], findings.by_set[second])
+        for other, other_span in by_digest.get(digest, ())
+        if max(span.start, other_span.start) < min(span.end, other_span.end)
+    }
+    yield from sorted(pairs)
+
+
+def _spans(data: DataDir, found: dict[str, Finding]) -> Iterator[tuple[str, str, Segment]]:
+    for utterance, finding in found.items():
+        if finding.content:
+            yield utterance, finding.content, Segment(utterance)
+            if finding.recording not in ("", finding.content):
+                yield utterance, finding.recording, data.segment(utterance)

@@ -1,0 +1,1 @@
+"""Running work in parallel, and knowing what need not be run again."""

@@ -1,0 +1,113 @@
+"""Handing tasks to a Kaldi-style job runner: `$cmd JOB=1:N log command...`."""
+
+import os
+import pickle
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from bagvox.errors import BagvoxError
+from bagvox.io.files import replacing
+from bagvox.jobs.tasks import Task
+from bagvox.jobs.work import Work
+from bagvox.program import ERROR_PREFIX, shown
+
+OWN_RUNNERS = ("run_local.sh", "run_slurm.sh")
+
+
+class Jobs:
+    def __init__(self, cmd: str, count: int, recipe: Path) -> None:
+        try:
+            runner, *self._options = shlex.split(cmd)
+        except ValueError:
+            raise BagvoxError(f"--cmd must name a job runner, such as {OWN_RUNNERS[0]}; got {cmd!r}") from None
+        self._runner = str(recipe / "utils" / runner) if runner in OWN_RUNNERS else runner
+        if count < 1:
+            raise BagvoxError(f"--nj must be at least 1, not {count}")
+        self._count = count
+
+    def check(self, directory: Path) -> None:
+        """Refuse a runner that is missing, or that would pass these paths through a shell."""
+        if not shutil.which(self._runner):
+            raise BagvoxError(f"--cmd: there is no program {self._runner}; put it on PATH, or give its path")
+        if Path(self._runner).name not in OWN_RUNNERS:
+            for path in (str(directory.absolute()), sys.executable):
+                if unsafe := re.search(r"[^\w./+,:@%=-]", path):
+                    raise BagvoxError(
+                        f"{Path(self._runner).name} would mangle the {unsafe[0]!r} in {path}; "
+                        f"choose a plainer path, or --cmd {OWN_RUNNERS[0]}"
+                    )
+
+    def run(self, work: Work, name: str, tasks: Sequence[Task]) -> None:
+        """Run the tasks that are not yet done. Job N logs to `<directory>/log/<name>.N.log`."""
+        if not (waiting := [task for task in tasks if not task.output.exists()]):
+            return
+        self.check(work.directory)
+        count = min(self._count, len(waiting))
+        shares = [waiting[job::count] for job in range(count)]
+        logs = [work.directory / "log" / f"{name}.{job}.log" for job in range(1, count + 1)]
+        for old in logs[0].parent.glob(f"{name}.*.log"):
+            old.unlink()
+
+        # Users' paths travel in this file, where no runner can expand them. It lasts only for this call.
+        task_file = work.scratch / f"{name}.{uuid.uuid4().hex[:8]}.tasks"
+        with replacing(task_file) as file:
+            pickle.dump([pickle.dumps(share) for share in shares], file)
+        variable = "JOB"
+        while variable in f"{task_file} {sys.executable}":  # runners replace it wherever it occurs
+            variable += "X"
+        command = [self._runner, *self._options, f"{variable}=1:{count}"]
+        command += [str(logs[0].with_name(f"{name}.{variable}.log"))]
+        command += [sys.executable, "-P", "-m", "bagvox.jobs.worker", str(task_file), variable]
+        try:
+            status, said = _supervise(command, name, len(tasks), lambda: sum(t.output.exists() for t in tasks))
+        finally:
+            task_file.unlink()
+
+        for directory in {task.output.parent for task in waiting if task.output.parent.exists()}:
+            os.utime(directory)  # makes an NFS client forget that the outputs were absent
+        failed = [log for log, share in zip(logs, shares, strict=True) if not all(t.output.exists() for t in share)]
+        if failed:
+            cause = _cause(failed[0]) or said or f"{self._runner} ended with status {status}"
+            raise BagvoxError(f"{cause}\n  {len(failed)} of {count} jobs failed; see the log {shown(failed[0])}")
+
+
+def _supervise(command: list[str], name: str, total: int, done: Callable[[], int]) -> tuple[int, str]:
+    """Run the runner, with a progress bar on a terminal. Return its status and its messages."""
+    with tempfile.TemporaryFile() as messages:
+        # Descriptors stay open so that the jobs hold the run's lock for as long as any of them lives.
+        runner = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=messages, stderr=messages, close_fds=False)
+        try:
+            if sys.stderr.isatty():
+                _show_progress(runner, name, total, done)
+            status = runner.wait()
+        finally:
+            runner.terminate()
+            runner.wait()
+        messages.seek(0)
+        return status, messages.read().decode(errors="replace").strip()
+
+
+def _show_progress(runner: "subprocess.Popen[bytes]", name: str, total: int, done: Callable[[], int]) -> None:
+    from tqdm import tqdm
+
+    with tqdm(desc=f"  {name}", total=total, initial=done(), unit="task", leave=False) as bar:
+        while True:
+            try:
+                runner.wait(0.3)
+                return
+            except subprocess.TimeoutExpired:
+                bar.update(done() - bar.n)
+
+
+def _cause(log: Path) -> str:
+    """A job's own error, or else the end of its log."""
+    lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+    errors = [line.removeprefix(ERROR_PREFIX) for line in lines if line.startswith(ERROR_PREFIX)]
+    return errors[-1] if errors else "\n  ".join(["a job ended early:", *lines[1:][-4:]]) if lines else ""

@@ -1,0 +1,119 @@
+"""The record of one step in one directory: is it current, what is half done, and which files are ours."""
+
+import dataclasses
+import fcntl
+import hashlib
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bagvox import __version__
+from bagvox.errors import BagvoxError
+from bagvox.io.files import UNFINISHED, digest, read_json, stamp, write_json
+from bagvox.program import say, shown
+
+STATE = ".bagvox"
+BACKUP = ".backup"
+
+
+def fingerprint(*values: object) -> str:
+    """A digest of plain data, dataclasses and paths, and of the version of bagvox."""
+
+    def plain(value: Any) -> object:
+        return dataclasses.asdict(value) if dataclasses.is_dataclass(value) else str(value)  # type: ignore[arg-type]
+
+    return hashlib.sha256(json.dumps([__version__, values], default=plain, sort_keys=True).encode()).hexdigest()
+
+
+class Work:
+    """A step builds its outputs in `staging`, and `publish` moves them into `directory` when all are there.
+
+    `staging` and `scratch` outlive a kill, and are kept for as long as the step's inputs stay the same.
+    """
+
+    def __init__(self, directory: Path, step: str, inputs: object, outputs: Sequence[str]) -> None:
+        """`inputs` is all that the result depends on. `outputs` are refused if someone else made them."""
+        self.directory = directory.absolute()
+        self.step = step
+        self.fingerprint = fingerprint(step, inputs)
+        self._outputs = outputs
+        self._state = self.directory / STATE / step
+        self._pending = self._state / "pending"
+        self.scratch, self.staging = self._pending / "scratch", self._pending / "staging"
+        self._record_path = self._state / "record.json"
+
+    def outdated(self) -> str:
+        """Why the step must run; empty if it is current."""
+        record = self._record()
+        if not record["fingerprint"]:
+            return "it has not been finished"
+        if record["fingerprint"] != self.fingerprint:
+            return "its settings or inputs have changed"
+        changed = (name for name, entry in record["files"].items() if not self._intact(name, entry))
+        return next((f"{name} was changed or removed" for name in changed), "")
+
+    def begin(self, afresh: bool) -> None:
+        if not self._state.exists():
+            for name in self._outputs:
+                if (self.directory / name).exists():
+                    raise BagvoxError(
+                        f"{shown(self.directory / name)} was not written by bagvox; move it, or choose another place"
+                    )
+        self._state.mkdir(parents=True, exist_ok=True)
+        self._lock = (self._state / "lock").open("a")
+        hold_lock(self._lock.fileno(), self.directory)
+        marker = self._pending / self.fingerprint
+        if self._pending.exists() and (afresh or not marker.exists()):
+            marker.unlink(missing_ok=True)
+            shutil.rmtree(self._pending)
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        self.staging.mkdir(exist_ok=True)
+        marker.touch()
+
+    def publish(self) -> None:
+        """Replace the earlier outputs. One that the user has edited is kept in `.backup`."""
+        staged = (path for path in sorted(self.staging.rglob("*")) if path.is_file() and path.suffix != UNFINISHED)
+        digests = {str(path.relative_to(self.staging)): digest(path) for path in staged}
+        old = self._record()["files"]
+        write_json(self._record_path, {"fingerprint": None, "files": old})
+        (self._pending / self.fingerprint).unlink()
+        for name in old.keys() - digests.keys():
+            if self._intact(name, old[name]):
+                (self.directory / name).unlink()
+        for name, new_digest in digests.items():
+            target = self.directory / name
+            if target.is_file():
+                if digest(target) == new_digest:
+                    continue  # the same file keeps its time, so later steps stay current
+                if name not in old or not self._intact(name, old[name]):
+                    self._back_up(name)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (self.staging / name).replace(target)
+        files = {name: {"stamp": stamp(self.directory / name), "digest": value} for name, value in digests.items()}
+        write_json(self._record_path, {"fingerprint": self.fingerprint, "files": files})
+        shutil.rmtree(self._pending)
+        self._lock.close()
+
+    def _record(self) -> Any:
+        return read_json(self._record_path) if self._record_path.exists() else {"fingerprint": None, "files": {}}
+
+    def _intact(self, name: str, entry: dict[str, Any]) -> bool:
+        path = self.directory / name
+        return stamp(path) == entry["stamp"] or (path.is_file() and digest(path) == entry["digest"])
+
+    def _back_up(self, name: str) -> None:
+        source = self.directory / name
+        kept = self.directory / BACKUP / f"{name}.{digest(source)[:8]}"
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        source.replace(kept)
+        say(f"  {shown(source)} had been changed by hand; that version is now {shown(kept)}")
+
+
+def hold_lock(descriptor: int, directory: Path) -> None:
+    """Lock an open file until every process that shares it has ended."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise BagvoxError(f"another run is using {shown(directory)}; wait for it, or stop it") from None

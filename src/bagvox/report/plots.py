@@ -1,0 +1,73 @@
+"""Plots. Names come from users' files, so nothing in them is read as mathematics."""
+
+import itertools
+import textwrap
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from scipy.special import ndtri
+
+from bagvox.arrays import Bools, Floats
+from bagvox.io.files import replacing
+from bagvox.metrics.cost import Cost
+from bagvox.metrics.detection import Ranking
+
+# Okabe and Ito's colours, which stay apart under colour blindness. Dashes keep lines apart in grey.
+COLOURS = ("#000000", "#e69f00", "#0072b2", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
+DASHES = ("-", "--", "-.", ":")
+DET_TICKS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80])  # percent
+
+
+def new_axes(title: str, xlabel: str, ylabel: str, height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(6.4, height), layout="constrained")
+    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
+    wrapped = "\n".join(textwrap.fill(line, 80) for line in title.splitlines())
+    axes.set_title(wrapped, fontsize=9, parse_math=False)
+    axes.grid(color="0.9")
+    return figure, axes
+
+
+def add_legend(axes: Axes, lines: Sequence[Line2D], labels: Sequence[str]) -> None:
+    for text in axes.legend(lines, labels, fontsize=8, loc="best", framealpha=0.9).get_texts():
+        text.set_parse_math(False)
+
+
+def det_plot(systems: Mapping[str, Floats], targets: Bools, title: str) -> Figure:
+    """Miss against false-accept rate, on normal-deviate axes."""
+    figure, axes = new_axes(title, "False-accept rate (%)", "Miss rate (%)", 6.6)
+    lines, labels, eers = [], [], []
+    styles = zip(itertools.cycle(COLOURS), itertools.cycle(DASHES))
+    for (name, scores), (colour, dashes) in zip(systems.items(), styles, strict=False):
+        ranking = Ranking(scores, targets)
+        eers.append(100 * ranking.figures(Cost())[0])
+        lines += axes.plot(*_deviates(ranking), color=colour, linestyle=dashes, linewidth=1.4)
+        labels.append(f"{name} (EER {eers[-1]:.1f}%)")
+    add_legend(axes, lines, labels)
+
+    low = min(0.1, max(min(eers) / 5, 0.01))
+    ticks = DET_TICKS[(low / 10 < DET_TICKS) & ((80 if max(eers) > 25 else 60) >= DET_TICKS)]
+    places, texts = ndtri(ticks / 100), [f"{tick:g}" for tick in ticks]
+    axes.plot(places, places, color="0.75", linewidth=0.7, zorder=1)
+    axes.set_xticks(places, texts)
+    axes.set_yticks(places, texts)
+    axes.set(xlim=places[[0, -1]], ylim=places[[0, -1]], aspect="equal")
+    return figure
+
+
+def _deviates(ranking: Ranking) -> tuple[Floats, Floats]:
+    miss, false_accept = (ndtri(np.clip(rates, 1e-9, 1 - 1e-9)) for rates in ranking.curve())
+    return false_accept, miss
+
+
+def save(figure: Figure, stem: Path) -> None:
+    """Write `stem`.png and `stem`.pdf; the same figure gives the same bytes."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
+            with replacing(stem.with_name(f"{stem.name}.{kind}")) as file:
+                figure.savefig(file, format=kind, dpi=140, metadata=metadata)

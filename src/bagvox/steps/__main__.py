@@ -1,0 +1,44 @@
+"""`python -m bagvox.steps STEP name=value...` calls that step's `run` with typed arguments."""
+
+import importlib
+import sys
+import typing
+from pathlib import Path
+
+from bagvox.errors import BagvoxError
+from bagvox.program import program
+
+
+def main() -> None:
+    with program():
+        from bagvox.jobs.dispatch import Jobs
+        from bagvox.settings.options import convert, dashed, read_options
+        from bagvox.settings.sections import Settings
+        from bagvox.steps.context import Context
+
+        given = dict(argument.split("=", 1) for argument in sys.argv[2:])
+        typed = given.pop("typed").split()
+        for name, setting in read_options(Path(given["config"])).items() if given["config"] else ():
+            if name in given and name in ("nj", "cmd", "seed", "systems") and name not in typed:
+                given[name] = setting.text
+
+        def take(name: str, kind: object) -> typing.Any:
+            text = given.pop(name)
+            if kind == Path | None:
+                return Path(text).absolute() if text else None
+            try:
+                return Path(text).absolute() if kind is Path else convert(text, kind)
+            except ValueError as error:
+                raise BagvoxError(f"--{dashed(name)} must be {error}, not {text!r}") from None
+
+        recipe = take("recipe", Path)
+        settings = Settings(recipe / "conf", take("config", Path | None))
+        jobs = Jobs(take("cmd", str), take("nj", int), recipe)
+        context = Context(recipe, settings, jobs, force=take("force", bool), check=take("check", bool))
+        run = importlib.import_module(f"bagvox.steps.{sys.argv[1]}").run
+        kinds = typing.get_type_hints(run)
+        run(context, **{name: take(name, kinds[name]) for name in list(given)})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Store each speaker's MAP statistics under a UBM, and the draws of their bootstrap replicates.
+#
+# Usage: steps/adapt_speakers.sh [options] <ubm-dir> <enroll-data> <speakers-dir>
+#  e.g.: steps/adapt_speakers.sh exp/timit/ubm data/timit/mfcc_gmm/enroll exp/timit/speakers
+# shellcheck disable=SC2034  # options are read by name
+set -euo pipefail
+# shellcheck source=utils/step.sh
+. "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
+
+systems=gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # GMM systems, from conf/systems.conf
+seed=0  # seed of every random choice
+
+parse_options 3 "$@"
+run_step ubm="${args[0]}" enroll="${args[1]}" out="${args[2]}"

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Compute EER, minDCF and identification rates, into <exp-dir>/results.json, det.png and det.pdf.
+#
+# Usage: steps/evaluate.sh [options] <data-dir> <exp-dir>
+#  e.g.: steps/evaluate.sh data/timit exp/timit
+# shellcheck disable=SC2034  # options are read by name
+set -euo pipefail
+# shellcheck source=utils/step.sh
+. "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
+
+systems=vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # systems, as they were given for scoring
+seed=0  # seed of every random choice
+
+parse_options 2 "$@"
+run_step data="${args[0]}" exp="${args[1]}"

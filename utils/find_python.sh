@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Print the path of a Python that has bagvox: python3 if it does, or else that of the recipe's .venv,
+# which is made or brought up to date first.
+#
+# Usage: utils/find_python.sh [options]
+# shellcheck disable=SC2034  # options are read by name
+set -euo pipefail
+recipe=$(dirname -- "$(dirname -- "$(readlink -f -- "$0")")")
+# shellcheck source=utils/parse_options.sh
+. "$recipe/utils/parse_options.sh"
+
+extras=  # use .venv in any case, with these extras of pyproject.toml, such as test,lint
+parse_options 0 "$@"
+
+has_bagvox='import sys, importlib.util as u
+all(u.find_spec(name) for name in ("bagvox.steps", "numba", "kaldi_native_io", "desphere")) or sys.exit(1)
+print(sys.executable)'
+if [[ -z $extras ]] && python3 -P -c "$has_bagvox" 2>/dev/null; then
+  exit 0
+fi
+[[ -f $recipe/pyproject.toml ]] || die "python3 cannot import bagvox; activate the environment that has it"
+
+# The stamp holds the place as well as the requirements, since an environment cannot be moved.
+venv=$recipe/.venv
+python=$venv/bin/python
+stamp=$venv/installed-${extras:-base}
+wanted="$recipe $(cksum <"$recipe/pyproject.toml")"
+if [[ ! -x $python || $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
+  for base in python3 python3.14 python3.13 python3.12 python3.11 ''; do
+    [[ -n $base ]] || die "bagvox needs Python 3.11 or later, and there is none on PATH"
+    if "$base" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then break; fi
+  done
+  echo "Installing bagvox and its libraries in $venv. This is done once." >&2
+  log=$recipe/.venv.log
+  {
+    if [[ ! -x $python || $(cat "$venv/place" 2>/dev/null) != "$recipe" ]]; then
+      "$base" -m venv --clear "$venv" && echo "$recipe" >"$venv/place"
+    fi && (cd "$recipe" && "$python" -m pip install --prefer-binary --editable ".${extras:+[$extras]}")
+  } >"$log" 2>&1 || {
+    tail -n 8 "$log" >&2
+    die "the installation failed; see the log $log"
+  }
+  echo "$wanted" | tee "$stamp" >"$venv/installed-base"
+fi
+echo "$python"

@@ -1,0 +1,29 @@
+# shellcheck shell=bash disable=SC2034  # options are read by name
+# What run.sh and every script in steps/ share. Everything is found from this file's own place, since the
+# working directory's path.sh, steps and utils may be Kaldi's.
+
+recipe=$(dirname -- "$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")")
+# shellcheck source=utils/parse_options.sh
+. "$recipe/utils/parse_options.sh"
+# shellcheck source=cmd.sh
+. "$recipe/cmd.sh"
+option_files+=("$recipe/utils/step.sh")
+
+nj=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)  # number of parallel jobs
+cmd=$bagvox_cmd  # job runner, with its options; set in cmd.sh
+config=  # file of settings that override those in conf/
+force=false  # redo work that is up to date
+
+find_python() {
+  # shellcheck source=path.sh
+  . "$recipe/path.sh"
+}
+
+# Run this script's namesake in the package, with the options and any further name=value arguments.
+run_step() {
+  local step=${0##*/}
+  find_python
+  collect_options
+  exec "$BAGVOX_PYTHON" -P -m bagvox.steps "${step%.sh}" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \
+    "${settings[@]}" "$@"
+}
