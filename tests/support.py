@@ -1,0 +1,129 @@
+"""Helpers for the tests: a private copy of the recipe, and plain float64 formulas."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import kaldi_native_io
+import numpy as np
+from scipy.special import logsumexp
+from synthetic_voices import Session, Voice
+
+from bagvox.models.gmm import Gmm
+
+ROOT = Path(__file__).resolve().parent.parent
+PAPER_SYSTEMS = ["vq", "vq_bagging", "gmm_baseline", "gmm_baseline_full", "gmm_bootstrap", "gmm_bagging"]
+QUICK = "--ubm.num-iters=3\n--ubm.num-gauss=32\n--evaluation.resamples=100\n"
+TINY = QUICK + "--demo.speakers=6\n--demo.background-speakers=6\n--demo.enroll-utterances=3\n--demo.test-utterances=3\n"
+ENVIRONMENT = os.environ | {"BAGVOX_PYTHON": sys.executable}
+
+
+def call(*command, cwd=None, ok=True, env=ENVIRONMENT):
+    """Run a program. Failure, when `ok` is False, must be a message and not a traceback."""
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True, timeout=900)
+    assert ok is None or (done.returncode == 0) == ok, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def bagvox(*arguments, **options):
+    return call(sys.executable, "-m", "bagvox", *arguments, **options)
+
+
+class Recipe:
+    """A copy of the scripts, so that tests never touch the checkout's own data and exp."""
+
+    def __init__(self, root):
+        self.root = root
+        for name in ("conf", "local", "steps", "utils"):
+            shutil.copytree(ROOT / name, root / name)
+        for name in ("run.sh", "path.sh", "cmd.sh"):
+            shutil.copy(ROOT / name, root)
+
+    def config(self, text, name="my.conf"):
+        (self.root / name).write_text(text)
+        return self.root / name
+
+    def run(self, *arguments, **options):
+        return call("./run.sh", *arguments, cwd=self.root, **options)
+
+    def run_kaldi(self, corpus, *arguments, systems="vq,gmm_bagging", **options):
+        if not (self.root / "my.conf").exists():
+            self.config(QUICK)
+        common = ["--corpus", "kaldi", "--corpus-dir", corpus, "--config", "my.conf", "--systems", systems]
+        return self.run(*common, *arguments, **options)
+
+    def results(self, exp):
+        return json.loads((self.root / "exp" / exp / "results.json").read_text())
+
+    def scores(self, exp, system):
+        lines = (self.root / "exp" / exp / "scores" / system).read_text().splitlines()
+        return {(model, test): float(score) for model, test, score in map(str.split, lines)}
+
+
+def worked_on(done):
+    """The directories in which a run did some work."""
+    lines = [line.strip() for line in done.stderr.splitlines() if line.startswith(("  data/", "  exp/"))]
+    return {line.split(":")[0] for line in lines if not line.endswith("up to date")}
+
+
+def edit(path, change):
+    """Replace a file's lines by `change(lines)`."""
+    path.write_text("".join(f"{line}\n" for line in change(path.read_text().splitlines())))
+
+
+def read_matrices(specifier):
+    with kaldi_native_io.SequentialFloatMatrixReader(specifier) as reader:
+        return {key: np.array(matrix) for key, matrix in reader}
+
+
+def read_vectors(specifier):
+    with kaldi_native_io.SequentialFloatVectorReader(specifier) as reader:
+        return {key: np.array(vector) for key, vector in reader}
+
+
+def babble(seconds, seed=0):
+    """Synthetic 16 kHz speech with whole-number samples."""
+    rng = np.random.default_rng(seed)
+    return np.rint(Session.draw(Voice.draw("f", rng), rng).speak(seconds, rng)).astype(np.float32)
+
+
+def random_gmm(rng, size=12, dimension=5):
+    """Its means are far from zero, where a wrong variance update would hide."""
+    weights = rng.dirichlet(np.full(size, 5))
+    return Gmm(weights, rng.normal(3, 2, (size, dimension)), rng.uniform(0.5, 2, (size, dimension)))
+
+
+def naive_log_densities(gmm, frames):
+    gaps = frames.astype(float)[:, None] - gmm.means
+    return np.log(gmm.weights) - 0.5 * (np.log(2 * np.pi * gmm.variances) + gaps**2 / gmm.variances).sum(axis=2)
+
+
+def naive_map(ubm, frames, parameters, relevance):
+    """The textbook update, from the frames themselves. Variances are right only if the means adapt too."""
+    frames, densities = frames.astype(float), naive_log_densities(ubm, frames)
+    posteriors = np.exp(densities - logsumexp(densities, axis=1, keepdims=True)) + 1e-300
+    n = posteriors.sum(axis=0)[:, None]
+    alpha = n / (n + relevance)
+    weights = (alpha * n / len(frames))[:, 0] + (1 - alpha[:, 0]) * ubm.weights
+    means = alpha * (posteriors.T @ frames) / n + (1 - alpha) * ubm.means
+    variances = alpha * (posteriors.T @ frames**2) / n + (1 - alpha) * (ubm.variances + ubm.means**2) - means**2
+    return Gmm(
+        weights / weights.sum() if "w" in parameters else ubm.weights,
+        means if "m" in parameters else ubm.means,
+        variances if "v" in parameters else ubm.variances,
+    )
+
+
+def naive_ratio(ubm, model, frames, top):
+    background = naive_log_densities(ubm, frames)
+    best = np.argsort(-background, axis=1)[:, :top]
+    own, other = (np.take_along_axis(each, best, 1) for each in (naive_log_densities(model, frames), background))
+    return (logsumexp(own, axis=1) - logsumexp(other, axis=1)).mean()
+
+
+def naive_distortion(frames, codebook, weights=None):
+    return np.average(((frames.astype(float)[:, None] - codebook) ** 2).sum(axis=2).min(axis=1), weights=weights)

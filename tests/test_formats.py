@@ -1,0 +1,153 @@
+"""Audio, archives and models, against other readers and writers."""
+
+import os
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+from sphfile import SPHFile
+from support import babble, call, naive_log_densities, random_gmm, read_matrices, read_vectors
+
+from bagvox.errors import BagvoxError
+from bagvox.io import archive
+from bagvox.io.audio import read_audio
+from bagvox.io.dubm import read_dubm, write_dubm
+from bagvox.io.sources import Source, parse_source
+from bagvox.io.stored import read_description, write_description
+
+
+@pytest.mark.parametrize("endian", ["LITTLE", "BIG"])
+def test_sphfile_agrees_on_pcm_sphere(tmp_path, endian):
+    samples = babble(0.3).astype(np.int16)
+    soundfile.write(tmp_path / "SA1.WAV", samples, 16000, format="NIST", endian=endian)
+    audio = read_audio(Source(str(tmp_path / "SA1.WAV")))
+    assert np.array_equal(audio.samples, samples)
+    assert np.array_equal(audio.samples, SPHFile(str(tmp_path / "SA1.WAV")).content)
+    assert (audio.rate, audio.kaldi_reads) == (16000, False)
+
+
+def test_every_sphere_coding_gives_its_expected_samples(shared):
+    expected = sorted((shared / "sphere/expected").glob("*.wav"))
+    assert len(expected) >= 18
+    for wav in expected:
+        (sphere,) = (shared / "sphere").glob(f"{wav.stem}.*")
+        samples, rate = soundfile.read(wav, dtype="int16", always_2d=True)
+        for channel, column in enumerate(samples.T, 1):
+            audio = read_audio(Source(str(sphere), channel))
+            assert audio.rate == rate
+            assert np.array_equal(audio.samples, column), sphere.name
+    with pytest.raises(BagvoxError, match=r"cut_short\.sph"):
+        read_audio(Source(str(shared / "sphere/cut_short.sph")))
+
+
+@pytest.mark.parametrize(
+    ("kind", "subtype"),
+    [("WAV", "PCM_16"), ("WAV", "PCM_24"), ("WAV", "FLOAT"), ("FLAC", "PCM_16"), ("AIFF", "PCM_16")],
+)
+def test_formats_keep_the_16_bit_scale_whatever_the_name(tmp_path, kind, subtype):
+    left, right = babble(0.3), babble(0.3, seed=1)
+    soundfile.write(tmp_path / "a.raw", np.column_stack([left, right]) / 32768, 16000, subtype, format=kind)
+    for channel, expected in ((None, left), (2, right), (0, (left + right) / 2)):
+        np.testing.assert_allclose(read_audio(Source(str(tmp_path / "a.raw"), channel)).samples, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", ["WAV", "WAVEX", "RF64", "W64", "FLAC", "NIST", "AIFF", "AU", "OGG"])
+def test_a_file_cut_short_is_an_error(tmp_path, kind):
+    soundfile.write(tmp_path / "a", babble(3) / 32768, 16000, format=kind)
+    os.truncate(tmp_path / "a", (tmp_path / "a").stat().st_size * 2 // 3)
+    with pytest.raises(BagvoxError, match=str(tmp_path)):
+        read_audio(Source(str(tmp_path / "a")))
+
+
+@pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF000, 0])
+def test_a_piped_wav_with_dummy_sizes_is_read_to_its_end(tmp_path, size):
+    soundfile.write(tmp_path / "a.wav", babble(0.3).astype(np.int16), 16000)
+    data = bytearray((tmp_path / "a.wav").read_bytes())
+    data[4:8] = data[40:44] = size.to_bytes(4, "little")
+    (tmp_path / "a.wav").write_bytes(data)
+    assert np.array_equal(read_audio(parse_source(f"cat {tmp_path}/a.wav |")).samples, babble(0.3))
+
+
+def test_a_pipe_that_fails_anywhere_is_an_error():
+    with pytest.raises(BagvoxError, match=r"status 1: .*no_such_file"):
+        read_audio(parse_source("cat no_such_file | cat |"))
+
+
+@pytest.mark.parametrize(
+    ("entry", "source"),
+    [
+        ("/a b/$(c);.wav", Source("/a b/$(c);.wav")),
+        ("/kaldi/tools/sph2pipe -f wav -p -c 2 /x/a.sph |", Source("/x/a.sph", 2)),
+        ("sph2pipe -p -f wav '/x y/a$.sph'|", Source("/x y/a$.sph")),
+        ("sph2pipe -f wav -t 0:5 a.sph |", Source(command="sph2pipe -f wav -t 0:5 a.sph")),
+        ("sph2pipe -f wav $DIR/a.sph |", Source(command="sph2pipe -f wav $DIR/a.sph")),
+        ("sph2pipe -f wav a.sph | sox - -t wav - |", Source(command="sph2pipe -f wav a.sph | sox - -t wav -")),
+    ],
+)
+def test_wav_scp_entries(entry, source):
+    assert parse_source(entry) == source
+    assert parse_source(source.entry()) == source
+
+
+@pytest.mark.parametrize("path", ['/a/it\'s `x` "y" $(z).flac', "/a/b |", "/a/b "])
+def test_a_path_never_becomes_a_command(path):
+    assert parse_source(Source(path, 1).entry()) == Source(path, 1)
+    assert parse_source(Source(path).entry()).path == path
+
+
+def test_kaldi_io_reads_our_features(demo, tmp_path):
+    folder = demo.root / "data/demo/mfcc_gmm/test"
+    script = (
+        "import sys, numpy, kaldi_io\n"
+        "numpy.savez('feats', **dict(kaldi_io.read_mat_scp(sys.argv[1] + '/feats.scp')))\n"
+        "numpy.savez('vad', **dict(kaldi_io.read_vec_flt_scp(sys.argv[1] + '/vad.scp')))"
+    )
+    call(sys.executable, "-c", script, folder, cwd=tmp_path)  # apart, since importing it changes PATH
+    for name, expected in (
+        ("feats", read_matrices(f"scp:{folder}/feats.scp")),
+        ("vad", read_vectors(f"scp:{folder}/vad.scp")),
+    ):
+        with np.load(tmp_path / f"{name}.npz") as theirs:
+            assert len(theirs.files) == len(expected) == 18
+            assert all(np.array_equal(theirs[key], value) for key, value in expected.items())
+
+
+def test_archives_are_byte_for_byte_kaldis(kaldi, rng, tmp_path):
+    with (tmp_path / "ours.ark").open("wb") as file:
+        offsets = [
+            archive.append(file, key, rng.normal(size=(rows, 3))) for key, rows in (("a", 4), ("b", 0), ("c", 1))
+        ]
+    kaldi("copy-feats", f"ark:{tmp_path}/ours.ark", f"ark,scp:{tmp_path}/theirs.ark,{tmp_path}/scp")
+    assert (tmp_path / "ours.ark").read_bytes() == (tmp_path / "theirs.ark").read_bytes()
+    assert offsets == [int(line.split(":")[1]) for line in (tmp_path / "scp").read_text().splitlines()]
+
+
+def test_kaldi_reads_our_model_and_we_read_its(kaldi, rng, tmp_path):
+    gmm, frames = random_gmm(rng), rng.normal(3, 2, (50, 5))
+    write_dubm(tmp_path / "ours", gmm)
+    with (tmp_path / "feats").open("wb") as file:
+        archive.append(file, "a", frames)
+    kaldi("gmm-global-get-frame-likes", tmp_path / "ours", f"ark:{tmp_path}/feats", f"ark:{tmp_path}/likes")
+    np.testing.assert_allclose(read_vectors(f"ark:{tmp_path}/likes")["a"], gmm.log_likelihoods(frames), atol=1e-4)
+    for binary in ("true", "false"):
+        kaldi("gmm-global-copy", f"--binary={binary}", tmp_path / "ours", tmp_path / "theirs")
+        copy = read_dubm(tmp_path / "theirs")
+        np.testing.assert_allclose(naive_log_densities(copy, frames), naive_log_densities(gmm, frames), atol=1e-3)
+
+
+def test_a_damaged_model_is_refused(rng, tmp_path):
+    write_dubm(tmp_path / "final.dubm", random_gmm(rng))
+    whole = (tmp_path / "final.dubm").read_bytes()
+    for length in range(0, len(whole) - 12, 7):
+        (tmp_path / "final.dubm").write_bytes(whole[:length])
+        with pytest.raises(BagvoxError, match=r"final\.dubm"):
+            read_dubm(tmp_path / "final.dubm")
+
+
+def test_another_kind_or_a_later_format_is_refused(tmp_path):
+    write_description(tmp_path, "ubm", format_version=99)
+    with pytest.raises(BagvoxError, match="format version 99"):
+        read_description(tmp_path, "ubm")
+    with pytest.raises(BagvoxError, match="'vq'"):
+        read_description(tmp_path, "vq")

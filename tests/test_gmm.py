@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from scipy.special import logsumexp, softmax
+from sklearn.mixture import GaussianMixture
+from support import naive_log_densities, naive_map, naive_ratio, random_gmm
+
+from bagvox.models import em, top_scoring
+from bagvox.models.adaptation import adapt, average
+from bagvox.models.gmm import Gmm
+
+
+def some_frames(rng, count=700, dimension=5):
+    return rng.normal(3, 2.5, (count, dimension)).astype("f")
+
+
+def assert_same(first, second, tolerance=2e-4):
+    for name in ("weights", "means", "variances"):
+        np.testing.assert_allclose(getattr(first, name), getattr(second, name), rtol=tolerance, atol=tolerance / 10)
+
+
+@pytest.mark.parametrize(("size", "dimension", "count"), [(1, 1, 1), (12, 5, 700), (33, 7, 257), (64, 38, 1100)])
+def test_statistics_match_the_formula(rng, size, dimension, count):
+    gmm, frames = random_gmm(rng, size, dimension), some_frames(rng, count, dimension)
+    weights, densities = rng.integers(3, size=(2, count)), naive_log_densities(gmm, frames)
+    statistics, total = gmm.statistics(frames, weights)
+    powers = np.column_stack([frames, frames**2, np.ones(count)])
+    expected = np.einsum("rt,tc,tk->rck", weights, softmax(densities, axis=1), powers)
+    np.testing.assert_allclose(statistics, expected, rtol=3e-4, atol=3e-3)
+    assert total == pytest.approx(logsumexp(densities, axis=1).sum(), rel=1e-5)
+    np.testing.assert_allclose(gmm.log_likelihoods(frames), logsumexp(densities, axis=1), rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*did not converge")
+def test_em_steps_match_scikit_learn(rng):
+    frames = some_frames(rng, 3000)
+    gmm = em.initial_gmm(frames[:6], frames.var(axis=0))
+    start = {"weights_init": gmm.weights, "means_init": gmm.means, "precisions_init": 1 / gmm.variances}
+    peer = GaussianMixture(6, covariance_type="diag", reg_covar=0, max_iter=4, tol=0, **start).fit(frames.astype(float))
+    for _ in range(4):
+        gmm = em.maximise(gmm.statistics(frames)[0][0], np.zeros(5), rng)
+    assert_same(gmm, Gmm(peer.weights_, peer.means_, peer.covariances_))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_em_never_lowers_the_likelihood(seed):
+    rng = np.random.default_rng(seed)
+    frames = (rng.normal(0, 3, (5, 4))[rng.integers(5, size=2000)] + rng.normal(size=(2000, 4))).astype("f")
+    gmm, history = em.initial_gmm(frames[:8], frames.var(axis=0)), []
+    for _ in range(12):
+        statistics, total = gmm.statistics(frames)
+        gmm = em.maximise(statistics[0], 0.01 * frames.var(axis=0), rng)
+        history.append(total)
+    assert np.diff(history).min() > -0.01
+    assert history[-1] > history[0] + 1000
+
+
+def test_variances_are_floored_and_starved_components_reused(rng):
+    frames = np.r_[np.full((50, 2), 9.0), rng.normal(size=(200, 2))].astype("f")
+    start = Gmm(np.full(3, 1 / 3), np.array([[9.0, 9], [0, 0], [-400, 400]]), np.ones((3, 2)))
+    gmm = em.maximise(start.statistics(frames)[0][0], np.array([0.1, 0.2]), rng)
+    assert gmm.variances[0].tolist() == [0.1, 0.2]
+    np.testing.assert_allclose(gmm.weights, [0.2, 0.4, 0.4], atol=1e-6)
+    assert np.abs(gmm.means[2]).max() < 1
+    assert not np.allclose(gmm.means[1], gmm.means[2])
+
+
+@pytest.mark.parametrize(("frames", "size"), [(102_400, 1024), (102_399, 512), (10**7, 1024), (150, 1), (0, 1)])
+def test_the_size_rule(frames, size):
+    assert em.supported_size(1024, frames, 100) == size
+
+
+def test_joined_halves_have_equal_weight(rng):
+    halves, frames = [random_gmm(rng, 4), random_gmm(rng, 8)], some_frames(rng, 20)
+    expected = np.logaddexp(*(half.log_likelihoods(frames) for half in halves)) - np.log(2)
+    np.testing.assert_allclose(em.join(halves).log_likelihoods(frames), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("parameters", ["m", "w", "wm", "mv", "wmv"])
+def test_map_matches_the_textbook(rng, parameters):
+    ubm, frames = random_gmm(rng), some_frames(rng)
+    assert_same(adapt(ubm, ubm.statistics(frames)[0][0], parameters, 16), naive_map(ubm, frames, parameters, 16))
+
+
+def test_variances_alone_adapt_about_the_unchanged_means(rng):
+    ubm, frames = random_gmm(rng, size=1), some_frames(rng, 48)
+    model = adapt(ubm, ubm.statistics(frames)[0][0], "v", 16)
+    expected = 0.75 * ((frames - ubm.means) ** 2).mean(axis=0) + 0.25 * ubm.variances
+    assert_same(model, Gmm(ubm.weights, ubm.means, expected))
+
+
+def test_mean_and_median_of_models():
+    models = [Gmm(np.ones(1), np.array([[value]]), np.ones((1, 1))) for value in (1.0, 2.0, 9.0)]
+    assert [average(models, how).means.item() for how in ("mean", "median")] == [4, 2]
+
+
+@pytest.mark.parametrize(("size", "top", "models"), [(40, 5, 16), (40, 1, 3), (3, 5, 1), (120, 100, 2)])
+def test_top_scoring_matches_the_formula(rng, monkeypatch, size, top, models):
+    monkeypatch.setattr(top_scoring, "FRAMES_PER_PASS", 100)
+    ubm, frames = random_gmm(rng, size), some_frames(rng, 500)
+    speakers = [naive_map(ubm, some_frames(rng, 100) + rng.normal(size=5), "wmv", 4) for _ in range(models)]
+    spans = np.array([[0, 1], [1, 40], [70, 400], [400, 500]])
+    selected = top_scoring.select_components(ubm, frames, top)[0]
+    background = [top_scoring.select_components(ubm, frames[start:end], top)[1] for start, end in spans]
+    ours = top_scoring.mean_log_likelihoods(top_scoring.pack(speakers), frames, selected, spans)
+    expected = [[naive_ratio(ubm, model, frames[start:end], top) for model in speakers] for start, end in spans]
+    np.testing.assert_allclose(ours[:, :models] - np.c_[background], expected, atol=5e-5)
+
+
+def test_a_score_does_not_depend_on_its_company(rng):
+    ubm, frames = random_gmm(rng), some_frames(rng, 300)
+    models, spans = [random_gmm(rng) for _ in range(9)], np.array([[0, 100], [100, 171], [171, 300]])
+    selected = top_scoring.select_components(ubm, frames, 5)[0]
+    together = top_scoring.mean_log_likelihoods(top_scoring.pack(models), frames, selected, spans)
+    alone = top_scoring.mean_log_likelihoods(top_scoring.pack(models[7:8]), frames, selected, spans[1:2])
+    assert together[1, 7] == alone[0, 0]
