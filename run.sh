@@ -22,7 +22,7 @@ stage=0  # first stage to run; the earlier ones must be up to date
 stop_stage=8  # last stage to run
 data=  # directory for lists and features (default: data/<corpus>)
 exp=  # directory for models, scores and results (default: exp/<corpus>)
-systems=all  # systems from conf/systems.conf, separated by commas
+systems=auto  # auto (all that the corpus allows), all, main, or names from conf/ separated by commas
 seed=0  # seed of every random choice
 
 parse_options 0 "$@"
@@ -79,7 +79,7 @@ stage_6() { # scores
     IFS=: read -r frontend ubm speakers names <<<"$group"
     step score_gmm --systems "$names" "$exp/$speakers" "$data/$frontend/test" "$data/trials" "$exp/scoring"
   done
-  step combine_scores --systems "$systems" "$exp/scoring" "$data/trials" "$exp"
+  step combine_scores --systems "$chosen" "$exp/scoring" "$data/trials" "$exp"
 }
 
 stage_7() { # evaluation

@@ -45,6 +45,6 @@ def test_frames_left_out_of_a_draw_have_no_say(rng):
 
 @pytest.mark.parametrize(("count", "size"), [(1, 1), (16, 8), (17, 9), (333, 32)])
 def test_distortions_match_the_formula(rng, count, size):
-    frames, codebooks = rng.normal(2, 3, (count, 12)).astype("f"), rng.normal(2, 3, (4, size, 12)).astype("f")
-    expected = [naive_distortion(frames, codebooks[index]) for index in (3, 0, 3)]
+    frames, codebooks = rng.normal(2, 3, (count, 12)).astype("f"), rng.normal(2, 3, (4, 2, size, 12)).astype("f")
+    expected = [[naive_distortion(frames, each) for each in codebooks[index]] for index in (3, 0, 3)]
     np.testing.assert_allclose(vq.mean_distortions(frames, codebooks, [3, 0, 3]), expected, rtol=1e-5)

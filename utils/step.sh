@@ -19,11 +19,17 @@ find_python() {
   . "$recipe/path.sh"
 }
 
-# Run this script's namesake in the package, with the options and any further name=value arguments.
-run_step() {
-  local step=${0##*/}
+# Run this script's namesake in the package, with the common options and any name=value arguments.
+# It takes the shell's place, so that signals reach it.
+exec_step() {
+  local step=${script##*/}
   find_python
-  collect_options
   exec "$BAGVOX_PYTHON" -P -m bagvox.steps "${step%.sh}" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \
-    "${settings[@]}" "$@"
+    "typed=$typed" "nj=$nj" "cmd=$cmd" "config=$config" "force=$force" "$@"
+}
+
+# The same, passing on all of the script's options.
+run_step() {
+  collect_options
+  exec_step "${settings[@]}" "$@"
 }

@@ -9,10 +9,10 @@ import numpy as np
 from bagvox.arrays import Bools, Floats
 from bagvox.evaluation.people import People
 from bagvox.io.trials import Trials
+from bagvox.metrics.cost import EvaluationOptions
 from bagvox.metrics.detection import Ranking
 from bagvox.metrics.identification import Lineups
 from bagvox.metrics.intervals import Estimate, resample_people
-from bagvox.settings.sections import EvaluationOptions
 
 SAME_WITHIN = 0.5  # percentage points
 
@@ -71,19 +71,21 @@ class Evaluator:
         eers, min_dcfs = ranking.resampled(self._options, self._copies)
         step = 1 / min(self.targets.sum(), (~self.targets).sum())  # in one error rate, and half that in the EER
         return (
-            Estimate(100 * eer, 100 * eers, self._target_people, 100 * step / 2, (0, 50)),
-            Estimate(min_dcf, min_dcfs, self._target_people, step, (0, 1)),
+            Estimate(100 * eer, 100 * eers, self._target_people, 100 * step / 2, (0, 50), 100),
+            Estimate(min_dcf, min_dcfs, self._target_people, step, (0, 1), 1),
         )
 
     def identify(self, scores: Floats, voters: Floats | None = None) -> Estimate | None:
-        """The identification rate. Resampling weights the people tested, and leaves the candidates as they are."""
-        if not len(self._lineups.tests):
+        """The identification rate. In a resample, each extra copy of either person in a confusion repeats it."""
+        if not len(tested := self._identified_people):
             return None
-        correct = self._lineups.correct(scores[self._rows], None if voters is None else voters[self._rows])
-        right, tried = (np.bincount(self._identified_people, w, self._copies.shape[1]) for w in (correct, None))
+        winners, correct = self._lineups.winners(scores[self._rows], None if voters is None else voters[self._rows])
+        missed, preferred, tests = tested[~correct], winners[~correct], np.bincount(tested, None, self._copies.shape[1])
+        blamed = preferred[preferred >= 0]
+        errors = [copies[missed].sum() + (copies[blamed] - 1).sum() for copies in self._copies]
         with np.errstate(invalid="ignore"):
-            rates = np.array([100 * (copies @ right) / (copies @ tried) for copies in self._copies])
-        return Estimate(100 * float(correct.mean()), rates, int(np.count_nonzero(tried)), 100 / len(correct), (0, 100))
+            rates = 100 - 100 * np.array(errors) / [copies @ tests for copies in self._copies]
+        return Estimate(100 * float(correct.mean()), rates, len(np.unique(tested)), 100 / len(tested), (0, 100), 100)
 
     def figures(self, scores: Floats, voters: Floats | None = None) -> Figures:
         return Figures(*self.verify(scores), self.identify(scores, voters))
@@ -110,10 +112,12 @@ def entry(name: str, estimate: Estimate) -> dict[str, Any]:
 
 
 def comparison(difference: Estimate, lower_is_better: bool) -> dict[str, Any]:
-    """A paired difference in points, and the verdict that its interval gives."""
+    return entry("difference", difference) | {"verdict": verdict(difference, lower_is_better)}
+
+
+def verdict(difference: Estimate, lower_is_better: bool) -> str:
+    """What the interval of a paired difference in points allows one to say."""
     low, high = difference.interval()
     if high < 0 or low > 0:
-        verdict = "helps" if (high < 0) == lower_is_better else "hurts"
-    else:
-        verdict = "the same within half a point" if max(-low, high) <= SAME_WITHIN else "cannot tell"
-    return entry("difference", difference) | {"verdict": verdict}
+        return "helps" if (high < 0) == lower_is_better else "hurts"
+    return "the same within half a point" if max(-low, high) <= SAME_WITHIN else "cannot tell"

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from bagvox.arrays import Floats
+import numpy as np
+
+from bagvox.arrays import Bools, Floats
 from bagvox.evaluation.people import Link, People, find_people
 from bagvox.io.datadir import read_data_dir
 from bagvox.io.files import digest
 from bagvox.io.members import read_members
-from bagvox.io.sources import parse_source
 from bagvox.io.stored import read_description
 from bagvox.io.trials import Trials, read_scores, read_trials
 from bagvox.settings.systems import AnySystem, VqSystem, ensembles
@@ -20,6 +21,7 @@ class Run:
         self.data, self.exp = data, exp
         self.systems = {system.name: system for system in systems}
         self.enroll, self.test = read_data_dir(data / "enroll"), read_data_dir(data / "test")
+        self._scores: dict[str, Floats] = {}
         self._scoring = {name: exp / "scoring" / ensemble.name for name, ensemble in ensembles(systems).items()}
         self._descriptions = [read_description(path, "scoring") for path in dict.fromkeys(self._scoring.values())]
 
@@ -37,7 +39,9 @@ class Run:
         return find_people(self.trials, self.enroll.spk2person, self.test.utt2person, self._hints())
 
     def scores(self, system: str) -> Floats:
-        return read_scores(self.exp / "scores" / system, self.trials)
+        if system not in self._scores:
+            self._scores[system] = read_scores(self.exp / "scores" / system, self.trials)
+        return self._scores[system]
 
     def members(self, system: str) -> Floats:
         """The scores [trials, members] of each codebook or replicate."""
@@ -48,6 +52,25 @@ class Run:
         votes = isinstance(options, VqSystem) and options.combine == "vote" and options.members > 1
         return self.members(system) if votes else None
 
+    def by_sex(self) -> dict[str, Bools]:
+        """The trials between men and those between women, where each has both kinds.
+
+        A test of unknown sex has that of its person's models, or else goes with every model that it meets.
+        """
+        trials, people = self.trials, self.people
+        assert trials.targets is not None
+        models = [self.enroll.spk2gender.get(model, "") for model in trials.models]
+        of_person = {person: sex for person, sex in zip(people.of_model, models, strict=True) if sex}
+        tests = [
+            self.test.spk2gender.get(self.test.utt2spk[test]) or of_person.get(person, "")
+            for test, person in zip(trials.tests, people.of_test, strict=True)
+        ]
+        subsets = {
+            name: np.isin(models, [sex])[trials.model_index] & np.isin(tests, [sex, ""])[trials.test_index]
+            for name, sex in (("men", "m"), ("women", "f"))
+        }
+        return {name: subset for name, subset in subsets.items() if len(np.unique(trials.targets[subset])) == 2}
+
     def gathered(self, field: str) -> list[str]:
         """The notes, or the names without speech, of all the ensembles."""
         return list(dict.fromkeys(item for description in self._descriptions for item in description[field]))
@@ -57,6 +80,4 @@ class Run:
             yield ("test", utterance), ("speaker", speaker)
         for kind, data in (("model", self.enroll), ("test", self.test)):
             for utterance, speaker in data.utt2spk.items():
-                recording = data.segment(utterance).recording
-                source = repr(parse_source(data.wav[recording])) if data.wav else recording
-                yield (kind, speaker if kind == "model" else utterance), ("recording", source)
+                yield (kind, speaker if kind == "model" else utterance), ("recording", repr(data.source(utterance)))

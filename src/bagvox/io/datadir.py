@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bagvox.errors import Problems
 from bagvox.io.files import read_lines, write_lines
+from bagvox.io.sources import Source, parse_source
 from bagvox.io.tables import Table, read_table, write_table
 
 # The attribute of DataDir, and the shape of a line, for each file.
@@ -58,6 +59,11 @@ class DataDir:
             return Segment(utterance)
         recording, start, end = self.segments[utterance].split()
         return Segment(recording, float(start), math.inf if float(end) == -1 else float(end))
+
+    def source(self, utterance: str) -> Source:
+        """The utterance's audio. For features without audio, the name of its recording stands in."""
+        recording = self.segment(utterance).recording
+        return parse_source(self.wav[recording]) if self.wav else Source(recording)
 
     def recordings(self) -> dict[str, dict[str, Segment]]:
         """The utterances of each recording that has any."""

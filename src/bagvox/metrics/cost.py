@@ -1,6 +1,7 @@
-"""The detection cost function."""
+"""The settings of an evaluation: the detection cost function, and the number of resamples."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 from bagvox.errors import require
 
@@ -9,12 +10,12 @@ from bagvox.errors import require
 class Cost:
     """The defaults are those of NIST's evaluations up to 2008."""
 
-    c_miss: float = 10
-    c_fa: float = 1
-    p_target: float = 0.01
+    c_miss: float = field(default=10, metadata={"help": "cost of a miss"})
+    c_fa: float = field(default=1, metadata={"help": "cost of a false accept"})
+    p_target: float = field(default=0.01, metadata={"help": "prior probability of a target"})
 
     def __post_init__(self) -> None:
-        require(self.c_miss > 0 and self.c_fa > 0, "c-miss and c-fa must be positive")
+        require(0 < self.c_miss < math.inf and 0 < self.c_fa < math.inf, "c-miss and c-fa must be positive")
         require(0 < self.p_target < 1, "p-target must be between 0 and 1")
 
     def __str__(self) -> str:
@@ -24,3 +25,12 @@ class Cost:
         """Of the miss and the false-accept rate, scaled so that the better fixed answer costs 1."""
         per_miss, per_accept = self.c_miss * self.p_target, self.c_fa * (1 - self.p_target)
         return per_miss / min(per_miss, per_accept), per_accept / min(per_miss, per_accept)
+
+
+@dataclass(frozen=True)
+class EvaluationOptions(Cost):
+    resamples: int = field(default=1000, metadata={"help": "resamples of people behind each interval"})
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(100 <= self.resamples <= 100_000, "resamples must be between 100 and 100000")

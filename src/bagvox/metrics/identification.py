@@ -14,6 +14,7 @@ class Lineups:
         self._order = np.argsort(keys)
         self._pair_starts = _run_starts(keys[self._order])  # a pair is a test and a person
         firsts = self._order[self._pair_starts]
+        self._candidates = candidates[firsts]
         self._true = np.logical_or.reduceat(targets[self._order], self._pair_starts)
         self._test_starts = _run_starts(tests[firsts])
         self._sizes = np.diff(np.r_[self._test_starts, len(firsts)])
@@ -24,20 +25,19 @@ class Lineups:
         """The rate of guessing, as a fraction."""
         return float(np.mean(1 / self._sizes[self._counted]))
 
-    def correct(self, scores: Floats, voters: Floats | None = None) -> Bools:
-        """For each test that counts, whether the true person alone comes first; a tie is an error.
+    def winners(self, scores: Floats, voters: Floats | None = None) -> tuple[Ints, Bools]:
+        """For each test that counts, the person who comes first (-1 for a tie), and whether that is right.
 
         A person's score is that of their best model. With `voters` [trials, M], each column votes for the
         person it scores highest, the majority wins, and `scores` only break ties in the vote.
         """
         person_scores = self._by_person(scores)
         if voters is not None:
-            choices = (self._leading(self._by_person(column)) for column in voters.T)
-            votes = np.sum([choice & self._alone(choice) for choice in choices], axis=0)
+            votes = np.sum([self._first(self._by_person(column)) for column in voters.T], axis=0)
             person_scores = np.where(self._leading(votes), person_scores, -np.inf)
-        first = self._leading(person_scores)
-        won = np.logical_or.reduceat(first & self._alone(first) & self._true, self._test_starts)
-        return np.asarray(won[self._counted])
+        first = self._first(person_scores)
+        winners = np.maximum.reduceat(np.where(first, self._candidates, -1), self._test_starts)
+        return winners[self._counted], np.logical_or.reduceat(first & self._true, self._test_starts)[self._counted]
 
     def _by_person(self, scores: Floats) -> Floats:
         return np.asarray(np.maximum.reduceat(scores[self._order], self._pair_starts))
@@ -45,8 +45,11 @@ class Lineups:
     def _leading(self, values: Floats) -> Bools:
         return np.asarray(values == np.repeat(np.maximum.reduceat(values, self._test_starts), self._sizes))
 
-    def _alone(self, leading: Bools) -> Bools:
-        return np.asarray(np.repeat(np.add.reduceat(leading, self._test_starts, dtype=int) == 1, self._sizes))
+    def _first(self, values: Floats) -> Bools:
+        """Leading, and alone in that."""
+        leading = self._leading(values)
+        alone: Bools = np.repeat(np.add.reduceat(leading, self._test_starts, dtype=int) == 1, self._sizes)
+        return leading & alone
 
 
 def _run_starts(values: Ints) -> Ints:

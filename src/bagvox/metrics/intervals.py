@@ -1,10 +1,10 @@
 """95% intervals by resampling people, since one person's trials succeed and fail together."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 from bagvox.arrays import Floats, Ints
 from bagvox.seeds import stream
@@ -28,29 +28,47 @@ class Estimate:
     people: int  # who contribute to it
     step: float  # how far one more error would move it
     limits: tuple[float, float]
+    whole: float = 0  # 100 for a rate in percent, 1 for a fraction, and 0 for anything else, such as a difference
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         limits = (self.limits[0] - other.limits[1], self.limits[1] - other.limits[0])
         return Estimate(self.value - other.value, self.resampled - other.resampled, self.people, self.step, limits)
 
     def interval(self) -> tuple[float, float]:
-        """Percentiles of the resamples, widened as Student's t widens a normal interval.
+        """The span of three intervals, each of which mends a fault of the others on few people.
 
-        Resampling cannot show an error that never occurred, so the interval also reaches at least three
-        errors to each side of the figure (the rule of three).
+        1. Percentiles of the resamples, widened as Student's t widens a normal interval.
+        2. For a rate, the exact binomial interval at the sample size that the resamples' spread implies. A
+           sample that happens to lack the hard speakers shows both few errors and little spread.
+        3. Three errors to each side (the rule of three): resampling cannot show an error that never occurred.
         """
         values = self.resampled[~np.isnan(self.resampled)]
         if self.people < MIN_PEOPLE or not len(values):
             return self.limits
-        tail = ndtr(math.sqrt(self.people / (self.people - 1)) * stdtrit(self.people - 1, 0.025))
-        low, high = np.quantile(values, [tail, 1 - tail])
-        low, high = min(low, self.value - 3 * self.step), max(high, self.value + 3 * self.step)
-        return float(max(low, self.limits[0])), float(min(high, self.limits[1]))
+        width = math.sqrt(self.people / (self.people - 1)) * stdtrit(self.people - 1, 0.975)  # in standard errors
+        ends = [
+            *np.quantile(values, [ndtr(-width), ndtr(width)]),
+            self.value - 3 * self.step,
+            self.value + 3 * self.step,
+        ]
+        if 0 < self.value < self.whole and (spread := values.std() / self.whole):
+            rate = self.value / self.whole
+            size = rate * (1 - rate) / (spread * width / ndtri(0.975)) ** 2
+            ends.append(self.whole * betaincinv(rate * size, (1 - rate) * size + 1, 0.025))
+            ends.append(self.whole * betaincinv(rate * size + 1, (1 - rate) * size, 0.975))
+        return float(max(min(ends), self.limits[0])), float(min(max(ends), self.limits[1]))
 
 
 def mean_estimate(estimates: list[Estimate]) -> Estimate:
     """The mean of figures from the same resamples."""
-    first = estimates[0]
     value = float(np.mean([estimate.value for estimate in estimates]))
     resampled = np.mean([estimate.resampled for estimate in estimates], axis=0)
-    return Estimate(value, resampled, first.people, first.step, first.limits)
+    return replace(estimates[0], value=value, resampled=resampled)
+
+
+def range_estimate(estimates: list[Estimate]) -> Estimate:
+    """The highest figure less the lowest. The interval holds for all pairs at once, since the data chose these."""
+    first, values = estimates[0], np.array([estimate.value for estimate in estimates])
+    swings = np.ptp([estimate.resampled - estimate.value for estimate in estimates], axis=0)
+    value, width = float(np.ptp(values)), first.limits[1] - first.limits[0]
+    return Estimate(value, np.r_[value - swings, value + swings], first.people, first.step, (-width, width))

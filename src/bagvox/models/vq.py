@@ -34,11 +34,15 @@ def train_ensemble(frames: Floats, weights: Ints, size: int, seed: int, speaker:
     return np.stack([train_codebook(frames, row, size, rng) for row, rng in zip(weights, starts, strict=True)])
 
 
-def mean_distortions(frames: Floats, codebooks: Floats, chosen: Sequence[int] | Ints) -> Floats:
-    """The mean squared distance from the frames to their nearest codewords, for each chosen codebook."""
-    points = np.ascontiguousarray(frames, np.float32)
-    codebooks = np.ascontiguousarray(codebooks, np.float32)
-    sums = _sum_nearest(_interleave(points), len(points), codebooks, np.asarray(chosen, np.int64))
+def mean_distortions(frames: Floats, codebooks: Floats, speakers: Sequence[int] | Ints) -> Floats:
+    """The mean squared distance from the frames to their nearest codewords [chosen speakers, replicates].
+
+    `codebooks` is [all speakers, replicates, size, dimensions].
+    """
+    points, replicates = np.ascontiguousarray(frames, np.float32), codebooks.shape[1]
+    flat = np.ascontiguousarray(codebooks, np.float32).reshape(-1, *codebooks.shape[2:])
+    chosen = np.asarray(speakers, np.int64)[:, None] * replicates + np.arange(replicates)
+    sums = _sum_nearest(_interleave(points), len(points), flat, chosen.ravel()).reshape(chosen.shape)
     return np.asarray((sums + np.square(points, dtype=np.float64).sum()) / len(points))
 
 

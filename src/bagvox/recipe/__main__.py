@@ -1,47 +1,72 @@
-"""`python -m bagvox.recipe resolve|remember name=value...` and `... lock DESCRIPTOR DIRECTORY...`"""
+"""`python -m bagvox.recipe ACTION name=value...`, for utils/stages.sh.
+
+Variables for the shell are printed as `name=value`, each ended by a zero byte.
+"""
 
 import os
 import sys
 from pathlib import Path
 
+from bagvox.io.files import read_json
 from bagvox.jobs.work import hold_lock
-from bagvox.program import program
-from bagvox.recipe.options import RunOptions
+from bagvox.program import program, say
+from bagvox.recipe.options import RunOptions, recall
 
 
-def resolve(recipe: Path, options: RunOptions) -> None:
-    """Check all settings, and print run.sh's variables as `name=value`, each ended by a zero byte."""
+def resolve(recipe: Path, options: RunOptions) -> dict[str, str]:
+    """Settle the options, and check all settings before any work."""
     from bagvox.corpus.scripts import corpus_script
     from bagvox.jobs.dispatch import Jobs
-    from bagvox.recipe.plan import plan
     from bagvox.settings.sections import Settings
 
     values = options.values
     corpus_script(recipe, values["corpus"])
     settings = Settings(recipe / "conf", Path(values["config"]) if values["config"] else None)
     settings.check()
+    if values["systems"] != "auto":
+        settings.systems(values["systems"].replace(",", " ").split())
     jobs = Jobs(values["cmd"], int(values["nj"]), recipe)
     for name in ("data", "exp"):
         jobs.check(Path(values[name]))
-    variables = values | plan(settings, tuple(values["systems"].replace(",", " ").split())) | {"resolved": "true"}
     options.announce()
-    sys.stdout.buffer.write(os.fsencode("".join(f"{name}={value}\0" for name, value in variables.items())))
+    return values
+
+
+def choose(recipe: Path, values: dict[str, str]) -> dict[str, str]:
+    """Choose the systems, now that stage 0 has measured the corpus."""
+    from bagvox.recipe.plan import plan
+    from bagvox.settings.sections import Settings
+    from bagvox.settings.selection import select_systems
+
+    settings = Settings(recipe / "conf", Path(values["config"]) if values["config"] else None)
+    corpus = read_json(Path(values["data"]) / "corpus.json")
+    systems, left_out = select_systems(settings, values["systems"].replace(",", " ").split(), corpus)
+    for note in left_out if values["systems"] == "auto" else ():
+        say(f"  {note}")
+    return plan(settings, systems)
 
 
 def main() -> None:
     with program():
-        action, *arguments = sys.argv[1:]
+        action, values = sys.argv[1], dict(argument.split("=", 1) for argument in sys.argv[2:])
+        recipe, typed, answer = Path(values.pop("recipe")), values.pop("typed", "").split(), {}
         if action == "lock":
-            for descriptor, directory in zip(arguments[::2], arguments[1::2], strict=True):
+            for descriptor, directory in values.items():
                 hold_lock(int(descriptor), Path(directory))
-            return
-        values = dict(argument.split("=", 1) for argument in arguments)
-        recipe, typed = Path(values.pop("recipe")), values.pop("typed").split()
-        options = RunOptions(recipe, values, typed)
-        if action == "resolve":
-            resolve(recipe, options)
+        elif action == "remember":
+            RunOptions(recipe, values, typed).remember()
+        elif action == "resolve":
+            answer = resolve(recipe, RunOptions(recipe, values, typed))
+        elif action == "choose":
+            answer = choose(recipe, values)
         else:
-            options.remember()
+            answer = {
+                name: value
+                for name, value in recall(recipe, values["exp"]).items()
+                if name not in typed or name == "exp"
+            }
+        pairs = (answer | {"answered": "true"}).items()
+        sys.stdout.buffer.write(os.fsencode("".join(f"{name}={value}\0" for name, value in pairs)))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The options of a run: the command line, then what the run remembers, then --config, then the defaults."""
 
 import contextlib
+import os
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -36,7 +37,7 @@ class RunOptions:
         if self.continues and not (self.exp / MEMORY).exists():
             raise BagvoxError(f"the latest run, {shown(self.exp)}, is gone; name one with --corpus or --exp")
 
-        memory = read_json(self.exp / MEMORY) if (self.exp / MEMORY).exists() else {}
+        memory = read_json(self.exp / MEMORY)["given"] if (self.exp / MEMORY).exists() else {}
         self._refuse_another_corpus(memory, asked)
         self._recalled: dict[str, str] = {name: value for name, value in memory.items() if name not in asked}
         self._kept = {
@@ -57,9 +58,10 @@ class RunOptions:
             say(f"{shown(self.exp)} remembers: {words}")
 
     def remember(self) -> None:
-        write_json(self.exp / MEMORY, self._kept)
-        with contextlib.suppress(OSError):  # a shared recipe may be read-only
-            write_json(self._recipe / LATEST, str(self.exp))
+        write_json(self.exp / MEMORY, {"given": self._kept, "settled": self.values})
+        if not os.environ.get("BAGVOX_INNER_RUN"):  # made by a script on behalf of another run
+            with contextlib.suppress(OSError):  # a shared recipe may be read-only
+                write_json(self._recipe / LATEST, str(self.exp))
 
     def _from_config(self, config: str) -> dict[str, str]:
         options = {name: each for name, each in read_options(Path(config)).items() if "." not in name} if config else {}
@@ -96,6 +98,17 @@ class RunOptions:
                 )
             if "\n" in self.values[name]:
                 raise BagvoxError(f"--{name} cannot hold a line break")
+
+
+def recall(recipe: Path, exp: str) -> dict[str, str]:
+    """The options with which a run, by default the latest, was last started."""
+    directory = Path(exp or (read_json(recipe / LATEST) if (recipe / LATEST).exists() else recipe / "exp/demo"))
+    if not (directory / MEMORY).exists():
+        raise BagvoxError(f"{shown(directory)} holds no run; make one with ./run.sh, or name one with --exp")
+    settled: dict[str, str] = read_json(directory / MEMORY)["settled"]
+    return {name: value for name, value in settled.items() if name not in FOR_ONE_CALL} | {
+        "exp": _absolute(str(directory))
+    }
 
 
 def _absolute(path: str) -> str:

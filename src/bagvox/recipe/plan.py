@@ -1,17 +1,16 @@
 """Which front ends, codebooks and UBMs the chosen systems need, as words for run.sh to loop over."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from bagvox.settings.sections import Settings
-from bagvox.settings.systems import GmmSystem, VqSystem
+from bagvox.settings.systems import AnySystem, GmmSystem, VqSystem
 
 
-def plan(settings: Settings, names: tuple[str, ...]) -> dict[str, str]:
-    systems = settings.systems(names)
+def plan(settings: Settings, systems: Sequence[AnySystem]) -> dict[str, str]:
     vq = [system for system in systems if isinstance(system, VqSystem)]
     gmm = [system for system in systems if isinstance(system, GmmSystem)]
     return {
-        "systems": ",".join(system.name for system in systems),
+        "chosen": ",".join(system.name for system in systems),
         "frontends": " ".join(dict.fromkeys(settings.frontend_of(system) for system in systems)),
         "single_vq": _groups((system.frontend, system.name) for system in vq if system.is_single),
         "bagged_vq": _groups((system.frontend, system.name) for system in vq if not system.is_single),

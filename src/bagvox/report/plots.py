@@ -10,12 +10,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from bagvox.arrays import Bools, Floats
 from bagvox.io.files import replacing
 from bagvox.metrics.cost import Cost
 from bagvox.metrics.detection import Ranking
+from bagvox.metrics.intervals import Estimate
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Dashes keep lines apart in grey.
 COLOURS = ("#000000", "#e69f00", "#0072b2", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
@@ -32,14 +34,33 @@ def new_axes(title: str, xlabel: str, ylabel: str, height: float) -> tuple[Figur
     return figure, axes
 
 
-def add_legend(axes: Axes, lines: Sequence[Line2D], labels: Sequence[str]) -> None:
-    for text in axes.legend(lines, labels, fontsize=8, loc="best", framealpha=0.9).get_texts():
+def add_legend(figure: Figure, lines: Sequence[Line2D], labels: Sequence[str]) -> None:
+    for text in figure.legend(
+        lines, labels, fontsize=8, loc="outside lower center", ncols=2, frameon=False
+    ).get_texts():
         text.set_parse_math(False)
 
 
-def det_plot(systems: Mapping[str, Floats], targets: Bools, title: str) -> Figure:
-    """Miss against false-accept rate, on normal-deviate axes."""
-    figure, axes = new_axes(title, "False-accept rate (%)", "Miss rate (%)", 6.6)
+def interval_plot(
+    curves: Mapping[str, Mapping[int, Estimate]], levels: Mapping[str, Estimate], title: str, xlabel: str, ylabel: str
+) -> Figure:
+    """Figures with their intervals against a count, beside level lines."""
+    figure, axes = new_axes(title, xlabel, ylabel, 4.6)
+    curves = {name: curve for name, curve in curves.items() if curve}
+    lines = [axes.axhline(level.value, color=COLOURS[0], linestyle="--", linewidth=1) for level in levels.values()]
+    for index, curve in enumerate(curves.values()):
+        places, colour = np.array(list(curve)) + 0.12 * (index - (len(curves) - 1) / 2), COLOURS[index + 1]
+        lows, highs = zip(*map(Estimate.interval, curve.values()), strict=True)
+        axes.vlines(places, lows, highs, color=colour, linewidth=1)
+        lines += axes.plot(places, [each.value for each in curve.values()], color=colour, marker="os"[index % 2])
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    add_legend(figure, lines, [*levels, *curves])
+    return figure
+
+
+def det_plot(systems: Mapping[str, Floats], targets: Bools, title: str, crowd: Floats | None = None) -> Figure:
+    """Miss against false-accept rate, on normal-deviate axes. The columns of `crowd` are drawn faintly."""
+    figure, axes = new_axes(title, "False-accept rate (%)", "Miss rate (%)", 7)
     lines, labels, eers = [], [], []
     styles = zip(itertools.cycle(COLOURS), itertools.cycle(DASHES))
     for (name, scores), (colour, dashes) in zip(systems.items(), styles, strict=False):
@@ -47,7 +68,11 @@ def det_plot(systems: Mapping[str, Floats], targets: Bools, title: str) -> Figur
         eers.append(100 * ranking.figures(Cost())[0])
         lines += axes.plot(*_deviates(ranking), color=colour, linestyle=dashes, linewidth=1.4)
         labels.append(f"{name} (EER {eers[-1]:.1f}%)")
-    add_legend(axes, lines, labels)
+    if crowd is not None:
+        for column in crowd.T:
+            faint = axes.plot(*_deviates(Ranking(column, targets)), color=COLOURS[-1], linewidth=0.4, zorder=1.5)
+        lines, labels = [*lines, *faint], [*labels, f"{crowd.shape[1]} single replicates"]
+    add_legend(figure, lines, labels)
 
     low = min(0.1, max(min(eers) / 5, 0.01))
     ticks = DET_TICKS[(low / 10 < DET_TICKS) & ((80 if max(eers) > 25 else 60) >= DET_TICKS)]

@@ -1,70 +1,48 @@
-"""Tables of results, built once and shown on the terminal or in the report."""
+"""Tables made from results.json, for the report and for the terminal."""
 
 import textwrap
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from bagvox.report.sections import Cell, Claim, Figure, Table
+
 Results = Mapping[str, Any]  # the contents of results.json
+RATE, CHANGE = "z.2f", "+z.2f"
 
 
-@dataclass(frozen=True)
-class Figure:
-    """A cell that holds a number and its interval."""
-
-    value: float
-    interval: tuple[float, float]
-    spec: str
-
-    def __str__(self) -> str:
-        value, low, high = (format(number, self.spec) for number in (self.value, *self.interval))
-        return f"{value} [{low}, {high}]"
-
-
-Cell = Figure | str
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    caption: str
-    header: list[str]
-    rows: list[list[Cell]]
-
-    def text(self) -> str:
-        lines = [self.header, *([str(cell) for cell in row] for row in self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-        return "\n".join([self.caption, *padded])
-
-
-def figure(entry: Results | None, name: str, spec: str = "z.2f") -> Cell:
+def figure(entry: Results | None, name: str, spec: str = RATE) -> Cell:
     """The figure `name` of an entry of results.json, or an empty cell."""
     return Figure(entry[name], entry[f"{name}_ci"], spec) if entry and name in entry else ""
 
 
-def summary_table(results: Results, systems: list[str]) -> Table:
+def summary_table(results: Results, systems: Iterable[str], name: str = "summary", caption: str = "Results") -> Table:
     rows = [
         [
-            name,
-            figure(results["verification"][name], "eer"),
-            figure(results["verification"][name], "min_dcf", ".3f"),
-            figure(results["identification"].get(name), "accuracy", ".1f"),
+            system,
+            figure(results["verification"][system], "eer"),
+            figure(results["verification"][system], "min_dcf", ".3f"),
+            figure(results["identification"].get(system), "accuracy", ".1f"),
         ]
-        for name in systems
+        for system in systems
     ]
-    return Table("summary", "Results, with 95% intervals", ["System", "EER %", "minDCF", "Identified %"], rows)
+    return Table(name, f"{caption}, with 95% intervals", ["System", "EER %", "minDCF", "Identified %"], rows)
 
 
-def difference_table(results: Results, systems: list[str]) -> Table:
+def difference_table(results: Results, systems: Iterable[str], name: str = "differences") -> Table:
     rows = []
-    for name in systems:
-        verified, identified = results["verification"][name], results["identification"].get(name, {})
+    for system in systems:
+        verified, identified = results["verification"][system], results["identification"].get(system, {})
         if "baseline" in verified:
-            row = [name, verified["baseline"], figure(verified, "difference", "+z.2f"), verified["verdict"]]
-            rows.append([*row, figure(identified, "difference", "+z.1f"), identified.get("verdict", "")])
+            row = [system, verified["baseline"], figure(verified, "difference", CHANGE), verified["verdict"]]
+            rows.append([*row, figure(identified, "difference", CHANGE), identified.get("verdict", "")])
     header = ["System", "Baseline", "EER change", "Verification", "Identified change", "Identification"]
-    return Table("differences", "Each system less its baseline, in points, with paired 95% intervals", header, rows)
+    return Table(name, "Each system less its baseline, in points, with paired 95% intervals", header, rows)
+
+
+def claim_table(claims: Iterable[Claim]) -> Table:
+    header = ["Source", "Claim", "Published", "Measured as", "Ours, in points", "Verdict", "The claim"]
+    rows: list[list[Cell]] = [[c.source, c.claim, c.published, c.measure, c.ours, c.verdict, c.outcome] for c in claims]
+    return Table("claims", "The papers' claims, with paired 95% intervals", header, rows)
 
 
 def protocol_lines(protocol: Results) -> list[str]:
@@ -73,39 +51,26 @@ def protocol_lines(protocol: Results) -> list[str]:
         "{trials} trials, {targets} of them targets, between {models} models and {tests} tests.".format(**protocol),
         "Intervals resample {people} people {resamples} times.".format(**protocol),
         "EER is that of the ROC's convex hull. minDCF is normalised, with {cost}.".format(**protocol),
+        "Identification counts {identification_tests} tests; chance is {chance:.1f}%.".format(**protocol)
+        if protocol["identification_tests"]
+        else "No test is tried against both its own speaker and another, so none is identified.",
     ]
     if protocol["people_inferred"]:
         lines[1] += (
             " Without spk2person and utt2person they were inferred from target trials and shared recordings,"
             " which overcounts them, so the intervals may be too narrow."
         )
-    if protocol["identification_tests"]:
-        return [
-            *lines,
-            "Identification counts {identification_tests} tests; chance is {chance:.1f}%.".format(**protocol),
-        ]
-    return [*lines, "No test is tried against its own speaker and another, so none is identified."]
+    return lines
 
 
-def terminal_text(results: Results, systems: list[str]) -> str:
-    blocks = [results["corpus"]["description"]] if "corpus" in results else []
-    remarks = list(results.get("notes", []))
-    if results["verification"]:
-        blocks += [
-            table.text()
-            for table in (summary_table(results, systems), difference_table(results, systems))
-            if table.rows
-        ]
-        remarks[:0] = protocol_lines(results["protocol"])
-    wrapped = (
-        textwrap.fill(
-            remark,
-            110,
-            initial_indent="- ",
-            subsequent_indent="  ",
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        for remark in remarks
-    )
-    return "\n\n".join([*blocks, "\n".join(wrapped)])
+def bullets(remarks: Iterable[str]) -> str:
+    wrapper = textwrap.TextWrapper(110, "- ", "  ", break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, remarks))
+
+
+def terminal_text(results: Results, systems: Sequence[str], remarks: Sequence[str] = ()) -> str:
+    if not results["verification"]:
+        return bullets(remarks)
+    tables = [summary_table(results, systems), difference_table(results, systems)]
+    texts = [table.text() for table in tables if table.rows]
+    return "\n\n".join([*texts, bullets([*protocol_lines(results["protocol"]), *remarks])])

@@ -2,33 +2,25 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from bagvox.errors import BagvoxError, require
+from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction, Processing
 from bagvox.features.mfcc import MfccOptions
 from bagvox.features.vad import VadOptions
-from bagvox.metrics.cost import Cost
+from bagvox.metrics.cost import EvaluationOptions
 from bagvox.settings.options import Options, Setting, build, dashed, format_options, read_options, suggestion
 from bagvox.settings.systems import AnySystem, Family, GmmSystem, UbmOptions, VqSystem
 
-SHIPPED_FILES = ("recipe.conf", "systems.conf", "corpora.conf")
+SHIPPED_FILES = ("recipe.conf", "systems.conf", "experiments.conf", "corpora.conf")
 SYSTEM_KINDS: dict[str, type[AnySystem]] = {"vq": VqSystem, "gmm": GmmSystem}
-KINDS = ("frontend", "ubm", "corpus", "evaluation", *SYSTEM_KINDS)
+KINDS = ("frontend", "ubm", "corpus", "evaluation", "experiment", *SYSTEM_KINDS)
 KALDI_OPTION = re.compile(r"(mfcc|vad)(\.|_config$)")
-NOT_INHERITED = ("like", "description", "baseline")
+NOT_INHERITED = ("like", "description", "baseline", "experiment")
 # Sections name directories, so these are taken.
-RESERVED = re.compile(r"all|audio|background|enroll|log|model|scores|scoring|speakers.*|test|top.*|trials")
-
-
-@dataclass(frozen=True, kw_only=True)
-class EvaluationOptions(Cost):
-    resamples: int = 1000
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(100 <= self.resamples <= 100_000, "resamples must be between 100 and 100000")
+RESERVED = re.compile(
+    r"all|audio|auto|background|enroll|figures|log|main|model|scores|scoring|speakers.*|tables|test|top\d.*|trials"
+)
 
 
 class Settings:
@@ -66,13 +58,17 @@ class Settings:
         return self.section("evaluation", "evaluation", EvaluationOptions)
 
     def systems(self, names: Sequence[str] = ("all",)) -> list[AnySystem]:
-        """The named systems, or "all", in the order of the conf files."""
-        known = self.names(*SYSTEM_KINDS)
+        """The named systems in the order of the conf files. "main" names those that are not experiments."""
+        known = {name: self._system(name) for name in self.names(*SYSTEM_KINDS)}
         wanted = [name.replace("-", "_") for name in names]
         for name in wanted or [""]:
-            if name not in (*known, "all"):
+            if name not in (*known, "all", "main"):
                 raise BagvoxError(f"there is no system '{name}'; {suggestion(name, known)}")
-        return [self._system(name) for name in known if name in wanted or "all" in wanted]
+        return [
+            system
+            for name, system in known.items()
+            if name in wanted or "all" in wanted or ("main" in wanted and not system.experiment)
+        ]
 
     def family(self, names: Sequence[str], cls: type[Family]) -> list[Family]:
         """The named systems, which must all be of one class."""
@@ -116,7 +112,8 @@ class Settings:
 
     def _system(self, name: str) -> AnySystem:
         kind = self._kinds[name]
-        return build(SYSTEM_KINDS[kind], self._options(name, kind), name, name=name)
+        system = build(SYSTEM_KINDS[kind], self._options(name, kind), name, name=name)
+        return system.enlarged() if isinstance(system, VqSystem) and system.one_codebook else system
 
     def _inherited(self, name: str, seen: tuple[str, ...] = ()) -> dict[str, Setting]:
         own = self._sections[name]

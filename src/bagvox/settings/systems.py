@@ -34,6 +34,7 @@ class System:
     name: str
     description: str = ""
     baseline: str = ""  # the system that it is compared with
+    experiment: bool = False  # shown in the report only, and left out on a large corpus
     resample: Unit = "none"
     replicates: int = 1
 
@@ -46,10 +47,15 @@ class VqSystem(System):
     frontend: str
     codewords: int
     combine: Literal["vote", "mean"] = "vote"
+    one_codebook: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(1 <= self.codewords <= 65536, "codewords must be between 1 and 65536")
+
+    def enlarged(self) -> "VqSystem":
+        """One codebook, on all the frames, with as many codewords as all the replicates together."""
+        return replace(self, codewords=self.codewords * self.replicates, replicates=1, resample="none")
 
     @property
     def is_single(self) -> bool:

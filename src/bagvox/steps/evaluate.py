@@ -1,4 +1,4 @@
-"""EER, minDCF and identification rates with their intervals, and the DET plot."""
+"""EER, minDCF and identification rates with their intervals, the DET plot, and the papers' experiments."""
 
 import platform
 from importlib import metadata
@@ -10,23 +10,31 @@ from bagvox.evaluation.run import Run
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, NO_SPEECH_SCORE
 from bagvox.io.files import read_json, write_json
 from bagvox.jobs.work import Work
+from bagvox.settings.selection import select_systems
 from bagvox.steps.context import Context
 
 RESULTS = "results.json"
 
 
 def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed: int) -> None:
-    chosen, corpus = context.settings.systems(systems), read_json(data / "corpus.json")
+    corpus = read_json(data / "corpus.json")
+    chosen, left_out = select_systems(context.settings, systems, corpus)
     finished, settings = Run(data, exp, chosen), context.settings.lines(chosen, corpus["name"])
-    work = Work(exp, "evaluate", [finished.state(), corpus, chosen, settings, seed], [RESULTS, "det.png", "det.pdf"])
+    inputs = [finished.state(), corpus, chosen, left_out, settings, seed]
+    work = Work(exp, "evaluate", inputs, [RESULTS, "det.png", "det.pdf", "figures"])
     if not context.start(work, f"evaluating {len(chosen)} systems"):
         return
     results: dict[str, Any] = {
+        "id": work.fingerprint,
         "corpus": corpus,
         "systems": {system.name: system.description for system in chosen},
+        "headline": [system.name for system in chosen if not system.experiment] or list(finished.systems),
         "verification": {},
         "identification": {},
+        "by_sex": {},
+        "sections": [],
         "notes": [*corpus["notes"], *finished.gathered("notes")],
+        "left_out": left_out,
         "no_speech": {kind: finished.gathered(f"silent_{kind}") for kind in ("models", "tests")},
         "seed": seed,
         "settings": settings,
@@ -37,22 +45,14 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
         models, tests = map(len, silent)
         results["notes"].append(
             f"{models} models and {tests} tests have under {MIN_SPEECH_FRAMES} frames of speech. Their trials "
-            f"score {NO_SPEECH_SCORE:.0f} and count as rejected. The report names them."
+            f"score {NO_SPEECH_SCORE:.0f}, below any threshold. The report names them."
         )
     if finished.trials.targets is None:
         results["notes"].append("The trials have no labels, so they were scored but not evaluated.")
     else:
-        results |= _measure(context, finished, seed, corpus["description"], work.staging)
+        from bagvox.experiments.measure import measure
+
+        title, options = corpus["description"], context.settings.evaluation()
+        results |= measure(finished, results["headline"], options, seed, title, work.staging)
     write_json(work.staging / RESULTS, results)
     work.publish()
-
-
-def _measure(context: Context, finished: Run, seed: int, title: str, out: Path) -> dict[str, Any]:
-    from bagvox.evaluation.evaluator import Evaluator
-    from bagvox.report.plots import det_plot, save
-
-    evaluator = Evaluator(finished.trials, finished.people, context.settings.evaluation(), seed)
-    scores = {name: finished.scores(name) for name in finished.systems}
-    figures = {name: evaluator.figures(scores[name], finished.voters(name)) for name in scores}
-    save(det_plot(scores, evaluator.targets, title), out / "det")
-    return evaluator.results(figures, {name: system.baseline for name, system in finished.systems.items()})

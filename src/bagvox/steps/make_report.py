@@ -1,22 +1,48 @@
-"""The report, as a page and as text."""
+"""The report as a page and as text, and its tables as CSV."""
 
+import shlex
 from pathlib import Path
 
+from bagvox.errors import BagvoxError
+from bagvox.experiments import additions
 from bagvox.io.files import digest, read_json, write_lines
 from bagvox.jobs.work import Work
+from bagvox.program import shown
+from bagvox.report.page import Report
+from bagvox.report.sections import Section
+from bagvox.report.spreadsheet import write_csv
 from bagvox.report.tables import terminal_text
 from bagvox.steps.context import Context
 from bagvox.steps.evaluate import RESULTS
 
+SIMULATED = "Simulated waveforms, not speech"
+
 
 def run(context: Context, exp: Path) -> None:
-    results = read_json(exp / RESULTS)
-    plots = [digest(path) for path in exp.glob("det.png")]
-    work = Work(exp, "make_report", [results, plots], ["report.html", "report.txt"])
+    results = read_json(exp / RESULTS) if (exp / RESULTS).exists() else None
+    added = {name: additions.read(exp, name, results and results["id"]) for name in additions.ADDITIONS}
+    if results and not added["waveform"]:  # it is the same for every corpus
+        added["waveform"] = additions.read(context.recipe / "exp/waveform", "waveform", None)
+    sections = [*map(Section.from_dict, results["sections"] if results else []), *filter(None, added.values())]
+    sections.sort(key=lambda section: not section.title.startswith("VQ"))
+    if not results and not sections:
+        raise BagvoxError(f"{shown(exp)} has no {RESULTS}; run steps/evaluate.sh first")
+    missing = [name for name, section in added.items() if not section and results and results["verification"]]
+    plots = [digest(path) for path in sorted([*exp.glob("det.png"), *exp.glob("figures/*.png")])]
+    work = Work(exp, "make_report", [exp, results, sections, plots], ["report.html", "report.txt", "tables"])
     if not context.start(work, "writing the report"):
         return
-    from bagvox.report.page import render
 
-    write_lines(work.staging / "report.html", [render(results, exp)])
-    write_lines(work.staging / "report.txt", [terminal_text(results, list(results["verification"]))])
+    def left_out(place: str) -> list[str]:
+        hints = [f"local/run_{name}.sh --exp {place} adds {additions.ADDITIONS[name]}." for name in missing]
+        return [*(results["left_out"] if results else []), *hints]
+
+    report = Report(exp, results, sections, left_out("DIR"))  # the page is passed on, so it holds no paths
+    write_lines(work.staging / "report.html", [report.html()])
+    data = results["corpus"]["description"] if results else SIMULATED
+    for table in report.tables():
+        write_csv(work.staging / f"tables/{table.name}.csv", table, SIMULATED if table.name == "waveform" else data)
+    if results:
+        text = terminal_text(results, results["headline"], [*results["notes"], *left_out(shlex.quote(shown(exp)))])
+        write_lines(work.staging / "report.txt", [data, "", text])
     work.publish()

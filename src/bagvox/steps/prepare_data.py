@@ -72,7 +72,7 @@ def _summary(name: str, corpus: Corpus, findings: Findings) -> dict[str, object]
         listed = ", ".join(map(str, rates))
         corpus.notes.append(f"The audio is at {listed} Hz. All of it is processed at {rates[0]} Hz or less.")
     unchosen = sum(
-        finding.channels > 1 and parse_source(data.wav[data.segment(utterance).recording]).channel is None
+        finding.channels > 1 and data.source(utterance).channel is None
         for part, data in corpus.sets().items()
         for utterance, finding in findings.by_set[part].items()
     )
@@ -92,5 +92,7 @@ def _summary(name: str, corpus: Corpus, findings: Findings) -> dict[str, object]
         "synthetic": corpus.synthetic,
         "audio": bool(corpus.test.wav),
         "sets": sets,
+        "trials": len(corpus.trials),
+        "labelled": corpus.trials.targets is not None,
         "notes": corpus.notes,
     }

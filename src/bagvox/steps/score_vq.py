@@ -73,16 +73,13 @@ def _score(output: Path, directory: Path, frontend: FrontEnd, calls: list[tuple[
     from bagvox.models.vq import mean_distortions
 
     stored = read_arrays(directory / CODEBOOKS)
-    replicates = stored["codebooks"].shape[1]
-    codebooks = stored["codebooks"].reshape(-1, *stored["background"].shape)
-    rows, scores, silent = [np.zeros(0, int)], [np.zeros((0, replicates))], []
+    codebooks, background = stored["codebooks"], stored["background"][None, None]
+    rows, scores, silent = [np.zeros(0, int)], [np.zeros((0, codebooks.shape[1]))], []
     for utterance, places, speakers in calls:
         frames = utterance.frames(frontend)
         if len(frames) < MIN_SPEECH_FRAMES:
             silent.append(utterance.name)
             continue
-        chosen = (speakers[:, None] * replicates + np.arange(replicates)).ravel()
-        reference = mean_distortions(frames, stored["background"][None], [0])
-        scores.append(reference - mean_distortions(frames, codebooks, chosen).reshape(-1, replicates))
+        scores.append(mean_distortions(frames, background, [0]) - mean_distortions(frames, codebooks, speakers))
         rows.append(places)
     write_arrays(output, {"rows": np.concatenate(rows), "scores": np.concatenate(scores), "silent": silent})

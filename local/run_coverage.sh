@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Measure by simulation, with known truth, how often the 95% intervals hold it. It needs no corpus.
+#
+# Usage: local/run_coverage.sh [options]
+# shellcheck disable=SC2034,SC2154  # options are read by name, and the run's are set by name
+set -euo pipefail
+# shellcheck source=utils/step.sh
+. "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
+# shellcheck source=utils/stages.sh
+. "$recipe/utils/stages.sh"
+
+exp=  # directory for the result (default: exp/coverage)
+people=40  # in each simulated corpus
+repeats=500  # simulated corpora
+seed=0  # seed of every random choice
+
+parse_options 0 "$@"
+run_step "exp=${exp:-$recipe/exp/coverage}"

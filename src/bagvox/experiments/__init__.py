@@ -1,0 +1,1 @@
+"""The papers' experiments and our controls. Each yields a section of the report."""

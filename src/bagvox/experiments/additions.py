@@ -1,0 +1,39 @@
+"""Sections that scripts in local/ add to a run's report, each in `<exp>/experiments/<name>`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from bagvox.io.files import read_json, write_json
+from bagvox.jobs.work import Work
+from bagvox.report.sections import Section
+from bagvox.report.tables import bullets, claim_table
+
+SECTION = "section.json"
+ADDITIONS = {
+    "waveform": "the VQ paper's Table 1, which uses simulated data",
+    "sentences": "the VQ paper's Tables 2, 3, 5 and 6, which need other splits",
+    "seeds": "the bagging comparisons over 5 seeds, which need more training",
+}
+
+
+def directory(exp: Path, name: str) -> Path:
+    return exp / "experiments" / name
+
+
+def publish(work: Work, section: Section, run: str | None) -> None:
+    """`run` is the id of the results that the section belongs with; None if it belongs with any."""
+    write_json(work.staging / SECTION, {"run": run, "section": asdict(section)})
+    work.publish()
+
+
+def read(exp: Path, name: str, run: str | None) -> Section | None:
+    """The section, unless it is absent or was made for other results."""
+    path = directory(exp, name) / SECTION
+    stored = read_json(path) if path.exists() else None
+    return Section.from_dict(stored["section"]) if stored and stored["run"] in (None, run) else None
+
+
+def show(work: Work) -> None:
+    section = Section.from_dict(read_json(work.directory / SECTION)["section"])
+    claims = (f"{row[1]} {row[3]} is {row[4]}: the claim {row[6]}." for row in claim_table(section.claims).rows)
+    print("", *(table.text() for table in section.tables), bullets([*section.paragraphs, *claims]), sep="\n\n")

@@ -1,0 +1,32 @@
+"""Everything that is measured on a finished run."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from bagvox.evaluation.evaluator import Evaluator
+from bagvox.evaluation.run import Run
+from bagvox.experiments import gmm_paper, vq_paper
+from bagvox.experiments.study import Study
+from bagvox.metrics.cost import EvaluationOptions
+from bagvox.report.plots import det_plot, save
+
+
+def measure(
+    run: Run, headline: list[str], options: EvaluationOptions, seed: int, title: str, out: Path
+) -> dict[str, Any]:
+    """The measured parts of results.json. Plots are written into `out`."""
+    baselines = {name: system.baseline for name, system in run.systems.items()}
+    evaluator = Evaluator(run.trials, run.people, options, seed)
+    figures = {name: evaluator.figures(run.scores(name), run.voters(name)) for name in run.systems}
+    study = Study(run, evaluator, figures, seed, title, out)
+    save(det_plot(study.scores(*headline), evaluator.targets, title), out / "det")
+
+    by_sex = {}
+    for sex, subset in run.by_sex().items():
+        part = Evaluator(run.trials, run.people, options, seed, subset)
+        by_sex[sex] = part.results(
+            {name: part.figures(run.scores(name), run.voters(name)) for name in headline}, baselines
+        )
+    sections = [asdict(section) for section in (vq_paper.section(study), *gmm_paper.sections(study)) if section]
+    return evaluator.results(figures, baselines) | {"by_sex": by_sex, "sections": sections}

@@ -1,0 +1,117 @@
+"""The VQ paper's Table 1: bias and variance of VQ and CART, plain and bagged, on the waveform problem."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bagvox.arrays import Floats, Ints
+from bagvox.errors import require
+from bagvox.experiments.claims import cell, judge
+from bagvox.metrics.bias_variance import decompose
+from bagvox.metrics.intervals import Estimate, resample_people
+from bagvox.models import waveform
+from bagvox.models.bootstrap import draw_counts
+from bagvox.report.sections import Cell, Section, Table
+from bagvox.seeds import stream
+
+CLASSES = len(waveform.PAIRS)
+PUBLISHED = {
+    "CART": {"bias": 1.7, "variance": 14.1, "error": 29.0},
+    "Bagged CART": {"bias": 1.4, "variance": 5.3, "error": 19.5},
+    "VQ": {"bias": 3.54, "variance": 11.95, "error": 24.5},
+    "Bagged VQ": {"bias": 2.97, "variance": 4.35, "error": 13.2},
+}
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class WaveformOptions:
+    sets: int
+    set_size: int
+    test_points: int
+    codewords: int
+    voters: int
+
+    def __post_init__(self) -> None:
+        require(min(self.sets, self.codewords, self.voters) >= 1, "sets, codewords and voters must be at least 1")
+        require(min(self.set_size, self.test_points) >= 60, "set-size and test-points must be at least 60")
+
+
+def test_sample(options: WaveformOptions, seed: int) -> tuple[Floats, Ints]:
+    return waveform.generate(options.test_points, stream(seed, "waveform", "test"))
+
+
+def predict(options: WaveformOptions, seed: int, number: int) -> Ints:
+    """The answers [4, test points] of the classifiers in PUBLISHED, trained on one set."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    from bagvox.models.vq import train_codebook
+
+    rng = stream(seed, "waveform", number)
+    points, classes = waveform.generate(options.set_size, rng)
+    tests = test_sample(options, seed)[0].astype(np.float32)
+    draws = draw_counts(options.set_size, options.voters, seed, f"waveform {number}")
+    trees, distortions = [], []
+    for weights in [np.ones(options.set_size, int), *draws]:  # the plain classifiers, then the voters
+        tree = DecisionTreeClassifier(random_state=rng.integers(2**31))
+        trees.append(tree.fit(points, classes, sample_weight=weights).predict(tests))
+        codebooks = (train_codebook(points, weights * (classes == c), options.codewords, rng) for c in range(CLASSES))
+        distortions.append([((book**2).sum(axis=1)[:, None] - 2 * book @ tests.T).min(axis=0) for book in codebooks])
+    nearest, tree_votes = np.argmin(distortions, axis=1), _votes(np.array(trees[1:]))
+    vq_votes = _votes(nearest[1:])
+    leading = np.where(vq_votes == vq_votes.max(axis=0), np.mean(distortions[1:], axis=0), np.inf)
+    return np.array([trees[0], tree_votes.argmax(axis=0), nearest[0], leading.argmin(axis=0)], np.int8)
+
+
+def _votes(answers: Ints) -> Ints:
+    return np.array([(answers == label).sum(axis=0) for label in range(CLASSES)])
+
+
+def section(options: WaveformOptions, seed: int, predictions: Ints) -> Section:
+    """From the predictions [sets, 4, test points]."""
+    tests, truth = test_sample(options, seed)
+    bayes = waveform.log_densities(tests).argmax(axis=1)
+    set_copies = resample_people(options.sets, RESAMPLES, seed) / options.sets
+    point_copies = resample_people(len(tests), RESAMPLES, seed + 1).astype(np.float32) / len(tests)
+
+    def estimate(terms: Floats) -> Estimate:
+        resampled = ((point_copies @ terms.T) * set_copies).sum(axis=1)
+        return Estimate(100 * float(terms.mean(dtype=np.float64)), 100 * resampled, options.sets, 0, (-100, 100))
+
+    ours = {
+        name: {part: estimate(terms) for part, terms in decompose(predictions[:, index], bayes, truth).items()}
+        for index, name in enumerate(PUBLISHED)
+    }
+    bayes_error = estimate(np.tile(bayes != truth, (options.sets, 1)).astype(np.float32))
+    rows: list[list[Cell]] = [
+        [name, *map(cell, parts.values()), cell(bayes_error), ", ".join(f"{v:g}" for v in PUBLISHED[name].values())]
+        for name, parts in ours.items()
+    ]
+    header = ["Classifier", "Bias %", "Variance %", "Error %", "Bayes error %", "Paper's bias, variance, error"]
+    result = Section("VQ paper: bias and variance on simulated waveforms")
+    result.tables.append(Table("waveform", "Table 1: error = Bayes error + bias + variance", header, rows))
+    result.paragraphs = [
+        f"Simulated data, not speech: {options.sets} training sets of {options.set_size} and {options.test_points} "
+        f"test points, seed {seed}. VQ has {options.codewords} codewords a class, CART is scikit-learn's unpruned "
+        f"tree, and bagging has {options.voters} voters. Intervals resample the sets and the test points.",
+        "The paper's two VQ rows do not add up to error = Bayes error + bias + variance, and its 13.2% for bagged VQ "
+        "is the Bayes error itself. It gives neither its codebook size nor its voters.",
+    ]
+    for claim, part, first, second, expected in (
+        ("VQ's variance is as large as CART's.", "variance", "VQ", "CART", "same"),
+        ("Bagging lowers VQ's variance.", "variance", "Bagged VQ", "VQ", "helps"),
+        ("Bagging lowers VQ's error.", "error", "Bagged VQ", "VQ", "helps"),
+        ("Bagging lowers CART's error.", "error", "Bagged CART", "CART", "helps"),
+    ):
+        result.claims.append(
+            judge(
+                "VQ Table 1",
+                claim,
+                f"Waveform {part}: {first} less {second}",
+                ours[first][part] - ours[second][part],
+                "same" if expected == "same" else "helps",
+                lower_is_better=True,
+                published=(PUBLISHED[second][part], PUBLISHED[first][part]),
+            )
+        )
+    return result

@@ -1,0 +1,68 @@
+"""The parts that a report is made of. They are stored as JSON, so that later scripts can add to a report."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A cell that holds a number and its 95% interval."""
+
+    value: float
+    interval: tuple[float, float]
+    spec: str
+
+    def __str__(self) -> str:
+        value, low, high = (format(number, self.spec) for number in (self.value, *self.interval))
+        return f"{value} [{low}, {high}]"
+
+
+Cell = Figure | str
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its CSV file
+    caption: str
+    header: list[str]
+    rows: list[list[Cell]]
+
+    def text(self) -> str:
+        lines = [self.header, *([str(cell) for cell in row] for row in self.rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        return "\n".join([self.caption, *padded])
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a paper says, and what the same comparison gives here."""
+
+    source: str
+    claim: str
+    published: str
+    measure: str
+    ours: Figure
+    verdict: str
+    outcome: str
+
+
+@dataclass
+class Section:
+    title: str
+    paragraphs: list[str] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    plots: dict[str, str] = field(default_factory=dict)  # the caption of each file in figures/, by its stem
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Section":
+        """The inverse of `dataclasses.asdict`."""
+        claims = [Claim(**claim | {"ours": Figure(**claim["ours"])}) for claim in stored["claims"]]
+        tables = [
+            Table(
+                **table | {"rows": [[c if isinstance(c, str) else Figure(**c) for c in row] for row in table["rows"]]}
+            )
+            for table in stored["tables"]
+        ]
+        return cls(stored["title"], stored["paragraphs"], claims, tables, stored["plots"])

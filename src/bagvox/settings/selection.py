@@ -1,0 +1,53 @@
+"""Which systems a run takes: those named, or as many as the corpus allows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bagvox.settings.sections import Settings
+from bagvox.settings.systems import AnySystem
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The largest corpus on which the experiments run by default."""
+
+    max_models: int
+    max_trials: int
+    max_enroll_hours: float
+
+
+def select_systems(
+    settings: Settings, names: Sequence[str], corpus: Mapping[str, Any]
+) -> tuple[list[AnySystem], list[str]]:
+    """The systems, and a sentence for each group that is left out. `corpus` is the contents of corpus.json."""
+    everything = settings.systems()
+    if list(names) != ["auto"]:
+        chosen = settings.systems(names)
+        rest = len(everything) - len(chosen)
+        return chosen, [f"{rest} systems were not named in --systems. To run them, use --systems auto."] * bool(rest)
+
+    limits, enroll = settings.section("experiments", "experiment", Limits), corpus["sets"]["enroll"]
+    sizes = [
+        (enroll["speakers"], limits.max_models, "models"),
+        (corpus["trials"], limits.max_trials, "trials"),
+        (round(enroll["seconds"] / 3600, 1), limits.max_enroll_hours, "hours of enrolment"),
+    ]
+    excess = [f"{size} {unit} (the limit is {limit:g})" for size, limit, unit in sizes if size > limit]
+    reasons: dict[str, list[str]] = {}
+    for system in everything:
+        if system.experiment and not corpus["labelled"]:
+            reason = "the trials have no labels to judge them by. Give a key"
+        elif system.experiment and excess:
+            reason = f"this corpus has {' and '.join(excess)}. To run them anyway, use --systems all"
+        elif system.experiment and system.resample == "utterance" and enroll["utterances"] == enroll["speakers"]:
+            reason = "each model has one utterance, so there is nothing to resample. Cut them with a segments file"
+        else:
+            reason = ""
+        reasons.setdefault(reason, []).append(system.name)
+    kept = reasons.pop("", [])
+    notes = [
+        f"Left out {', '.join(left) if len(left) < 4 else f'{len(left)} experimental systems'}: {reason}."
+        for reason, left in reasons.items()
+    ]
+    return [system for system in everything if system.name in kept], notes

@@ -1,0 +1,64 @@
+"""The headline bagging comparisons over several seeds, from the runs that local/run_seeds.sh has made."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bagvox.errors import BagvoxError
+from bagvox.evaluation.evaluator import Evaluator
+from bagvox.evaluation.run import Run
+from bagvox.experiments import additions
+from bagvox.experiments.claims import cell, change_cells
+from bagvox.io.files import read_json
+from bagvox.jobs.work import Work
+from bagvox.metrics.intervals import Estimate, mean_estimate
+from bagvox.report.sections import Cell, Section, Table
+from bagvox.seeds import stream
+from bagvox.settings.systems import VqSystem
+from bagvox.steps.context import Context
+from bagvox.steps.evaluate import RESULTS
+
+
+def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seeds: int) -> None:
+    results, chosen = read_json(exp / RESULTS), context.settings.systems(systems)
+    if not results["verification"]:
+        raise BagvoxError("this experiment needs labelled trials")
+    first, out = results["seed"], additions.directory(exp, "seeds")
+    runs = {seed: Run(data, out / str(seed), chosen) for seed in range(first, first + seeds)}
+    work = Work(out, "run_seeds", [results["id"], [each.state() for each in runs.values()]], [additions.SECTION])
+    if context.start(work, f"comparing {seeds} seeds"):
+        evaluator = Evaluator(runs[first].trials, runs[first].people, context.settings.evaluation(), first)
+        figures = {
+            seed: {name: evaluator.figures(each.scores(name), each.voters(name)) for name in each.systems}
+            for seed, each in runs.items()
+        }
+        rows: list[list[Cell]] = []
+        for system in (
+            system for system in chosen if system.resample != "none" and system.baseline in runs[first].systems
+        ):
+            identifies = isinstance(system, VqSystem) and figures[first][system.name].accuracy is not None
+            own, base = (
+                {str(seed): (identifies and each[name].accuracy) or each[name].eer for seed, each in figures.items()}
+                for name in (system.name, system.baseline)
+            )
+            own["mean"], base["mean"] = (_over_seeds(list(each.values()), first) for each in (own, base))
+            label = [system.name, system.baseline, "Identified %" if identifies else "EER %"]
+            rows += [
+                [*label, seed, cell(own[seed]), cell(base[seed]), *change_cells(own[seed] - base[seed], not identifies)]
+                for seed in own
+            ]
+        header = ["System", "Baseline", "Measure", "Seed", "The system's", "The baseline's", "Change", "Verdict"]
+        text = (
+            "Each seed trains the codebooks and the UBM again and makes new draws, on the same lists. "
+            "The interval of the mean resamples the seeds as well as the people."
+        )
+        table = Table("seeds", f"Bagging against its baseline, over {seeds} seeds", header, rows)
+        additions.publish(work, Section("Bagging over several seeds", [text], tables=[table]), results["id"])
+    additions.show(work)
+
+
+def _over_seeds(estimates: list[Estimate], seed: int) -> Estimate:
+    resampled = np.array([estimate.resampled for estimate in estimates])
+    picks = stream(seed, "seeds").integers(len(estimates), size=resampled.shape)
+    return replace(mean_estimate(estimates), resampled=np.take_along_axis(resampled, picks, 0).mean(axis=0))

@@ -1,0 +1,34 @@
+"""The experiments with few training sentences, on a finished run's features."""
+
+from pathlib import Path
+
+from bagvox.errors import BagvoxError
+from bagvox.evaluation.run import Run
+from bagvox.experiments import additions, sentences
+from bagvox.io.featuredir import FeatureDir
+from bagvox.io.files import read_json
+from bagvox.jobs.work import Work
+from bagvox.report.sections import Section
+from bagvox.settings.systems import VqSystem
+from bagvox.steps.context import Context
+from bagvox.steps.evaluate import RESULTS
+
+
+def run(context: Context, data: Path, exp: Path) -> None:
+    results, settings = read_json(exp / RESULTS), context.settings
+    if "vq" not in results["identification"]:
+        raise BagvoxError("this experiment needs a run with labelled trials that identified its tests with vq")
+    options = settings.section("sentences", "experiment", sentences.SentenceOptions)
+    work = Work(additions.directory(exp, "sentences"), "run_sentences", [results["id"], options], [additions.SECTION])
+    if context.start(work, "Tables 2, 3, 5 and 6"):
+        (system,), seed = settings.family(["vq"], VqSystem), results["seed"]
+        finished = Run(data, exp, [system])
+        enroll, test = (FeatureDir(data / system.frontend / part) for part in ("enroll", "test"))
+        frontend = enroll.frontend(settings.processing(system.frontend))
+        tests = {name: test.utterances[name].frames(frontend) for name in finished.trials.tests}
+        identifier = sentences.Identifier(finished.trials, finished.people, tests, settings.evaluation(), seed)
+        section = Section("VQ paper: few training sentences")
+        sentences.small_database(section, finished, enroll, frontend, options.codewords, settings.evaluation(), seed)
+        sentences.single_sentences(section, finished, enroll, frontend, identifier, system.codewords)
+        additions.publish(work, section, results["id"])
+    additions.show(work)
