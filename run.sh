@@ -16,8 +16,10 @@ set -euo pipefail
 # shellcheck source=utils/stages.sh
 . "$recipe/utils/stages.sh"
 
-corpus=demo  # demo, timit, kaldi, or NAME for your own local/prepare_NAME.py
+corpus=demo  # demo, timit, sre, librispeech, folders, kaldi, or NAME for local/prepare_NAME.py
 corpus_dir=  # where the corpus is
+key=  # the answer key, for --corpus sre
+background_dir=  # other speakers to train on: a folder of audio, or a Kaldi data directory
 stage=0  # first stage to run; the earlier ones must be up to date
 stop_stage=8  # last stage to run
 data=  # directory for lists and features (default: data/<corpus>)
@@ -29,7 +31,8 @@ parse_options 0 "$@"
 open_run
 
 stage_0() { # lists
-  step prepare_data --corpus-dir "$corpus_dir" --seed "$seed" "$corpus" "$data"
+  step prepare_data --corpus-dir "$corpus_dir" --key "$key" --background-dir "$background_dir" --seed "$seed" \
+    "$corpus" "$data"
 }
 
 stage_1() { # features

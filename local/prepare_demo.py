@@ -41,8 +41,9 @@ class DemoOptions:
 
 
 def prepare(request: Request) -> Corpus:
-    if request.corpus_dir:
+    if request.paths["corpus-dir"]:
         raise BagvoxError("--corpus-dir needs --corpus too, to say what kind of corpus it holds")
+    request.refuse_unused()
     options, audio = request.options(DemoOptions), request.data / "audio"
     evaluated = range(options.speakers)
     others = range(options.speakers, options.speakers + options.background_speakers)

@@ -1,17 +1,57 @@
-"""A folder that already holds the Kaldi data directories `background`, `enroll` and `test`, and `trials`."""
+"""Kaldi data directories: a folder with `background`, `enroll`, `test` and `trials`, or one directory to split."""
 
-from bagvox.corpus import Corpus, Request
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bagvox.corpus import Corpus, Request, all_pairs, split_corpus
 from bagvox.corpus.existing import existing_data_dir
 from bagvox.errors import BagvoxError
-from bagvox.io.trials import read_trials
+from bagvox.io.datadir import DataDir
+from bagvox.io.tables import Table
+from bagvox.io.trials import Trials, read_trials
+
+FEATURES_NOTE = (
+    "The corpus gives features in place of audio. Every system uses them, not its own front end, and takes "
+    "column 0 for the energy. The check for shared audio compares only whole matrices."
+)
+
+
+@dataclass(frozen=True)
+class KaldiOptions:
+    features: bool
 
 
 def prepare(request: Request) -> Corpus:
     root = request.directory
-    if missing := [name for name in ("background", "enroll", "test", "trials") if not (root / name).exists()]:
-        raise BagvoxError(f"{root} has no {', '.join(missing)}; see docs/corpora.md for what it needs")
-    background, enroll, test = (
-        existing_data_dir(root / name, request.problems) for name in ("background", "enroll", "test")
-    )
-    trials = read_trials(root / "trials", request.problems)
-    return Corpus(f"The Kaldi data directories in '{root.name}'", background, enroll, test, trials)
+    single = (root / "utt2spk").exists()
+    folders = [root] if single else [root / "enroll", root / "test"]
+    if not single and not request.paths["background-dir"]:
+        folders.append(root / "background")
+    if missing := [folder.name for folder in folders if not folder.is_dir()]:
+        remedy = "give --background-dir" if missing == ["background"] else "see docs/corpora.md"
+        raise BagvoxError(f"{root} has no {' or '.join(missing)} directory; {remedy}")
+    features = request.options(KaldiOptions).features or any(map(_has_only_features, folders))
+    sets = [existing_data_dir(folder, request.problems, features) for folder in folders]
+    description = f"The Kaldi data in '{root.name}'" + "; every system uses its supplied features" * features
+    request.notes += [FEATURES_NOTE] * features
+    if single:
+        return split_corpus(request, description, sets[0])
+    enroll, test, background = *sets[:2], request.background(features) or sets[2]
+    given = root / "trials"
+    trials = read_trials(given, request.problems) if given.exists() else _make_trials(request, enroll, test)
+    return Corpus(description, background, enroll, test, trials)
+
+
+def _has_only_features(folder: Path) -> bool:
+    return (folder / "feats.scp").exists() and not (folder / "wav.scp").exists()
+
+
+def _make_trials(request: Request, enroll: DataDir, test: DataDir) -> Trials:
+    trials = all_pairs(enroll, test)
+    request.notes.append("There is no trial list, so every model meets every test that shares no recording with it.")
+    if trials.targets is None or not trials.targets.any():
+        request.notes.append("No speaker in test/utt2spk is enrolled, so the trials have no labels.")
+        return replace(trials, targets=None)
+    enroll.spk2person = Table({speaker: enroll.person(utterance) for utterance, speaker in enroll.utt2spk.items()})
+    test.utt2person = Table({utterance: test.person(utterance) for utterance in test.utt2spk})
+    return trials

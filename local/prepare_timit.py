@@ -1,12 +1,12 @@
 """TIMIT (LDC93S1), under our own protocol: see conf/corpora.conf and docs/corpora.md."""
 
-import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from bagvox.corpus import Corpus, Recording, Request, all_pairs, data_dir
+from bagvox.corpus.folders import walk
 from bagvox.errors import BagvoxError, require
 from bagvox.seeds import stream
 
@@ -56,7 +56,8 @@ def prepare(request: Request) -> Corpus:
             if sentence[:2] in map(str.lower, kinds)
         ]
 
-    background = data_dir(recordings(parts["train"], ("sa", "si", "sx")))
+    outside = request.background()
+    background = outside or data_dir(recordings(parts["train"], ("sa", "si", "sx")))
     enroll, test = (
         data_dir(recordings(chosen, options.enroll)),
         data_dir(recordings(chosen, options.test), anonymous=True),
@@ -71,9 +72,9 @@ def prepare(request: Request) -> Corpus:
     enrolled, tested = (" and ".join(map(str.upper, kinds)) for kinds in (options.enroll, options.test))
     protocol = (
         f"TIMIT defines no speaker recognition protocol, so this one is bagvox's own: {len(chosen)} speakers of the "
-        f"test part; {enrolled} sentences enrol and {tested} "
-        "are tested; every pair is a trial; the train part is the background. Each speaker has one session, so the "
-        "figures are optimistic."
+        f"test part; {enrolled} sentences enrol and {tested} are tested; every pair is a trial; "
+        f"{'--background-dir' if outside else 'the train part'} is the background. Each speaker has one session, "
+        "so the figures are optimistic."
     )
     return Corpus(description, background, enroll, test, all_pairs(enroll, test), [protocol])
 
@@ -84,8 +85,7 @@ def find_sentences(root: Path) -> dict[Speaker, dict[str, Path]]:
     Of twins such as SA1.WAV and SA1.WAV.wav, the first that holds more than a header is taken.
     """
     found: dict[Speaker, dict[str, Path]] = defaultdict(dict)
-    paths = (Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names)
-    matches = [(path, match) for path in paths if (match := FILE.fullmatch(str(path)))]
+    matches = [(path, match) for path in walk(root) if (match := FILE.fullmatch(str(path)))]
     for path, match in sorted(matches, key=lambda pair: (not _has_audio(pair[0]), pair[0])):
         part, region, name, sentence = (text.lower() for text in match.groups()[1:])
         found[Speaker(part, name[0], region, name)].setdefault(sentence, path)

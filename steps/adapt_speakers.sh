@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Store each speaker's MAP statistics under a UBM, and the draws of their bootstrap replicates.
+# The UBM may be one from Kaldi's sid/train_diag_ubm.sh, whose feature pipeline is then used.
 #
 # Usage: steps/adapt_speakers.sh [options] <ubm-dir> <enroll-data> <speakers-dir>
 #  e.g.: steps/adapt_speakers.sh exp/timit/ubm data/timit/mfcc_gmm/enroll exp/timit/speakers

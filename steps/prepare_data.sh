@@ -10,6 +10,8 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 corpus_dir=  # where the corpus is
+key=  # the answer key, for --corpus sre
+background_dir=  # other speakers to train on: a folder of audio, or a Kaldi data directory
 seed=0  # seed of every random choice
 
 parse_options 2 "$@"

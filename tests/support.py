@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import kaldi_native_io
@@ -18,6 +19,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PAPER_SYSTEMS = ["vq", "vq_bagging", "gmm_baseline", "gmm_baseline_full", "gmm_bootstrap", "gmm_bagging"]
 QUICK = "--ubm.num-iters=3\n--ubm.num-gauss=32\n--evaluation.resamples=100\n"
 TINY = QUICK + "--demo.speakers=6\n--demo.background-speakers=6\n--demo.enroll-utterances=3\n--demo.test-utterances=3\n"
+# Shell characters, and a word that job runners replace.
+AWKWARD = 'it\'s $(touch ran) `touch ran`; a|b &"é" JOB*'
 ENVIRONMENT = os.environ | {"BAGVOX_PYTHON": sys.executable}
 
 
@@ -70,9 +73,20 @@ def worked_on(done):
     return {line.split(":")[0] for line in lines if not line.endswith("up to date")}
 
 
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+
+
 def edit(path, change):
     """Replace a file's lines by `change(lines)`."""
     path.write_text("".join(f"{line}\n" for line in change(path.read_text().splitlines())))
+
+
+def column(path, index=0):
+    return [line.split()[index] for line in path.read_text().splitlines()]
 
 
 def read_matrices(specifier):

@@ -38,6 +38,7 @@ def test_help_shows_the_real_default(recipe):
         (["--corpus", "timmit"], "did you mean timit"),
         (["--corpus", "timit"], "needs --corpus-dir"),
         (["--corpus-dir", "/"], "inside the corpus"),
+        (["--key", "cmd.sh"], "no use for --key"),
         (["--systems", "vq,gmm"], "no system 'gmm'"),
         (["--cmd", "no_such.pl"], "no program no_such.pl"),
         (["--cmd", ""], "must name a job runner"),

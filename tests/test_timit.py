@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 from prepare_timit import Speaker, stratified_sample
-from support import babble, read_matrices
+from support import babble, column, read_matrices
 
 SENTENCES = ["SA1", "SA2", "SI648", "SI1027", "SI1657", "SX37", "SX127", "SX217", "SX307", "SX397"]
 SPEAKERS = ["TRAIN/DR1/FAAA0", "TRAIN/DR2/MBBB0", "TEST/DR1/FCCC0", "TEST/DR1/MDDD0", "TEST/DR3/MEEE0"]
@@ -16,10 +16,6 @@ def write_tree(root, case=str.upper, kinds=(("", "NIST"),)):
         for suffix, kind in kinds:
             soundfile.write(root / (case(name) + suffix), babble(0.3, number).astype(np.int16), 16000, format=kind)
     return root
-
-
-def column(path, index=0):
-    return [line.split()[index] for line in path.read_text().splitlines()]
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,10 @@ parse_options 0 "$@"
 has_bagvox='import sys, importlib.util as u
 all(u.find_spec(name) for name in ("bagvox.steps", "numba", "kaldi_native_io", "desphere")) or sys.exit(1)
 print(sys.executable)'
-if [[ -z $extras ]] && python3 -P -c "$has_bagvox" 2>/dev/null; then
-  exit 0
-fi
+# `bagvox init` leaves the path of its own Python in utils/python.path.
+for python in "$(cat "$recipe/utils/python.path" 2>/dev/null)" python3; do
+  if [[ -z $extras ]] && "$python" -P -c "$has_bagvox" 2>/dev/null; then exit 0; fi
+done
 [[ -f $recipe/pyproject.toml ]] || die "python3 cannot import bagvox; activate the environment that has it"
 
 # The stamp holds the place as well as the requirements, since an environment cannot be moved.

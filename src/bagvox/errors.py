@@ -33,16 +33,15 @@ class Problems:
         if self._counts[str(file)] <= SHOWN_PER_FILE:
             self._shown[str(file)].append(f"{file}:{line}: {message}" if line else f"{file}: {message}")
 
-    def raise_if_any(self) -> None:
+    def raise_if_any(self, advice: str = "") -> None:
         lines = []
         for file, shown in self._shown.items():
             lines += shown
             if hidden := self._counts[file] - len(shown):
                 lines.append(f"{file}: and {hidden} more")
-        if len(lines) == 1:
-            raise BagvoxError(lines[0])
         if lines:
-            raise BagvoxError("\n  ".join([f"{len(self)} problems", *lines]))
+            heading = [f"{len(self)} problems"] * (len(self) > 1)
+            raise BagvoxError("\n  ".join([*heading, *lines, *filter(None, [advice])]))
 
 
 def require(condition: bool, message: str) -> None:

@@ -49,16 +49,18 @@ def _check_trials(corpus: Corpus, problems: Problems) -> None:
         (
             trials.models,
             trials.model_index,
-            set(enroll.utt2spk.values()),
+            set((enroll.utt2spk | enroll.faulty).values()),
             "{model} is not a speaker in enroll",
         ),
-        (trials.tests, trials.test_index, test.utt2spk, "{test} is not an utterance in test"),
+        (trials.tests, trials.test_index, test.utt2spk | test.faulty, "{test} is not an utterance in test"),
     ):
         if known:  # else that directory's own fault has been reported
             firsts = np.unique(index, return_index=True)[1]
             unknown = np.sort(firsts[[name not in known for name in names]])
             trials.complain(problems, unknown, f"{message}; add it there, or remove its trials")
-    if trials.targets is None:
+    if not len(trials) and not problems:
+        problems.add(trials.origin, None, "no trial is left; a test needs a recording that is not in the enrolment")
+    if trials.targets is None or not len(trials):
         return
     if trials.targets.all() or not trials.targets.any():
         problems.add(trials.origin, None, "needs both target and nontarget trials")
@@ -71,17 +73,9 @@ def _check_trials(corpus: Corpus, problems: Problems) -> None:
         trials.complain(problems, np.flatnonzero(wrong), CONTRADICTION)
 
 
-def _people(data: DataDir) -> dict[str, str]:
-    """Each utterance's person, as far as the directory says."""
-    return {
-        utterance: data.utt2person.get(utterance) or data.spk2person.get(speaker, speaker)
-        for utterance, speaker in data.utt2spk.items()
-    }
-
-
 def _check_background_speakers(corpus: Corpus, problems: Problems) -> None:
-    evaluated = {*_people(corpus.enroll).values(), *_people(corpus.test).values()}
-    shared = {person: utterance for utterance, person in _people(corpus.background).items() if person in evaluated}
+    evaluated = {data.person(utterance) for data in (corpus.enroll, corpus.test) for utterance in data.utt2spk}
+    shared = {person: u for u in corpus.background.utt2spk if (person := corpus.background.person(u)) in evaluated}
     for person, utterance in shared.items():
         message = f"the background speaker {person} is also enrolled or tested; take them out of the background"
         corpus.background.utt2spk.complain(problems, utterance, message)

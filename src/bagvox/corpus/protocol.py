@@ -1,43 +1,18 @@
 """The one shape that stage 0 gives every corpus: three data directories and a trial list."""
 
+import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bagvox.errors import BagvoxError, Problems
+from bagvox.errors import BagvoxError
 from bagvox.io.datadir import DataDir
 from bagvox.io.sources import Source
 from bagvox.io.tables import Table
 from bagvox.io.trials import Trials, make_trials
-from bagvox.settings.options import Options
-from bagvox.steps.context import Context
 
 SETS = ("background", "enroll", "test")
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for. A script's `prepare(request)` returns a `Corpus`."""
-
-    name: str
-    corpus_dir: Path | None
-    data: Path  # where the lists will be written
-    seed: int
-    context: Context
-    problems: Problems = field(default_factory=Problems)  # reported together with stage 0's own checks
-
-    @property
-    def directory(self) -> Path:
-        """The `--corpus-dir`, for corpora that need one."""
-        if self.corpus_dir is None:
-            raise BagvoxError(f"--corpus {self.name} needs --corpus-dir DIR")
-        if not self.corpus_dir.is_dir():
-            raise BagvoxError(f"--corpus-dir {self.corpus_dir} is not a directory")
-        return self.corpus_dir
-
-    def options(self, cls: type[Options]) -> Options:
-        """The section of the settings that has the corpus's name."""
-        return self.context.settings.section(self.name, "corpus", cls)
 
 
 @dataclass
@@ -64,6 +39,8 @@ class Recording:
     sex: str | None = None  # "m" or "f"
     person: str | None = None  # if one person can be several speakers
     channel: int | None = None  # from 1; 0 mixes them all
+    session: str = ""
+    seconds: float = math.inf  # use only this much, from its start
 
 
 def data_dir(recordings: Iterable[Recording], anonymous: bool = False) -> DataDir:
@@ -74,6 +51,8 @@ def data_dir(recordings: Iterable[Recording], anonymous: bool = False) -> DataDi
         for name in (each.name, speaker, person):
             if name.split() != [name]:
                 raise BagvoxError(f"{each.path}: the name {name!r} must be one word")
+        if re.search("[\n\r\ud800-\udfff]", str(each.path)):
+            raise BagvoxError(f"{str(each.path)!r} has a line break in its name, or is not UTF-8; rename it")
         if each.name in data.utt2spk:
             raise BagvoxError(f"{each.path} and {data.wav[each.name]} are both named {each.name}")
         data.utt2spk[each.name] = speaker
@@ -81,11 +60,21 @@ def data_dir(recordings: Iterable[Recording], anonymous: bool = False) -> DataDi
         (data.utt2person if anonymous else data.spk2person)[speaker] = person
         if each.sex:
             data.spk2gender[speaker] = each.sex
+        data.segments[each.name] = f"{each.name} 0 {each.seconds if each.seconds < math.inf else -1:g}"
+    if all(value.endswith(" -1") for value in data.segments.values()):
+        data.segments.clear()
     return data
 
 
 def all_pairs(enroll: DataDir, test: DataDir) -> Trials:
-    """Every model against every test. A trial is a target when both are the same person."""
-    models = {model: enroll.spk2person.get(model, model) for model in enroll.spk2utt()}
-    tests = {name: test.utt2person.get(name, test.utt2spk[name]) for name in sorted(test.utt2spk)}
-    return make_trials((model, name, person == who) for model, person in models.items() for name, who in tests.items())
+    """Every model against every test that shares no recording with it. Targets are the same person."""
+    models = {
+        model: (enroll.person(names[0]), set(map(enroll.source, names))) for model, names in enroll.spk2utt().items()
+    }
+    tests = {name: (test.person(name), test.source(name)) for name in sorted(test.utt2spk)}
+    return make_trials(
+        (model, name, person == who)
+        for model, (person, sources) in models.items()
+        for name, (who, source) in tests.items()
+        if source not in sources
+    )

@@ -1,8 +1,11 @@
 """Kaldi's binary float matrices and vectors, in archives and in models."""
 
+import math
+import os
 import re
 import struct
-from typing import BinaryIO
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import kaldi_native_io
 import numpy as np
@@ -11,6 +14,11 @@ from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
 
 BINARY_MARK = b"\0B"
+# For each kind of object: where its header has the sizes, and the bytes of one value.
+LAYOUTS = {
+    b"FM": ("<xixi", 4), b"DM": ("<xixi", 8), b"FV": ("<xi", 4), b"DV": ("<xi", 8),
+    b"CM": ("<8xii", 1), b"CM2": ("<8xii", 2), b"CM3": ("<8xii", 1),
+}  # fmt: skip
 
 
 def encode(array: Floats) -> bytes:
@@ -42,12 +50,30 @@ def read_vector(entry: str) -> Floats:
     return _read(kaldi_native_io.FloatVector, entry)
 
 
-def _read(kind: type, entry: str) -> Floats:
+def _read(kind: Any, entry: str) -> Floats:
     try:
-        array: Floats = np.array(kind.read(entry).numpy())  # type: ignore[attr-defined]
-    except (RuntimeError, MemoryError, ValueError) as error:
+        if entry.endswith("|"):
+            array: Floats = np.array(kind.read(entry).numpy())
+        else:
+            name = entry_file(entry)
+            with Path(name).open("rb") as file:
+                _check_size(file, int(entry[len(name) :].partition("[")[0][1:] or 0))
+                # By descriptor, since the library would take a "|" in the name for a pipe.
+                array = np.array(kind.read(f"/dev/fd/{file.fileno()}{entry[len(name) :]}").numpy())
+    except OSError as error:
+        raise BagvoxError(f"{entry}: {error.strerror}") from None
+    except (RuntimeError, MemoryError, ValueError, struct.error) as error:
         reason = " ".join(str(error).rpartition("[E] ")[2].split())
         raise BagvoxError(f"{entry}: not readable as a Kaldi archive entry ({reason})") from None
     if not np.isfinite(array).all():
         raise BagvoxError(f"{entry}: holds values that are not finite numbers")
     return array
+
+
+def _check_size(file: BinaryIO, offset: int) -> None:
+    """Refuse a header that claims more than the file holds, before the library allocates that much."""
+    token, _, rest = os.pread(file.fileno(), 32, offset).partition(b" ")
+    if layout := LAYOUTS.get(token.removeprefix(BINARY_MARK)):
+        sizes = struct.unpack_from(layout[0], rest)
+        if min(sizes) < 0 or offset + math.prod(sizes) * layout[1] > os.fstat(file.fileno()).st_size:
+            raise ValueError(f"its header claims {' by '.join(map(str, sizes))} values, more than the file holds")

@@ -1,12 +1,14 @@
 """Reading audio. The format is told from a file's first bytes, never from its name."""
 
 import io
+import os
 import re
+import signal
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import desphere
 import numpy as np
@@ -59,9 +61,16 @@ def write_wav(file: BinaryIO, samples: Floats, rate: int) -> None:
 def _run(command: str) -> bytes:
     arguments = ["bash", "-o", "pipefail", "-c", command]
     with tempfile.TemporaryFile() as messages:
-        with subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages) as shell:
-            assert shell.stdout
-            output = shell.stdout.read(MAX_BYTES + 1)
+        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": messages}
+        with subprocess.Popen(arguments, process_group=0, **pipes) as shell:
+            try:
+                assert shell.stdout
+                output: bytes = shell.stdout.read(MAX_BYTES + 1)
+                if len(output) <= MAX_BYTES:
+                    shell.wait()
+            finally:
+                if shell.returncode is None:  # too much output, or this job is being stopped
+                    os.killpg(shell.pid, signal.SIGKILL)
         if len(output) > MAX_BYTES:
             raise ValueError(f"the command prints more than the limit of {MAX_BYTES >> 20} MiB")
         if shell.returncode:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bagvox.errors import Problems
@@ -46,6 +46,7 @@ class DataDir:
     feats: Table = field(default_factory=Table)
     vad: Table = field(default_factory=Table)
     mfcc_conf: list[str] = field(default_factory=list)  # how `feats` were made, if that is known
+    faulty: dict[str, str] = field(default_factory=dict)  # entries of utt2spk left out for a reported fault
 
     def spk2utt(self) -> dict[str, list[str]]:
         """Speakers and their utterances, both in order."""
@@ -64,6 +65,23 @@ class DataDir:
         """The utterance's audio. For features without audio, the name of its recording stands in."""
         recording = self.segment(utterance).recording
         return parse_source(self.wav[recording]) if self.wav else Source(recording)
+
+    def person(self, utterance: str) -> str:
+        """Who speaks, as far as the directory says."""
+        speaker = self.utt2spk[utterance]
+        return self.utt2person.get(utterance) or self.spk2person.get(speaker, speaker)
+
+    def subset(self, utterances: Iterable[str]) -> "DataDir":
+        kept = set(utterances)
+        speakers, recordings = {self.utt2spk[u] for u in kept}, {self.segment(u).recording for u in kept}
+        keys = {"wav": recordings, "spk2gender": speakers, "spk2person": speakers}
+        return replace(self, **{name: getattr(self, name).subset(keys.get(name, kept)) for name, _ in FILES.values()})
+
+    def prefixed(self, prefix: str) -> "DataDir":
+        """The same, with `prefix` before every id."""
+        of_ids = ("utt2spk", "segments", "spk2person", "utt2person")
+        tables = {name: getattr(self, name).prefixed(prefix, prefix * (name in of_ids)) for name, _ in FILES.values()}
+        return replace(self, **tables)
 
     def recordings(self) -> dict[str, dict[str, Segment]]:
         """The utterances of each recording that has any."""
@@ -128,8 +146,7 @@ def _check_utterances(data: DataDir, problems: Problems) -> None:
             broken |= _compare_keys(data.utt2spk, table, problems)
     if data.utt2person:
         _require_keys(data.utt2spk, data.utt2person, problems)
-    for utterance in broken:
-        data.utt2spk.pop(utterance, None)
+    data.faulty = {name: data.utt2spk.pop(name) for name in sorted(broken) if name in data.utt2spk}
 
 
 def _compare_keys(utt2spk: Table, table: Table, problems: Problems) -> set[str]:

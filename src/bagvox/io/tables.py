@@ -1,6 +1,6 @@
 """Kaldi's text tables: a key, then the rest of the line."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 from bagvox.errors import Problems
@@ -14,6 +14,16 @@ class Table(dict[str, str]):
         super().__init__(entries or {})
         self.origin = origin
         self.lines: dict[str, int] = {}
+
+    def subset(self, keys: Container[str]) -> "Table":
+        table = Table({key: value for key, value in self.items() if key in keys}, self.origin)
+        table.lines = self.lines
+        return table
+
+    def prefixed(self, before_keys: str, before_values: str) -> "Table":
+        table = Table({before_keys + key: before_values + value for key, value in self.items()}, self.origin)
+        table.lines = {before_keys + key: line for key, line in self.lines.items()}
+        return table
 
     def complain(self, problems: Problems, key: str, message: str) -> None:
         problems.add(self.origin, self.lines.get(key), message)

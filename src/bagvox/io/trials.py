@@ -45,6 +45,14 @@ class Trials:
         """Identifies the pairs and their order, but not their labels, which scoring never sees."""
         return hashlib.sha256(repr((self.models, self.tests)).encode() + self.keys().tobytes()).hexdigest()
 
+    def subset(self, kept: Bools) -> "Trials":
+        (models, model_index), (tests, test_index) = (
+            np.unique(index[kept], return_inverse=True) for index in (self.model_index, self.test_index)
+        )
+        targets = None if self.targets is None else self.targets[kept]
+        names = [self.models[n] for n in models], [self.tests[n] for n in tests]
+        return Trials(*names, model_index, test_index, targets, self.lines[kept], self.origin)
+
     def complain(self, problems: Problems, trials: Ints, message: str) -> None:
         """Add a problem at each of these trials; the message may use {model} and {test}."""
         for trial in trials:
@@ -64,7 +72,8 @@ def make_trials(rows: Iterable[tuple[str, str, bool | None]]) -> Trials:
     problems = Problems()
     numbered = ((n, m, t, UNLABELLED if label is None else label) for n, (m, t, label) in enumerate(rows, 1))
     trials = _collect(numbered, "trials", problems)
-    problems.raise_if_any()
+    if len(trials):  # else stage 0 will say what is lacking
+        problems.raise_if_any()
     return trials
 
 

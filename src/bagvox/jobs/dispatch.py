@@ -75,6 +75,8 @@ class Jobs:
         failed = [log for log, share in zip(logs, shares, strict=True) if not all(t.output.exists() for t in share)]
         if failed:
             cause = _cause(failed[0]) or said or f"{self._runner} ended with status {status}"
+            if shutil.disk_usage(work.directory).free < 2**20:  # then the log may be empty
+                cause = f"the disk that holds {shown(work.directory)} is full"
             raise BagvoxError(f"{cause}\n  {len(failed)} of {count} jobs failed; see the log {shown(failed[0])}")
 
 

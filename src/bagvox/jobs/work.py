@@ -16,6 +16,7 @@ from bagvox.program import say, shown
 
 STATE = ".bagvox"
 BACKUP = ".backup"
+RESUMABLE = "resumable"
 
 
 def fingerprint(*values: object) -> str:
@@ -41,7 +42,9 @@ class Work:
         self._outputs = outputs
         self._state = self.directory / STATE / step
         self._pending = self._state / "pending"
-        self.scratch, self.staging = self._pending / "scratch", self._pending / "staging"
+        # Named after the inputs, so that a job left over from other inputs cannot write into them.
+        self._attempt = self._pending / self.fingerprint[:16]
+        self.scratch, self.staging = self._attempt / "scratch", self._attempt / "staging"
         self._record_path = self._state / "record.json"
 
     def outdated(self) -> str:
@@ -64,7 +67,7 @@ class Work:
         self._state.mkdir(parents=True, exist_ok=True)
         self._lock = (self._state / "lock").open("a")
         hold_lock(self._lock.fileno(), self.directory)
-        marker = self._pending / self.fingerprint
+        marker = self._attempt / RESUMABLE
         if self._pending.exists() and (afresh or not marker.exists()):
             marker.unlink(missing_ok=True)
             shutil.rmtree(self._pending)
@@ -78,7 +81,7 @@ class Work:
         digests = {str(path.relative_to(self.staging)): digest(path) for path in staged}
         old = self._record()["files"]
         write_json(self._record_path, {"fingerprint": None, "files": old})
-        (self._pending / self.fingerprint).unlink()
+        (self._attempt / RESUMABLE).unlink()
         for name in old.keys() - digests.keys():
             if self._intact(name, old[name]):
                 (self.directory / name).unlink()

@@ -21,9 +21,10 @@ class Replicates:
     draws: Ints  # [replicates, units]
 
     def __getitem__(self, replicate: int) -> Floats:
-        total = np.zeros(self.statistics.shape[1:])
+        """Float32 throughout, as stored, so that it is the same whether it is summed before storing or after."""
+        total = np.zeros(self.statistics.shape[1:], np.float32)
         for unit in np.flatnonzero(self.draws[replicate]):
-            total += self.draws[replicate, unit] * self.statistics[unit]
+            total += int(self.draws[replicate, unit]) * self.statistics[unit].astype(np.float32, copy=False)
         return total
 
     def smallest(self) -> "Replicates":

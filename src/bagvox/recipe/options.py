@@ -12,7 +12,7 @@ from bagvox.jobs.work import STATE
 from bagvox.program import say, shown
 from bagvox.settings.options import convert, dashed, read_options, suggestion
 
-PATHS = ("corpus_dir", "config", "data", "exp")
+PATHS = ("corpus_dir", "key", "background_dir", "config", "data", "exp")
 FOR_ONE_CALL = ("stage", "stop_stage", "force")
 TYPES: dict[str, type] = {"stage": int, "stop_stage": int, "nj": int, "seed": int, "force": bool}
 LAST_STAGE = 8
@@ -92,10 +92,11 @@ class RunOptions:
         if not 0 <= int(self.values["stage"]) <= int(self.values["stop_stage"]) <= LAST_STAGE:
             raise BagvoxError(f"--stage and --stop-stage must be in order, from 0 to {LAST_STAGE}")
         for name in ("data", "exp"):
-            if (corpus := self.values["corpus_dir"]) and Path(self.values[name]).is_relative_to(corpus):
-                raise BagvoxError(
-                    f"{self.values[name]} is inside the corpus, which is never written to; choose another --{name}"
-                )
+            for corpus in filter(None, (self.values["corpus_dir"], self.values["background_dir"])):
+                if Path(self.values[name]).is_relative_to(corpus):
+                    raise BagvoxError(
+                        f"{self.values[name]} is inside the corpus, which is never written to; choose another --{name}"
+                    )
             if "\n" in self.values[name]:
                 raise BagvoxError(f"--{name} cannot hold a line break")
 

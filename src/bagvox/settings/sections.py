@@ -96,7 +96,7 @@ class Settings:
         ubms = dict.fromkeys(system.ubm for system in systems if isinstance(system, GmmSystem))
         lines = []
         for name in [
-            *{corpus} & self._kinds.keys(),
+            *(name for name in (corpus, "split", "lists") if name in self._kinds),
             *frontends,
             *ubms,
             *(s.name for s in systems),

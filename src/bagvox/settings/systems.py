@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, TypeVar
 
 from bagvox.errors import require
@@ -19,6 +20,7 @@ class UbmOptions:
     num_full_iters: int
     subsample: int
     variance_floor: float
+    pretrained: Path | None = None  # a directory whose final.dubm is used in place of training
 
     def __post_init__(self) -> None:
         require(self.num_gauss >= 1, "num-gauss must be at least 1")

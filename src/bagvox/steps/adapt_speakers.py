@@ -9,17 +9,18 @@ from bagvox.io.dubm import read_dubm
 from bagvox.io.featuredir import FeatureDir, Utterance
 from bagvox.io.files import digest
 from bagvox.io.speakers import read_frame_count, scheme, speaker_file, write_speaker
-from bagvox.io.stored import DESCRIPTION, read_description, write_description
+from bagvox.io.stored import DESCRIPTION, write_description
+from bagvox.io.ubm import MODEL, describe_ubm
 from bagvox.jobs.tasks import task
 from bagvox.jobs.work import Work
 from bagvox.models.enrolment import Enrolment
 from bagvox.settings.systems import GmmSystem
 from bagvox.steps.context import Context
-from bagvox.steps.train_ubm import MODEL
 
 
 def run(context: Context, ubm: Path, enroll: Path, out: Path, systems: tuple[str, ...], seed: int) -> None:
-    description, features = read_description(ubm, "ubm"), FeatureDir(enroll)
+    features = FeatureDir(enroll)
+    description = describe_ubm(ubm, features)
     frontend = FrontEnd.from_dict(description["frontend"])
     features.require(frontend, ubm)
     schemes: dict[str, GmmSystem] = {}

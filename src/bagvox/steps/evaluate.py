@@ -27,7 +27,9 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     results: dict[str, Any] = {
         "id": work.fingerprint,
         "corpus": corpus,
-        "systems": {system.name: system.description for system in chosen},
+        "systems": {
+            each.name: each.description + " (on the supplied features)" * (not corpus["audio"]) for each in chosen
+        },
         "headline": [system.name for system in chosen if not system.experiment] or list(finished.systems),
         "verification": {},
         "identification": {},
@@ -44,8 +46,8 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     if any(silent := results["no_speech"].values()):
         models, tests = map(len, silent)
         results["notes"].append(
-            f"{models} models and {tests} tests have under {MIN_SPEECH_FRAMES} frames of speech. Their trials "
-            f"score {NO_SPEECH_SCORE:.0f}, below any threshold. The report names them."
+            f"Some audio has under {MIN_SPEECH_FRAMES} frames of speech (models: {models}, tests: {tests}). Its trials "
+            f"score {NO_SPEECH_SCORE:.0f}, below any threshold. The report names it."
         )
     if finished.trials.targets is None:
         results["notes"].append("The trials have no labels, so they were scored but not evaluated.")

@@ -26,7 +26,7 @@ Recording = tuple[Source, dict[str, Segment]]
 
 
 def run(context: Context, source: Path, out: Path, frontend: str, max_rate: int) -> None:
-    data = read_data_dir(source)
+    data = replace(read_data_dir(source), spk2person=Table(), utt2person=Table())  # no system may see who is who
     extraction = context.settings.extraction(frontend)
     if data.wav:
         extraction = _limited(extraction, max_rate or extraction.mfcc.rate, frontend)

@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from bagvox.corpus.checks import check
+from bagvox.corpus.exclusion import ListOptions, exclude
 from bagvox.corpus.inspection import Finding, Findings, inspect
-from bagvox.corpus.protocol import SETS, Corpus, Request
+from bagvox.corpus.protocol import SETS, Corpus
+from bagvox.corpus.request import BACKGROUND_PREFIX, Request
 from bagvox.corpus.scripts import corpus_script
 from bagvox.io.archive import entry_file
 from bagvox.io.datadir import DataDir
@@ -20,11 +22,25 @@ from bagvox.steps.context import Context
 SUMMARY = "corpus.json"
 
 
-def run(context: Context, out: Path, corpus: str, corpus_dir: Path | None, seed: int) -> None:
+def run(
+    context: Context,
+    out: Path,
+    corpus: str,
+    corpus_dir: Path | None,
+    key: Path | None,
+    background_dir: Path | None,
+    seed: int,
+) -> None:
     script = corpus_script(context.recipe, corpus)
     sys.path.insert(0, str(script.parent))
-    request = Request(corpus, corpus_dir, out, seed, context)
+    request = Request(
+        corpus, out, seed, context, {"corpus-dir": corpus_dir, "key": key, "background-dir": background_dir}
+    )
     prepared: Corpus = importlib.import_module(script.stem).prepare(request)
+    request.refuse_unused()
+    prepared.notes += request.notes
+    if excluded := request.options(ListOptions, "lists").exclude:
+        prepared = exclude(prepared, excluded, request.problems)
 
     trials = prepared.trials
     labels = None if trials.targets is None else fingerprint(trials.targets.tobytes().hex())
@@ -36,7 +52,9 @@ def run(context: Context, out: Path, corpus: str, corpus_dir: Path | None, seed:
         return
     findings = inspect(prepared, context.jobs, work)
     check(prepared, findings, request.problems)
-    request.problems.raise_if_any()
+    request.problems.raise_if_any(
+        "To leave utterances or speakers out, list them in a file: see --lists.exclude in docs/corpora.md."
+    )
 
     summary = _summary(corpus, prepared, findings)
     for name, data in prepared.sets().items():
@@ -60,7 +78,10 @@ def _make_readable_by_kaldi(data: DataDir, found: dict[str, Finding]) -> None:
     """Kaldi's programs read only 16-bit RIFF, so other files get a pipe through `bagvox wav`."""
     for recording, segments in data.recordings().items() if data.wav else ():
         source = parse_source(data.wav[recording])
-        if source.path and source.channel is None and not found[next(iter(segments))].kaldi_reads:
+        finding = found[next(iter(segments))]
+        if source.path and finding.kaldi_reads and finding.channels == 1:
+            source = replace(source, channel=None)
+        elif source.path and (source.channel is None or finding.channels == 1):
             source = replace(source, channel=1)
         data.wav[recording] = source.entry()
 
@@ -69,15 +90,25 @@ def _summary(name: str, corpus: Corpus, findings: Findings) -> dict[str, object]
     """Describe the corpus, adding what the inspection found to its notes."""
     rates = sorted({finding.rate for finding in findings.all()})
     if len(rates) > 1:
-        listed = ", ".join(map(str, rates))
-        corpus.notes.append(f"The audio is at {listed} Hz. All of it is processed at {rates[0]} Hz or less.")
+        corpus.notes.append(
+            f"The audio is at {rates[0]} to {rates[-1]} Hz. All of it is processed at {rates[0]} Hz or less."
+        )
     unchosen = sum(
         finding.channels > 1 and data.source(utterance).channel is None
         for part, data in corpus.sets().items()
         for utterance, finding in findings.by_set[part].items()
     )
     if unchosen:
-        corpus.notes.append(f"{unchosen} utterances have several channels and name none. The first is used.")
+        corpus.notes.append(f"Utterances with several channels, of which only the first is used: {unchosen}.")
+    evaluated = {data.person(utterance) for data in (corpus.enroll, corpus.test) for utterance in data.utt2spk}
+    outsiders = {
+        corpus.background.person(utterance).removeprefix(BACKGROUND_PREFIX) for utterance in corpus.background.utt2spk
+    }
+    if namesakes := sorted(evaluated & outsiders):
+        corpus.notes.append(
+            f"Some ids are both in --background-dir and enrolled or tested ({len(namesakes)}, such as {namesakes[0]}). "
+            "They are taken for different people; if they are not, the figures are optimistic."
+        )
     sets = {
         part: {
             "speakers": len(data.spk2utt()),

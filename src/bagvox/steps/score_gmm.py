@@ -16,6 +16,7 @@ from bagvox.io.members import MEMBERS, locate, write_members
 from bagvox.io.speakers import read_replicates, scheme, speaker_file
 from bagvox.io.stored import DESCRIPTION, read_description, write_arrays
 from bagvox.io.trials import Trials, group_rows, read_trials
+from bagvox.io.ubm import MODEL
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
 from bagvox.models.adaptation import adapt, average
@@ -24,7 +25,6 @@ from bagvox.program import shown
 from bagvox.settings.systems import GmmSystem, distinct_ensembles
 from bagvox.steps.context import Context
 from bagvox.steps.selection import Selection, select
-from bagvox.steps.train_ubm import MODEL
 
 SPEAKERS_PER_TASK = 16
 

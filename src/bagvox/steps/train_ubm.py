@@ -7,9 +7,11 @@ import numpy as np
 
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
-from bagvox.io.dubm import write_dubm
+from bagvox.io.dubm import read_dubm, write_dubm
 from bagvox.io.featuredir import FeatureDir, Utterance, speech_frames
+from bagvox.io.files import digest
 from bagvox.io.stored import DESCRIPTION, read_arrays, write_array, write_arrays, write_description
+from bagvox.io.ubm import MODEL, describe_ubm
 from bagvox.jobs.tasks import split, task
 from bagvox.jobs.work import Work
 from bagvox.models import em
@@ -21,7 +23,6 @@ from bagvox.steps.context import Context
 
 FRAMES_PER_TASK = 50_000
 MIN_SHARE_OF_A_SEX = 0.1  # of the speech; with less, that sex does not get half of the model
-MODEL = "final.dubm"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class Part:
 
 def run(context: Context, background: Path, out: Path, ubm: str, seed: int) -> None:
     options, features = context.settings.ubm(ubm), FeatureDir(background)
+    if options.pretrained:
+        _take_over(context, options.pretrained, features, out)
+        return
     frontend = features.frontend(context.settings.processing(options.frontend))
     inputs = [features.state(), features.data.spk2gender, frontend, options, seed]
     work = Work(out, "train_ubm", inputs, [DESCRIPTION, MODEL])
@@ -67,6 +71,16 @@ def run(context: Context, background: Path, out: Path, ubm: str, seed: int) -> N
     }
     write_description(work.staging, "ubm", frontend=asdict(frontend), parts=summary, notes=notes)
     work.publish()
+
+
+def _take_over(context: Context, source: Path, features: FeatureDir, out: Path) -> None:
+    description = describe_ubm(source, features)
+    features.require(FrontEnd.from_dict(description["frontend"]), source)
+    work = Work(out, "train_ubm", [description, digest(source / MODEL)], [DESCRIPTION, MODEL])
+    if context.start(work, f"taking the UBM in {shown(source)}"):
+        write_dubm(work.staging / MODEL, read_dubm(source / MODEL))
+        write_description(work.staging, "ubm", frontend=description["frontend"], notes=description["notes"])
+        work.publish()
 
 
 def _plan(features: FeatureDir, options: UbmOptions, scratch: Path) -> tuple[list[Part], list[str]]:

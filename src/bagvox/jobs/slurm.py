@@ -1,0 +1,97 @@
+"""The runner behind `utils/run_slurm.sh`: one sbatch array, watched until every job has ended."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from bagvox.errors import BagvoxError
+from bagvox.io.files import write_lines
+from bagvox.jobs.runner import Job, Request
+from bagvox.program import ERROR_PREFIX, program
+
+ON_NODE = "--on-node"
+RENAMED = {"num-threads": "cpus-per-task", "gpu": "gpus"}
+FIRST_QUERY, LAST_QUERY = 1, 30  # seconds between questions to the controller, which grow from one to the other
+
+
+def submit(arguments: list[str]) -> int:
+    request = Request.parse(arguments)
+    if not shutil.which("sbatch"):
+        raise BagvoxError("run_slurm.sh needs Slurm's sbatch on PATH")
+    logs = {number: Path(request.expand(request.log, number)).absolute() for number in request.numbers}
+    for log in logs.values():
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.unlink(missing_ok=True)
+    # Jobs leave their status here, beside the logs, where every node can write.
+    with tempfile.TemporaryDirectory(prefix=".slurm", dir=log.parent, ignore_cleanup_errors=True) as folder:
+        queue = Path(folder)
+        job = _sbatch(request, queue, arguments)
+        try:
+            _wait(job, queue, len(logs))
+        except BaseException:
+            subprocess.run(["scancel", job], check=False)
+            raise
+        failed = []
+        for number, log in logs.items():
+            if not (status := queue / f"{number}.status").exists():
+                _record_loss(log, f"{job}_{number}", queue / f"{number}.out")
+            if not status.exists() or status.read_text().strip() != "ok":
+                failed.append(number)
+    return request.report("run_slurm.sh", failed)
+
+
+def _sbatch(request: Request, queue: Path, arguments: list[str]) -> str:
+    options = {
+        RENAMED.get(name, name): value for name, value in request.options.items() if (name, value) != ("gpu", "0")
+    }
+    limit = options.pop("max-jobs-run", "")
+    array = f"{request.numbers[0]}-{request.numbers[-1]}" + (limit and f"%{limit}")
+    command = ["sbatch", "--parsable", "--job-name=bagvox", f"--array={array}", f"--chdir={queue}", "--output=%a.out"]
+    command += [f"--{name}={value}" for name, value in options.items()]
+    on_node = [sys.executable, "-P", "-m", "bagvox.jobs.slurm", ON_NODE, str(queue), *arguments]
+    script = f"#!/bin/sh\ncd {shlex.quote(str(Path.cwd()))} && exec {shlex.join(on_node)}\n"
+    done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise BagvoxError(f"Slurm refused the jobs: {' '.join(done.stderr.split())}")
+    return done.stdout.strip().partition(";")[0]
+
+
+def _wait(job: str, queue: Path, count: int) -> None:
+    """Until all jobs have left a status, or Slurm has none of them left."""
+    start = asked = time.monotonic()
+    while len(list(queue.glob("*.status"))) < count:
+        time.sleep(0.1)
+        if time.monotonic() - asked > min(max((asked - start) / 10, FIRST_QUERY), LAST_QUERY):
+            listing = subprocess.run(
+                ["squeue", "--noheader", f"--jobs={job}"], capture_output=True, text=True, check=False
+            )
+            # Any other failure is a busy controller, which is asked again.
+            if not listing.stdout.strip() and (not listing.returncode or "Invalid job id" in listing.stderr):
+                os.utime(queue)  # makes an NFS client list the folder afresh
+                return
+            asked = time.monotonic()
+
+
+def _record_loss(log: Path, job: str, output: Path) -> None:
+    said = " ".join(output.read_text(errors="replace").split()[-60:]) if output.exists() else ""
+    with log.open("a") as file:
+        print(f"{ERROR_PREFIX}Slurm job {job} was cancelled, or ran out of time or memory. {said}", file=file)
+
+
+def run_on_node(queue: Path, arguments: list[str]) -> int:
+    number = int(os.environ["SLURM_ARRAY_TASK_ID"])
+    job = Job(Request.parse(arguments), number)
+    succeeded = job.finish()
+    if job.process.returncode not in (-15, 128 + 15):  # else it was cancelled, which the lack of a status tells
+        write_lines(queue / f"{number}.status", ["ok" if succeeded else "failed"])
+    return 0 if succeeded else 1
+
+
+if __name__ == "__main__":
+    with program():
+        sys.exit(run_on_node(Path(sys.argv[2]), sys.argv[3:]) if sys.argv[1] == ON_NODE else submit(sys.argv[1:]))

@@ -1,0 +1,93 @@
+"""Kills, a full disk, Ctrl-C and a second run."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+from support import ENVIRONMENT, QUICK, call, edit, wait_for
+
+SYSTEMS = "vq_bagging,gmm_bagging"
+
+
+def start(recipe, corpus):
+    arguments = ["--corpus", "kaldi", "--corpus-dir", corpus, "--config", "my.conf", "--systems", SYSTEMS, "--nj", "2"]
+    recipe.config(QUICK)
+    options = {"cwd": recipe.root, "env": ENVIRONMENT, "start_new_session": True, "stdout": subprocess.DEVNULL}
+    return subprocess.Popen(["./run.sh", *arguments], stderr=subprocess.PIPE, text=True, **options)
+
+
+def alive(run):
+    """The commands of the run's processes that still live."""
+    rows = (row.split(None, 2) for row in call("ps", "-A", "-o", "sid=,stat=,args=").stdout.splitlines())
+    return [command for session, state, command in rows if int(session) == run.pid and not state.startswith("Z")]
+
+
+def assert_undisturbed(recipe, demo):
+    for system in SYSTEMS.split(","):
+        assert recipe.scores("kaldi", system) == demo.scores("demo", system)
+
+
+def test_kills_at_many_moments_lose_nothing(demo, recipe, corpus, rng):
+    landmarks = [
+        "data/kaldi/log/inspect.1.log",
+        "data/kaldi/mfcc_vq/enroll/.bagvox/*/pending/*/scratch/1.json",
+        "data/kaldi/mfcc_gmm/test/feats.scp",
+        "exp/kaldi/vq_bagging/.bagvox/*/pending/*/scratch/0.npz",
+        "exp/kaldi/ubm/log/acc.2.1.log",
+        "exp/kaldi/speakers/.bagvox/*/pending/*/staging/statistics/1.npz",
+        "exp/kaldi/scoring/gmm_bagging/log",
+        "exp/kaldi/scores/vq_bagging",
+    ]
+    kept = None
+    for landmark in landmarks:
+        with start(recipe, corpus) as run:
+            wait_for(lambda landmark=landmark, run=run: run.poll() is not None or list(recipe.root.glob(landmark)))
+            time.sleep(rng.uniform(0, 0.02))
+            os.killpg(run.pid, signal.SIGKILL)
+        wait_for(lambda run=run: not alive(run))
+        if "acc.2" in landmark:
+            kept = {path: path.stat().st_mtime_ns for path in recipe.root.glob("exp/kaldi/ubm/log/acc.1.*")}
+    recipe.run_kaldi(corpus, "--nj", 3, systems=SYSTEMS)
+    assert_undisturbed(recipe, demo)
+    assert len(kept) == 2
+    assert all(path.stat().st_mtime_ns == when for path, when in kept.items())
+
+
+def test_finished_tasks_outlive_a_failed_job(recipe, corpus):
+    # The last recording's pipe passes stage 0, and fails once in stage 1.
+    counted = "{0} echo >>{2}/{0}.count; test $(wc -l <{2}/{0}.count) != {3} && cat {1} |"
+    edit(
+        corpus / "test/wav.scp", lambda ls: [counted.format(*line.split(), corpus, 2 * (line == ls[-1])) for line in ls]
+    )
+    recipe.run_kaldi(corpus, "--stop-stage", 1, systems="vq", ok=False)
+    recipe.run_kaldi(corpus, "--stop-stage", 1, systems="vq")
+    reads = sorted(path.read_text().count("\n") for path in corpus.glob("*.count"))
+    assert reads == [2] * 16 + [3] * 2  # only the task that failed, of two recordings, ran again
+
+
+def test_writes_that_fail_for_lack_of_room_lose_nothing(demo, recipe, corpus):
+    recipe.config(QUICK)
+    command = f"./run.sh --corpus kaldi --corpus-dir {corpus} --config my.conf --systems {SYSTEMS}"
+    for kilobytes in (0, 2, 20, 60):
+        said = call("bash", "-c", f"ulimit -f {kilobytes}; {command}", cwd=recipe.root, ok=False).stderr
+        assert "File too large" in said or "cannot write" in said
+    call("bash", "-c", command, cwd=recipe.root)
+    assert_undisturbed(recipe, demo)
+
+
+@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+def test_a_second_run_is_refused_and_stopping_leaves_no_job(recipe, corpus, send, number):
+    edit(corpus / "test/wav.scp", lambda lines: ["{} sleep 500; cat {} |".format(*line.split()) for line in lines])
+    with start(recipe, corpus) as run:
+        try:
+            wait_for(lambda: alive(run).count("sleep 500"))
+            assert "another run is using exp/kaldi" in recipe.run_kaldi(corpus, ok=False).stderr
+            send(run.pid, number)
+            said = run.communicate(timeout=60)[1]
+            assert (run.returncode, alive(run)) == (128 + number, [])
+            assert "Stopped" in said
+            assert "Traceback" not in said
+        finally:
+            run.kill()

@@ -1,0 +1,183 @@
+"""Users' own Kaldi directories, models and runners."""
+
+import shutil
+import sys
+import sysconfig
+import venv
+
+import numpy as np
+import pytest
+import soundfile
+from support import (
+    ENVIRONMENT,
+    QUICK,
+    ROOT,
+    TINY,
+    call,
+    column,
+    edit,
+    naive_map,
+    naive_ratio,
+    read_matrices,
+    read_vectors,
+)
+
+from bagvox.io.dubm import read_dubm
+
+PARTS = ("background", "enroll", "test")
+# It treats its arguments as Kaldi's runners do: joined, given to a shell, after ./path.sh.
+FOREIGN_RUNNER = r"""#!/bin/bash
+while [[ $1 == --* ]]; do shift 2; done
+name=${1%%=*} last=${1##*:} log=$2
+shift 2
+for job in $(seq "$last"); do
+  mkdir -p "$(dirname $log)"
+  line=". ./path.sh; $* >$log 2>&1"
+  env -i PATH=/usr/bin:/bin bash -c "${line//$name/$job}" || exit 1
+done
+"""
+
+
+def test_pipes_and_relative_paths(demo, recipe, corpus):
+    for path in corpus.glob("audio/*-test*.wav"):
+        samples, rate = soundfile.read(path, dtype="int16")
+        soundfile.write(path.with_suffix(".sph"), np.column_stack([0 * samples, samples]), rate, format="NIST")
+    pipe = "{} /no/kaldi/tools/sph2pipe -f wav -p -c 2 {}sph |"
+    edit(corpus / "test/wav.scp", lambda lines: [pipe.format(*line[:-3].split()) for line in lines])
+    edit(corpus / "enroll/wav.scp", lambda lines: ["{} cat {} | cat |".format(*line.split()) for line in lines])
+    edit(corpus / "background/wav.scp", lambda lines: [line.replace(f"{corpus}/", "") for line in lines])
+    recipe.run_kaldi(corpus, "--stop-stage", 6, systems="vq")
+    assert recipe.scores("kaldi", "vq") == demo.scores("demo", "vq")
+
+
+def test_trials_are_made_from_utt2spk(demo, recipe, corpus):
+    (corpus / "test/utt2person").rename(corpus / "test/utt2spk")
+    for name in ("trials", "test/spk2utt", "enroll/spk2person"):
+        (corpus / name).unlink()
+    recipe.run_kaldi(corpus, "--stop-stage", 0)
+    assert (recipe.root / "data/kaldi/trials").read_text() == (demo.root / "data/demo/trials").read_text()
+    recipe.run_kaldi(corpus / "test", "--exp", "exp/one", "--data", "data/one", "--stop-stage", 0)
+    assert [len(column(recipe.root / f"data/one/{part}/utt2spk")) for part in PARTS] == [6, 4, 8]
+
+
+@pytest.fixture
+def features(kaldi, corpus):
+    """The corpus with Kaldi's own compressed features in place of its audio."""
+    for folder in (corpus / part for part in PARTS):
+        kaldi("compute-mfcc-feats", "--dither=0", f"scp:{folder}/wav.scp", f"ark:{folder}/raw")
+        kaldi("copy-feats", "--compress=true", f"ark:{folder}/raw", f"ark,scp:{folder}/feats.ark,{folder}/feats.scp")
+        kaldi(
+            "compute-vad",
+            "--vad-energy-threshold=9",
+            f"scp:{folder}/feats.scp",
+            f"ark,scp:{folder}/vad.ark,{folder}/vad.scp",
+        )
+        (folder / "wav.scp").unlink()
+    shutil.rmtree(corpus / "audio")
+    return corpus
+
+
+def test_supplied_features_with_ranges(recipe, features):
+    edit(features / "test/feats.scp", lambda lines: [f"{line}[10:109]" for line in lines])
+    assert "has 100 frames, and 247 in vad.scp" in recipe.run_kaldi(features, ok=False).stderr
+    (features / "test/vad.scp").unlink()
+    done = recipe.run_kaldi(features, systems="auto")
+    ours, theirs = (
+        read_matrices(f"scp:{folder}/test/feats.scp") for folder in (recipe.root / "data/kaldi/mfcc_gmm", features)
+    )
+    assert np.array_equal(list(ours.values()), list(theirs.values()))
+    assert np.shape(list(ours.values())) == (18, 100, 13)
+    assert "every system uses its supplied features" in done.stdout
+    assert all("supplied features" in text for text in recipe.results("kaldi")["systems"].values())
+
+
+def test_adapting_from_kaldis_ubm_with_its_pipeline(kaldi, recipe, features, tmp_path):
+    def pipeline(part):
+        deltas = f"add-deltas --delta-window=3 --delta-order=2 scp:{features}/{part}/feats.scp ark:-"
+        sliding = "apply-cmvn-sliding --norm-vars=false --center=true --cmn-window=300 ark:- ark:-"
+        return f"ark:{deltas} | {sliding} | select-voiced-frames ark:- scp:{features}/{part}/vad.scp ark:- |"
+
+    (tmp_path / "diag_ubm").mkdir()
+    (tmp_path / "diag_ubm/delta_opts").write_text("--delta-window=3 --delta-order=2\n")
+    kaldi(
+        "gmm-global-init-from-feats",
+        "--num-gauss=16",
+        "--num-iters=6",
+        pipeline("background"),
+        tmp_path / "diag_ubm/final.dubm",
+    )
+    recipe.config(QUICK + f"--ubm.pretrained={tmp_path}/diag_ubm")
+    assert "The UBM is Kaldi's" in recipe.run_kaldi(features, systems="gmm_baseline").stdout
+
+    ubm, enrolled = read_dubm(tmp_path / "diag_ubm/final.dubm"), read_matrices(pipeline("enroll"))
+    model = naive_map(ubm, np.concatenate([enrolled[f"synthetic002-enroll0{n}"] for n in range(3)]), "m", 16)
+    for test, frames in read_matrices(pipeline("test")).items():
+        assert recipe.scores("kaldi", "gmm_baseline")["synthetic002", test] == pytest.approx(
+            naive_ratio(ubm, model, frames, 5), abs=1e-3
+        )
+
+    (tmp_path / "diag_ubm/delta_opts").write_text("--delta-order=1\n")
+    assert "has 39 dimensions" in recipe.run_kaldi(features, systems="gmm_baseline", ok=False).stderr
+
+
+def test_kaldi_gets_our_log_likelihoods_from_a_runs_files(kaldi, demo, recipe, corpus, tmp_path):
+    recipe.config(QUICK + "--mfcc_gmm.rasta=false\n--mfcc_gmm.keep-c0=true")
+    recipe.run_kaldi(corpus, "--stop-stage", 4, systems="gmm_baseline")
+    folder, model = recipe.root / "data/kaldi/mfcc_gmm/test", recipe.root / "exp/kaldi/ubm/final.dubm"
+    deltas = f"add-deltas --delta-order=1 scp:{folder}/feats.scp ark:-"
+    pipeline = f"ark:{deltas} | select-voiced-frames ark:- scp:{folder}/vad.scp ark:- |"
+    kaldi("gmm-global-get-frame-likes", model, pipeline, f"ark:{tmp_path}/likes")
+    theirs, frames = read_vectors(f"ark:{tmp_path}/likes"), read_matrices(pipeline)
+    assert len(theirs) == 18
+    for name, likes in theirs.items():
+        np.testing.assert_allclose(read_dubm(model).log_likelihoods(frames[name]), likes, rtol=1e-4)
+
+
+def test_steps_run_inside_another_recipe_with_its_runner(demo, corpus, tmp_path):
+    theirs = tmp_path / "egs"
+    for name in (
+        "path.sh",
+        "cmd.sh",
+        "steps/make_mfcc.sh",
+        "utils/parse_options.sh",
+        "conf/vad.conf",
+        "bagvox/__init__.py",
+    ):
+        (theirs / name).parent.mkdir(parents=True, exist_ok=True)
+        (theirs / name).write_text("PATH=/no/python:$PATH\n" if name == "path.sh" else "exit 9\n")
+    (theirs / "utils/queue.pl").write_text(FOREIGN_RUNNER)
+    (theirs / "utils/queue.pl").chmod(0o755)
+    before = {path: path.read_text() for path in theirs.rglob("*") if path.is_file()}
+
+    def step(name, *arguments, **options):
+        return call(
+            ROOT / f"steps/{name}.sh", "--cmd", "utils/queue.pl --mem 2G", "--nj", 2, *arguments, cwd=theirs, **options
+        )
+
+    for part in PARTS:
+        step("make_mfcc", "--frontend", "mfcc_vq", corpus / part, f"data/JOBS/{part}")
+    step("train_vq", "data/JOBS/background", "data/JOBS/enroll", "exp")
+    step("score_vq", "exp", "data/JOBS/test", corpus / "trials", "exp/scoring")
+    step("combine_scores", "--systems", "vq,vq_bagging", "exp/scoring", corpus / "trials", "exp")
+    scores = list(map(float, column(theirs / "exp/scores/vq_bagging", 2)))
+    assert scores == pytest.approx(list(demo.scores("demo", "vq_bagging").values()), abs=0.01)
+    assert "would mangle the '$'" in step("make_mfcc", corpus / "test", "data/$x", ok=False).stderr
+    assert "was not written by bagvox" in step("make_mfcc", corpus / "test", corpus / "test", ok=False).stderr
+    assert all(path.read_text() == text for path, text in before.items())
+
+
+def test_a_wheel_lays_out_a_working_recipe_away_from_the_checkout(demo, tmp_path):
+    call(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
+    venv.create(tmp_path / "env")
+    python = tmp_path / "env/bin/python"
+    call(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"))
+    (libraries,) = tmp_path.glob("env/lib/*/site-packages")
+    (libraries / "borrowed.pth").write_text(sysconfig.get_path("purelib"))  # its dependencies, without a download
+    plain = {name: value for name, value in ENVIRONMENT.items() if name != "BAGVOX_PYTHON"}
+    assert str(tmp_path) in call(python, "-c", "import bagvox; print(bagvox.__file__)", env=plain).stdout
+
+    call(tmp_path / "env/bin/bagvox", "init", "mine", cwd=tmp_path, env=plain)
+    (tmp_path / "mine/tiny.conf").write_text(TINY)
+    call("./run.sh", "--config", "tiny.conf", "--systems", "vq", cwd=tmp_path / "mine", env=plain)
+    assert (tmp_path / "mine/exp/demo/scores/vq").read_text() == (demo.root / "exp/demo/scores/vq").read_text()
+    assert "already has run.sh" in call(tmp_path / "env/bin/bagvox", "init", "mine", cwd=tmp_path, ok=False).stderr
