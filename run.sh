@@ -36,12 +36,7 @@ stage_0() { # lists
 }
 
 stage_1() { # features
-  for frontend in $frontends; do
-    for part in background enroll test; do
-      step make_mfcc --frontend "$frontend" --max-rate "$(<"$data/sample_rate")" \
-        "$data/$part" "$data/$frontend/$part"
-    done
-  done
+  step make_features --frontends "$frontends" "$data"
 }
 
 train_vq() {
@@ -60,8 +55,8 @@ stage_3() { # bagging VQ
 }
 
 stage_4() { # UBM
-  for group in $gmms; do
-    IFS=: read -r frontend ubm speakers names <<<"$group"
+  for group in $ubms; do
+    IFS=: read -r frontend ubm <<<"$group"
     step train_ubm --ubm "$ubm" --seed "$seed" "$data/$frontend/background" "$exp/$ubm"
   done
 }
@@ -71,6 +66,7 @@ stage_5() { # speakers
     IFS=: read -r frontend ubm speakers names <<<"$group"
     step adapt_speakers --systems "$names" --seed "$seed" "$exp/$ubm" "$data/$frontend/enroll" "$exp/$speakers"
   done
+  [[ -z $supervectors ]] || step train_supervectors --systems "$supervectors" "$data" "$exp"
 }
 
 stage_6() { # scores
@@ -82,10 +78,13 @@ stage_6() { # scores
     IFS=: read -r frontend ubm speakers names <<<"$group"
     step score_gmm --systems "$names" "$exp/$speakers" "$data/$frontend/test" "$data/trials" "$exp/scoring"
   done
+  [[ -z $supervectors ]] || step score_supervectors --systems "$supervectors" "$data" "$exp" "$data/trials" "$exp/scoring"
+  [[ -z $normalised ]] || step normalise_scores --systems "$chosen" --seed "$seed" "$data" "$exp"
   step combine_scores --systems "$chosen" "$exp/scoring" "$data/trials" "$exp"
 }
 
 stage_7() { # evaluation
+  [[ -z $exported ]] || step export_model --seed "$seed" "$data" "$exp"
   step evaluate --systems "$systems" --seed "$seed" "$data" "$exp"
 }
 

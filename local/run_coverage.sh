@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measure by simulation, with known truth, how often the 95% intervals hold it. It needs no corpus.
+# Measure by simulation, with known truth, how often the 95% intervals and the threshold's bound hold it.
 #
 # Usage: local/run_coverage.sh [options]
 # shellcheck disable=SC2034,SC2154  # options are read by name, and the run's are set by name

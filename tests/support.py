@@ -17,7 +17,7 @@ from bagvox.models.gmm import Gmm
 
 ROOT = Path(__file__).resolve().parent.parent
 PAPER_SYSTEMS = ["vq", "vq_bagging", "gmm_baseline", "gmm_baseline_full", "gmm_bootstrap", "gmm_bagging"]
-QUICK = "--ubm.num-iters=3\n--ubm.num-gauss=32\n--evaluation.resamples=100\n"
+QUICK = "--ubm.num-iters=3\n--ubm.num-gauss=32\n--evaluation.resamples=100\n--ubm_linear.num-iters=3\n"
 TINY = QUICK + "--demo.speakers=6\n--demo.background-speakers=6\n--demo.enroll-utterances=3\n--demo.test-utterances=3\n"
 # Shell characters, and a word that job runners replace.
 AWKWARD = 'it\'s $(touch ran) `touch ran`; a|b &"é" JOB*'

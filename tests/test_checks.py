@@ -55,7 +55,7 @@ def test_all_problems_are_listed_together_with_file_and_line(recipe, corpus):
         ("trials", lambda lines: [lines[0].replace(" target", ""), *lines[1:]], "has no label"),
         ("enroll/utt2spk", lambda lines: [], "utt2spk: missing or empty"),
         ("enroll/wav.scp", lambda lines: lines[1:], "no line for synthetic000-enroll00"),
-        ("test/segments", lambda lines: ["synthetic000-test00 synthetic000-test00 1 9"], "ends at 2.50 s"),
+        ("test/segments", lambda lines: ["synthetic000-test00 synthetic000-test00 1 9"], "ends at 2.49 s"),
         ("test/segments", lambda lines: ["synthetic000-test00 synthetic000-test00 1,5 2"], "numbers of seconds"),
         ("test/segments", lambda lines: ["synthetic000-test00 other 0 2"], "other is not in wav.scp"),
     ],

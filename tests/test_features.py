@@ -7,6 +7,7 @@ import soundfile
 from scipy.signal import lfilter
 from support import ROOT, babble, read_matrices, read_vectors
 
+from bagvox.features.bandwidth import real_rate
 from bagvox.features.frontend import Processing
 from bagvox.features.mfcc import MfccOptions, mfcc
 from bagvox.features.resample import resample
@@ -134,3 +135,22 @@ def test_vad_deltas_and_sliding_mean_agree_with_kaldi(kaldi, tmp_path, context, 
     assert np.array_equal(voiced, read_vectors(vad)["a"])
     processing = Processing(keep_c0=True, delta_order=2, delta_window=3, mean_norm="sliding")
     np.testing.assert_allclose(processing(cepstra, voiced), read_matrices(out)["a"], atol=1e-3)
+
+
+def test_the_relative_vad_ignores_gain_and_steady_sound(rng):
+    extract = Settings(ROOT / "conf").extraction("cepstra_linear")
+    samples = np.r_[babble(2), rng.normal(0, 20, 16000)]
+    loud, quiet = (extract(samples * gain, 16000)[1] for gain in (1, 0.05))
+    assert np.array_equal(loud, quiet)
+    assert loud[:199].mean() > 0.7
+    assert not loud[200:].any()
+    for steady in (rng.normal(0, 3000, 48000), 9000 * np.sin(np.arange(48000) / 3), np.zeros(48000)):
+        assert not extract(steady, 16000)[1].any()
+
+
+@pytest.mark.parametrize("gain", [1, 0.02])
+def test_telephone_audio_is_told_at_any_sample_rate(gain):
+    samples = babble(3) * gain
+    narrow = resample(samples, 16000, 8000)
+    assert real_rate(np.rint(samples), 16000) == 16000
+    assert [real_rate(np.rint(resample(narrow, 8000, rate)), rate) for rate in (8000, 16000, 44100)] == [8000] * 3

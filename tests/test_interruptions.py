@@ -13,7 +13,6 @@ SYSTEMS = "vq_bagging,gmm_bagging"
 
 def start(recipe, corpus):
     arguments = ["--corpus", "kaldi", "--corpus-dir", corpus, "--config", "my.conf", "--systems", SYSTEMS, "--nj", "2"]
-    recipe.config(QUICK)
     options = {"cwd": recipe.root, "env": ENVIRONMENT, "start_new_session": True, "stdout": subprocess.DEVNULL}
     return subprocess.Popen(["./run.sh", *arguments], stderr=subprocess.PIPE, text=True, **options)
 
@@ -29,30 +28,29 @@ def assert_undisturbed(recipe, demo):
         assert recipe.scores("kaldi", system) == demo.scores("demo", system)
 
 
-def test_kills_at_many_moments_lose_nothing(demo, recipe, corpus, rng):
+def test_kills_at_many_moments_lose_nothing(recipe, corpus, rng):
     landmarks = [
         "data/kaldi/log/inspect.1.log",
         "data/kaldi/mfcc_vq/enroll/.bagvox/*/pending/*/scratch/1.json",
         "data/kaldi/mfcc_gmm/test/feats.scp",
         "exp/kaldi/vq_bagging/.bagvox/*/pending/*/scratch/0.npz",
-        "exp/kaldi/ubm/log/acc.2.1.log",
+        "exp/kaldi/ubm/.bagvox/*/pending/*/scratch/male.model.9.npz",
         "exp/kaldi/speakers/.bagvox/*/pending/*/staging/statistics/1.npz",
         "exp/kaldi/scoring/gmm_bagging/log",
         "exp/kaldi/scores/vq_bagging",
     ]
-    kept = None
+    recipe.config(QUICK + "--ubm.num-iters=60")
     for landmark in landmarks:
         with start(recipe, corpus) as run:
             wait_for(lambda landmark=landmark, run=run: run.poll() is not None or list(recipe.root.glob(landmark)))
             time.sleep(rng.uniform(0, 0.02))
             os.killpg(run.pid, signal.SIGKILL)
         wait_for(lambda run=run: not alive(run))
-        if "acc.2" in landmark:
-            kept = {path: path.stat().st_mtime_ns for path in recipe.root.glob("exp/kaldi/ubm/log/acc.1.*")}
     recipe.run_kaldi(corpus, "--nj", 3, systems=SYSTEMS)
-    assert_undisturbed(recipe, demo)
-    assert len(kept) == 2
-    assert all(path.stat().st_mtime_ns == when for path, when in kept.items())
+    assert "male: acc.9 was done before" in (recipe.root / "exp/kaldi/ubm/log/train_ubm.1.log").read_text()
+    recipe.run_kaldi(corpus, "--exp", "exp/calm", "--data", "data/calm", systems=SYSTEMS)
+    for system in SYSTEMS.split(","):
+        assert recipe.scores("kaldi", system) == recipe.scores("calm", system)
 
 
 def test_finished_tasks_outlive_a_failed_job(recipe, corpus):
@@ -79,6 +77,7 @@ def test_writes_that_fail_for_lack_of_room_lose_nothing(demo, recipe, corpus):
 
 @pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
 def test_a_second_run_is_refused_and_stopping_leaves_no_job(recipe, corpus, send, number):
+    recipe.config(QUICK)
     edit(corpus / "test/wav.scp", lambda lines: ["{} sleep 500; cat {} |".format(*line.split()) for line in lines])
     with start(recipe, corpus) as run:
         try:

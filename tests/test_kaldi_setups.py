@@ -88,6 +88,7 @@ def test_supplied_features_with_ranges(recipe, features):
     assert np.array_equal(list(ours.values()), list(theirs.values()))
     assert np.shape(list(ours.values())) == (18, 100, 13)
     assert "every system uses its supplied features" in done.stdout
+    assert "Left out best: its front ends" in done.stdout
     assert all("supplied features" in text for text in recipe.results("kaldi")["systems"].values())
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from llreval import cllr
 from llreval.pav_rocch import PAV, ROCCH
 from scipy.special import logit
 from sklearn.metrics import roc_curve
@@ -26,6 +27,7 @@ def test_eer_and_min_dcf_agree_with_llreval(seed):
     prior = 0.1 / (0.1 + 0.99)
     eer, min_dcf = Ranking(scores, targets).figures(Cost())
     assert eer == pytest.approx(hull.EER(), abs=1e-5)
+    assert Ranking(scores, targets).min_cllr()[0] == pytest.approx(cllr.min_cllr(PAV(scores, targets.astype(int))))
     assert min_dcf == pytest.approx(hull.Bayes_error_rate(logit(prior)) / prior)
 
 

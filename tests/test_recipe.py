@@ -1,16 +1,31 @@
 """A whole run on the tiny demo, checked against plain formulas."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
 from llreval.pav_rocch import PAV, ROCCH
-from support import PAPER_SYSTEMS, QUICK, edit, naive_distortion, naive_map, naive_ratio, read_matrices, read_vectors
+from support import (
+    PAPER_SYSTEMS,
+    QUICK,
+    ROOT,
+    edit,
+    naive_distortion,
+    naive_map,
+    naive_ratio,
+    read_matrices,
+    read_vectors,
+)
 
 from bagvox.features.frontend import Processing
 from bagvox.io.dubm import read_dubm
+from bagvox.jobs.dispatch import Jobs
 from bagvox.models.bootstrap import draw_counts
 from bagvox.models.gmm import Gmm
+from bagvox.settings.sections import Settings
+from bagvox.steps import train_ubm
+from bagvox.steps.context import Context
 
 SPEAKER = "synthetic001"
 
@@ -27,7 +42,7 @@ def test_the_promised_files(demo):
     for name in ("vq/model.json", "vq_bagging/model.json", "ubm/final.dubm", "speakers/model.json", "det.pdf"):
         assert (exp / name).stat().st_size
     assert (exp / "det.png").read_bytes().startswith(b"\x89PNG")
-    assert len(list((exp / "ubm/log").glob("acc.1.*.log"))) == 2
+    assert len(list((exp / "ubm/log").glob("train_ubm.*.log"))) == 2
     for system in PAPER_SYSTEMS:
         assert list(demo.scores("demo", system)) == [tuple(line.split()[:2]) for line in trials]
         assert f"\n{system} " in demo.first.stdout
@@ -117,14 +132,24 @@ def test_the_ubm_is_two_halves_or_pooled_and_shrinks_aloud(demo, recipe, corpus)
 
 def test_scores_depend_on_neither_jobs_nor_other_trials_nor_labels(demo, recipe, corpus, rng):
     kept = rng.permutation((corpus / "trials").read_text().splitlines())[:40]
+    kept = [line for line in kept if "test00" not in line]  # so some tests are gone altogether
     swapped = {"target": "nontarget", "nontarget": "target"}
     edit(corpus / "trials", lambda _: [f"{m} {t} {swapped[label]}" for m, t, label in map(str.split, kept)])
     (corpus / "test/utt2person").unlink()
-    recipe.run_kaldi(corpus, "--nj", 3, "--stop-stage", 6, systems=",".join(PAPER_SYSTEMS))
-    for system in PAPER_SYSTEMS:
+    recipe.run_kaldi(corpus, "--nj", 3, "--stop-stage", 6, systems="main")
+    for system in [*PAPER_SYSTEMS, "best"]:
         scores = recipe.scores("kaldi", system)
         assert list(scores) == [tuple(line.split()[:2]) for line in kept]
         assert scores.items() <= demo.scores("demo", system).items()
+
+
+def test_em_spread_over_many_jobs_gives_the_same_ubm(demo, tmp_path, monkeypatch):
+    monkeypatch.setattr(train_ubm, "MIN_SHARED_WORK", 0)
+    monkeypatch.setenv("BAGVOX_PYTHON", sys.executable)
+    context = Context(ROOT, Settings(ROOT / "conf", demo.root / "my.conf"), Jobs("run_local.sh", 3, ROOT))
+    train_ubm.run(context, demo.root / "data/demo/mfcc_gmm/background", tmp_path, "ubm", 0)
+    assert len(list(tmp_path.glob("log/acc.2.*.log"))) == 3
+    assert (tmp_path / "final.dubm").read_bytes() == (demo.root / "exp/demo/ubm/final.dubm").read_bytes()
 
 
 def test_segments_cut_the_audio(demo, recipe, corpus):

@@ -2,7 +2,7 @@
 # How run.sh opens a run and goes through its functions stage_0 to stage_8, and how scripts add to a run.
 
 # Set after stage 0: the systems, and what they need, as words of the form frontend:...:system,system.
-chosen='' frontends='' single_vq='' bagged_vq='' all_vq='' gmms=''
+chosen='' frontends='' single_vq='' bagged_vq='' all_vq='' ubms='' gmms='' supervectors='' normalised='' exported=''
 
 # Run an action of bagvox.recipe, and set the variables that it prints.
 ask_python() {

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from bagvox import __version__
-from bagvox.commands import data_tools, evaluation, installation
+from bagvox.commands import data_tools, evaluation, installation, recognition
 from bagvox.program import program
 
 
@@ -12,7 +12,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bagvox", description="Tools beside the bagvox speaker recognition recipe.")
     parser.add_argument("--version", action="version", version=f"bagvox {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (evaluation, installation, data_tools):
+    for module in (recognition, evaluation, installation, data_tools):
         module.register(commands.add_parser)
     arguments = parser.parse_args()
     with program():

@@ -1,4 +1,4 @@
-"""`bagvox evaluate`: the recipe's figures for anybody's score files."""
+"""`bagvox evaluate` and `bagvox calibrate`: the recipe's figures for anybody's score files."""
 
 import argparse
 import json
@@ -9,6 +9,7 @@ from bagvox.commands.parsing import (
     add_command,
     add_options,
     add_trial_arguments,
+    percent,
     read_options,
     read_protocol,
 )
@@ -21,6 +22,20 @@ def register(add_parser: AddParser) -> None:
     add_trial_arguments(parser)
     parser.add_argument("--baseline", metavar="NAME", help="the system to compare with (default: the first)")
     parser.add_argument("--det", type=Path, metavar="STEM", help="write the DET plot to STEM.png and STEM.pdf")
+    add_options(parser, EvaluationOptions)
+
+    parser = add_command(add_parser, calibrate)
+    add_trial_arguments(parser)
+    parser.add_argument(
+        "--false-accept", type=percent, default=1.0, metavar="PERCENT", help="for the threshold (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="write 'model test llr': held-out ratios, or those of --apply"
+    )
+    parser.add_argument(
+        "--apply", type=Path, nargs="+", metavar="SCORES", help="new score files of the same systems, in order"
+    )
+    parser.add_argument("--tippett", type=Path, metavar="STEM", help="write the Tippett plot to STEM.png and STEM.pdf")
     add_options(parser, EvaluationOptions)
 
 
@@ -43,10 +58,59 @@ def evaluate(arguments: argparse.Namespace) -> None:
     figures = {name: evaluator.figures(each) for name, each in scores.items()}
     results = evaluator.results(figures, {name: baseline for name in files if name != baseline})
     remark = "For the DET plot, add --det STEM."
-    if stem := arguments.det:
+    if stem := _stem(arguments.det):
         from bagvox.report.plots import det_plot, save
 
-        stem = stem.with_suffix("") if stem.suffix in (".png", ".pdf") else stem
         save(det_plot(scores, evaluator.targets, arguments.trials.name), stem)
         remark = f"The DET plot is in {stem}.png and {stem}.pdf."
     print(json.dumps(results, indent=1) if arguments.json else terminal_text(results, list(files), [remark]))
+
+
+def calibrate(arguments: argparse.Namespace) -> None:
+    """Calibrate score files to log-likelihood ratios, fuse them if there are several, and find a threshold.
+
+    Cllr and actual DCF come from cross-validation that holds out both people of each trial.
+    """
+    import numpy as np
+
+    from bagvox.evaluation import calibrated
+    from bagvox.io.trials import read_scored_pairs, read_scores, write_scores
+    from bagvox.report.tables import bullets, calibration_remarks, calibration_table, threshold_table
+
+    if arguments.apply and (not arguments.out or len(arguments.apply) != len(arguments.scores)):
+        raise BagvoxError("--apply needs --out, and as many files as there are score files")
+    inputs = [arguments.trials, *arguments.scores, *(arguments.apply or [])]
+    if arguments.out and arguments.out.resolve() in map(Path.resolve, inputs):
+        raise BagvoxError(f"--out would overwrite the input {arguments.out}")
+    options = read_options(arguments, EvaluationOptions)
+    trials, people, files = read_protocol(arguments)
+    systems = {name: read_scores(path, trials) for name, path in files.items()}
+    if len(systems) > 1:
+        systems[" + ".join(files)] = np.column_stack(list(systems.values()))
+    figures, ratios = calibrated.calibrate(trials, people, systems, arguments.false_accept, options, arguments.seed)
+    last, remarks = list(systems)[-1], calibration_remarks(figures)
+    if last not in ratios and (arguments.out or arguments.tippett):
+        raise BagvoxError("there are too few people with target trials to calibrate; it needs five")
+
+    if arguments.apply:
+        pairs = read_scored_pairs(arguments.apply[0])
+        scores = np.column_stack([read_scores(path, pairs) for path in arguments.apply])
+        write_scores(arguments.out, pairs, calibrated.label(trials, people, systems[last]).calibration()(scores))
+    elif arguments.out:
+        write_scores(arguments.out, trials, ratios[last])
+    if stem := _stem(arguments.tippett):
+        from bagvox.report.plots import save, tippett_plot
+
+        assert trials.targets is not None
+        save(tippett_plot(ratios, trials.targets, arguments.trials.name), stem)
+    inferred = ", inferred from the target trials, which overcounts them" * people.inferred
+    remarks.append(f"{people.count} people{inferred}; {options}.")
+    remarks += ["The fusion's threshold is on its log-likelihood ratio."] * (len(files) > 1)
+    tables = [table.text() for table in (calibration_table(figures), threshold_table(figures)) if table.rows]
+    print(
+        json.dumps({"calibration": figures}, indent=1) if arguments.json else "\n\n".join([*tables, bullets(remarks)])
+    )
+
+
+def _stem(path: Path | None) -> Path | None:
+    return path.with_suffix("") if path and path.suffix in (".png", ".pdf") else path

@@ -27,6 +27,12 @@ def add_command(add_parser: AddParser, run: Command) -> argparse.ArgumentParser:
     return parser
 
 
+def percent(text: str) -> float:
+    if not 0 < (rate := float(text.removesuffix("%"))) < 100:
+        raise argparse.ArgumentTypeError("must be a percentage between 0 and 100")
+    return rate
+
+
 def add_options(parser: argparse.ArgumentParser, cls: Any) -> None:
     """An option for each field of a dataclass, with that field's default."""
     for field in dataclasses.fields(cls):

@@ -7,6 +7,7 @@ from pathlib import Path
 from bagvox.arrays import Floats
 from bagvox.corpus.protocol import Corpus
 from bagvox.errors import BagvoxError
+from bagvox.features.bandwidth import real_rate
 from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import read_audio
 from bagvox.io.datadir import Segment
@@ -28,6 +29,7 @@ class Finding:
     in_segments: bool = False  # whether the error lies in the segment, not in the recording
     seconds: float = 0
     rate: int = 0  # 0 for features
+    real_rate: int = 0  # 8000 for telephone-band audio at any rate
     columns: int = 0  # 0 for audio
     channels: int = 1
     kaldi_reads: bool = True
@@ -77,7 +79,7 @@ def _inspect_audio(output: Path, recordings: list[tuple[Source, dict[str, Segmen
         except BagvoxError as error:
             found |= dict.fromkeys(segments, Finding(error=str(error)))
             continue
-        whole = _content(audio.samples)
+        whole, bandwidth = _content(audio.samples), real_rate(audio.samples, audio.rate)
         for name, segment in segments.items():
             try:
                 samples = cut(audio, name, segment)
@@ -87,6 +89,7 @@ def _inspect_audio(output: Path, recordings: list[tuple[Source, dict[str, Segmen
             found[name] = Finding(
                 seconds=len(samples) / audio.rate,
                 rate=audio.rate,
+                real_rate=bandwidth,
                 channels=audio.channels,
                 kaldi_reads=audio.kaldi_reads,
                 content=whole if len(samples) == len(audio.samples) else _content(samples),

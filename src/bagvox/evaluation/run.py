@@ -10,7 +10,7 @@ from bagvox.arrays import Bools, Floats
 from bagvox.evaluation.people import Link, People, find_people
 from bagvox.io.datadir import read_data_dir
 from bagvox.io.files import digest
-from bagvox.io.members import read_members
+from bagvox.io.members import members_dir, read_members
 from bagvox.io.stored import read_description
 from bagvox.io.trials import Trials, read_scores, read_trials
 from bagvox.settings.systems import AnySystem, VqSystem, ensembles
@@ -22,7 +22,8 @@ class Run:
         self.systems = {system.name: system for system in systems}
         self.enroll, self.test = read_data_dir(data / "enroll"), read_data_dir(data / "test")
         self._scores: dict[str, Floats] = {}
-        self._scoring = {name: exp / "scoring" / ensemble.name for name, ensemble in ensembles(systems).items()}
+        owners = ensembles(systems)
+        self._scoring = {each.name: members_dir(exp / "scoring", each, owners[each.name].name) for each in systems}
         self._descriptions = [read_description(path, "scoring") for path in dict.fromkeys(self._scoring.values())]
 
     def state(self) -> object:
@@ -46,6 +47,9 @@ class Run:
     def members(self, system: str) -> Floats:
         """The scores [trials, members] of each codebook or replicate."""
         return read_members(self._scoring[system], self.trials, self.systems[system].members)[0]
+
+    def scoring_id(self, system: str) -> str:
+        return str(read_description(self._scoring[system], "scoring")["id"])
 
     def voters(self, system: str) -> Floats | None:
         options = self.systems[system]

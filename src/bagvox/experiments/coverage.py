@@ -1,4 +1,4 @@
-"""A simulation with known truth, to measure how often the intervals cover it."""
+"""A simulation with known truth, to measure how often the intervals and the threshold's bound hold it."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from bagvox.arrays import Floats
+from bagvox.evaluation.calibrated import label
+from bagvox.evaluation.decisions import Judge
 from bagvox.evaluation.evaluator import Evaluator
 from bagvox.evaluation.people import find_people
 from bagvox.io.trials import Trials, make_trials
@@ -15,6 +17,7 @@ from bagvox.metrics.intervals import Estimate
 from bagvox.seeds import stream
 
 MODELS_EACH, TESTS_EACH = 2, 10
+RATE = 1.0  # percent of false accepts that the threshold is asked for
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class World:
 
 WORLDS = {
     "mild speaker effects": World(separation=2.6, person_sd=0.5),
-    "strong speaker effects": World(separation=3.6, person_sd=1.0),
+    "strong speaker effects": World(separation=3.8, person_sd=1.0, side_sd=0.5),
     "a tenth of the people are goats": World(separation=4.0, person_sd=0.6, goat_share=0.1, goat_drop=2.5),
 }
 
@@ -77,9 +80,13 @@ def coverage(world: World, people: int, repeats: int, options: EvaluationOptions
     """The percentage of simulated corpora in which each kind of interval holds the truth."""
     trials, estimates = simulated_trials(people), defaultdict[str, list[Estimate]](list)
     known = find_people(trials, {}, {})
+    risks = []
     for repeat in range(repeats):
         evaluator = Evaluator(trials, known, options, seed + repeat)
-        first, second = map(evaluator.figures, world.draw(trials, people, stream(seed, "coverage", repeat)))
+        scores = world.draw(trials, people, stream(seed, "coverage", repeat))
+        first, second = map(evaluator.figures, scores)
+        thresholds = Judge(people, options, seed + repeat).thresholds(label(trials, known, scores[0]))
+        risks.append(100 * world.rates(np.array(thresholds.at(rate := max(RATE, thresholds.supported))))[1] <= rate)
         assert first.accuracy and second.accuracy
         for name, one, other in (
             ("EER", first.eer, second.eer),
@@ -100,4 +107,4 @@ def coverage(world: World, people: int, repeats: int, options: EvaluationOptions
     return {
         name: 100 * float(np.mean([low <= truth[name] <= high for low, high in map(Estimate.interval, group)]))
         for name, group in estimates.items()
-    }
+    } | {f"Threshold for {RATE:g}%": 100 * float(np.mean(risks))}

@@ -1,7 +1,7 @@
 """Mel-frequency cepstra, with the options and the values of Kaldi's `compute-mfcc-feats`."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
 
@@ -39,6 +39,7 @@ class MfccOptions:
     use_energy: bool = True
     raw_energy: bool = True
     energy_floor: float = 0
+    frequency_scale: Literal["mel", "linear"] = field(default="mel", metadata={"kaldi": False})
 
     def __post_init__(self) -> None:
         require(self.sample_frequency == self.rate > 0, "sample-frequency must be a positive whole number")
@@ -139,9 +140,9 @@ def _window(options: MfccOptions) -> Floats:
 
 @cache
 def _filterbank(options: MfccOptions) -> Floats:
-    """Triangles [FFT bins, filters], evenly spaced on the mel scale."""
+    """Triangles [FFT bins, filters], evenly spaced on the frequency scale."""
     hertz = np.r_[options.low_freq, options.top_freq, np.fft.rfftfreq(options.fft_size, 1 / options.rate)]
-    scale = np.log1p(hertz / 700)
+    scale = np.log1p(hertz / 700) if options.frequency_scale == "mel" else hertz
     centres, spacing = np.linspace(scale[0], scale[1], options.num_mel_bins + 2, retstep=True)
     return np.asarray(np.maximum(1 - np.abs(scale[2:, None] - centres[1:-1]) / spacing, 0), np.float32)
 

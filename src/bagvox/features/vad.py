@@ -1,11 +1,13 @@
 """Voice activity from log energy, with the options and the decisions of Kaldi's `compute-vad`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from bagvox.arrays import Bools, Floats
 from bagvox.errors import require
+
+MIN_DYNAMICS = 1.5  # nats, or 6.5 dB
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,12 @@ class VadOptions:
     vad_energy_mean_scale: float = 0.5
     vad_frames_context: int = 0
     vad_proportion_threshold: float = 0.6
+    # If positive, a frame must also be within this many nats of the loud ones, and clear of the quiet ones.
+    vad_range: float = field(default=0, metadata={"kaldi": False})
 
     def __post_init__(self) -> None:
         require(self.vad_energy_mean_scale >= 0, "vad-energy-mean-scale must not be negative")
+        require(self.vad_range >= 0, "vad-range must not be negative")
         require(self.vad_frames_context >= 0, "vad-frames-context must not be negative")
         require(0 < self.vad_proportion_threshold < 1, "vad-proportion-threshold must be between 0 and 1")
 
@@ -29,9 +34,18 @@ def detect_voice(log_energy: Floats, options: VadOptions) -> Bools:
         return np.zeros(0, bool)
     mean = log_energy.mean(dtype=np.float64)
     loud = log_energy > options.vad_energy_threshold + options.vad_energy_mean_scale * mean
+    if options.vad_range:
+        loud &= log_energy > _relative_threshold(log_energy, options.vad_range)
     loud_before = np.r_[0, np.cumsum(loud)]
     time = np.arange(len(loud))
     start = np.maximum(time - options.vad_frames_context, 0)
     end = np.minimum(time + options.vad_frames_context + 1, len(loud))
     needed = (end - start).astype(np.float32) * np.float32(options.vad_proportion_threshold)
     return np.asarray(loud_before[end] - loud_before[start] >= needed)
+
+
+def _relative_threshold(log_energy: Floats, reach: float) -> float:
+    """A threshold that moves with the recording's gain. Steady sound, such as hiss or a tone, never passes it."""
+    quiet, loud, loudest = np.quantile(log_energy, [0.05, 0.95, 0.995])
+    peak = max(loud, loudest - 3)  # the second serves a recording that is nearly all silence
+    return float(max(peak - reach, quiet + (peak - quiet) / 4)) if peak - quiet > MIN_DYNAMICS else np.inf

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import struct
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
+from bagvox.io.files import stamp
 
 BINARY_MARK = b"\0B"
 # For each kind of object: where its header has the sizes, and the bytes of one value.
@@ -39,6 +41,11 @@ def append(archive: BinaryIO, key: str, array: Floats) -> int:
 def entry_file(entry: str) -> str:
     """The file in an scp value such as `feats.ark:12[0:99]`."""
     return re.sub(r"(:\d+)?(\[[\d:,]*\])?$", "", entry)
+
+
+def entries_state(entries: Iterable[str]) -> dict[str, list[int]]:
+    """What changes when the files behind these scp values do."""
+    return {file: stamp(file) for file in set(map(entry_file, entries))}
 
 
 def read_matrix(entry: str) -> Floats:

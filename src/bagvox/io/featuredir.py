@@ -10,9 +10,8 @@ from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd, Processing
 from bagvox.features.mfcc import MfccOptions
 from bagvox.features.vad import VadOptions
-from bagvox.io.archive import entry_file, read_matrix, read_vector
+from bagvox.io.archive import entries_state, read_matrix, read_vector
 from bagvox.io.datadir import MFCC_CONF, VAD_CONF, read_data_dir
-from bagvox.io.files import stamp
 from bagvox.program import shown
 from bagvox.settings.options import Options, build, read_options
 
@@ -78,7 +77,7 @@ class FeatureDir:
     def state(self) -> object:
         """What changes when the features do."""
         entries = [*self.data.feats.values(), *self.data.vad.values()]
-        return self.data.utt2spk, entries, {file: stamp(file) for file in set(map(entry_file, entries))}
+        return self.data.utt2spk, entries, entries_state(entries)
 
     def _options(self, cls: type[Options], name: str) -> Options | None:
         """None if the file is absent, or uses options of Kaldi's that we do not have."""

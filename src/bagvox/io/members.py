@@ -12,8 +12,16 @@ from bagvox.features.frontend import NO_SPEECH_SCORE
 from bagvox.io.stored import read_arrays, read_description, write_array, write_description
 from bagvox.io.trials import Trials
 from bagvox.program import shown
+from bagvox.settings.systems import AnySystem, SupervectorSystem
 
 MEMBERS = "members.npy"
+
+
+def members_dir(scoring: Path, system: AnySystem, ensemble: str) -> Path:
+    """Where a system's members are: with its ensemble, or apart if they are normalised after scoring."""
+    return scoring / (
+        ensemble if system.norm == "none" or isinstance(system, SupervectorSystem) else f"{system.name}.norm"
+    )
 
 
 def locate(trials: Trials, models: Sequence[str], tests: Sequence[str]) -> tuple[Ints, Ints]:

@@ -139,6 +139,15 @@ def write_scores(path: Path, trials: Trials, scores: Floats) -> None:
     write_lines(path, (f"{model} {test} {score:.6f}" for (model, test), score in rows))
 
 
+def read_scored_pairs(path: Path) -> Trials:
+    """The trials that a score file holds, without labels."""
+    problems = Problems()
+    rows = ((number, *line.split(), "") for number, line in read_lines(path))
+    trials = _collect(((row[0], row[1], row[2], UNLABELLED) for row in rows), path, problems)  # type: ignore[misc]
+    problems.raise_if_any()
+    return trials
+
+
 def read_scores(path: Path, trials: Trials) -> Floats:
     """The score of each trial, from `model test score` lines in any order. Other pairs are ignored."""
     problems = Problems()

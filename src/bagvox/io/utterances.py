@@ -1,16 +1,59 @@
-"""Cutting a recording into its utterances, as Kaldi's `extract-segments` does."""
+"""The utterances of a data directory as static features: cut from audio, or supplied ready made."""
 
 import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Bools, Floats
 from bagvox.errors import BagvoxError
-from bagvox.io.audio import Audio
+from bagvox.features.frontend import Extraction
+from bagvox.features.resample import resample
+from bagvox.features.vad import detect_voice
+from bagvox.io.archive import read_matrix, read_vector
+from bagvox.io.audio import Audio, read_audio
 from bagvox.io.datadir import Segment
+from bagvox.io.sources import Source
 
 MAX_OVERSHOOT = 0.5  # seconds past the end of the recording
 
 
+Features = Iterator[tuple[str, list[tuple[Floats, Bools]]]]  # each utterance, with its features from each extraction
+
+
+@dataclass(frozen=True)
+class Recording:
+    source: Source
+    segments: dict[str, Segment]
+
+    def features(self, extractions: Sequence[Extraction]) -> Features:
+        audio = read_audio(self.source)
+        for options in (extraction.mfcc for extraction in extractions if extraction.mfcc.rate != audio.rate):
+            if not (options.allow_downsample if audio.rate > options.rate else options.allow_upsample):
+                remedy = "set allow-downsample" if audio.rate > options.rate else f"give --max-rate {audio.rate}"
+                raise BagvoxError(
+                    f"{self.source.path or self.source.entry()} is at {audio.rate} Hz, not {options.rate}; {remedy}"
+                )
+        for name, segment in self.segments.items():
+            samples = cut(audio, name, segment)
+            at = {rate: resample(samples, audio.rate, rate) for rate in {each.mfcc.rate for each in extractions}}
+            yield name, [extract(at[extract.mfcc.rate], extract.mfcc.rate) for extract in extractions]
+
+
+@dataclass(frozen=True)
+class Supplied:
+    name: str
+    feats: str
+    vad: str | None
+
+    def features(self, extractions: Sequence[Extraction]) -> Features:
+        cepstra = read_matrix(self.feats)
+        given = read_vector(self.vad) > 0.5 if self.vad else None
+        energy = cepstra[:, :1].ravel()
+        yield self.name, [(cepstra, detect_voice(energy, each.vad) if given is None else given) for each in extractions]
+
+
 def cut(audio: Audio, utterance: str, segment: Segment) -> Floats:
+    """As Kaldi's `extract-segments` does."""
     seconds = len(audio.samples) / audio.rate
     if segment.start >= seconds or seconds + MAX_OVERSHOOT < segment.end < math.inf:
         raise BagvoxError(

@@ -30,7 +30,7 @@ class Jobs:
         self._runner = str(recipe / "utils" / runner) if runner in OWN_RUNNERS else runner
         if count < 1:
             raise BagvoxError(f"--nj must be at least 1, not {count}")
-        self._count = count
+        self.count = count
 
     def check(self, directory: Path) -> None:
         """Refuse a runner that is missing, or that would pass these paths through a shell."""
@@ -49,7 +49,7 @@ class Jobs:
         if not (waiting := [task for task in tasks if not task.output.exists()]):
             return
         self.check(work.directory)
-        count = min(self._count, len(waiting))
+        count = min(self.count, len(waiting))
         shares = [waiting[job::count] for job in range(count)]
         logs = [work.directory / "log" / f"{name}.{job}.log" for job in range(1, count + 1)]
         for old in logs[0].parent.glob(f"{name}.*.log"):

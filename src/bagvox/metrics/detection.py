@@ -35,9 +35,12 @@ class Ranking:
 
     def figures(self, cost: Cost) -> tuple[float, float]:
         """The EER of the ROC's convex hull, as a fraction, and the normalised minDCF."""
-        everyone = np.ones((1, max(self._left.max(), self._right.max()) + 1), np.int16)
-        eer, min_dcf = self.resampled(cost, everyone)
-        return float(eer[0]), float(min_dcf[0])
+        eer, min_dcf, _ = self._hull(cost, None)[:, 0]
+        return float(eer), float(min_dcf)
+
+    def min_cllr(self, copies: Ints | None = None) -> Floats:
+        """Cllr under the best monotonic calibration: of the trials, or of each resample."""
+        return np.asarray(self._hull(Cost(), copies)[2])
 
     def resampled(self, cost: Cost, copies: Ints) -> tuple[Floats, Floats]:
         """The two figures for each row of `copies`; NaN where one kind of trial is absent.
@@ -45,6 +48,12 @@ class Ranking:
         With person p present `copies[row, p]` times, a target trial counts that often, and a nontarget trial
         once for each pairing of its two people's copies.
         """
+        eers, min_dcfs, _ = self._hull(cost, copies)
+        return eers, min_dcfs
+
+    def _hull(self, cost: Cost, copies: Ints | None) -> Floats:
+        if copies is None:
+            copies = np.ones((1, max(self._left.max(), self._right.max()) + 1), np.int16)
         # The hull can turn only between a group that holds a nontarget and one that holds a target.
         corners = self._ends[np.r_[self._has_nontarget[:-1] & self._has_target[1:], True]]
         return _hull_figures(self._targets, self._left, self._right, corners, copies, cost.weights())
@@ -53,8 +62,10 @@ class Ranking:
 @kernel
 def _hull_figures(
     targets: Bools, left: Ints, right: Ints, corners: Ints, resamples: Ints, weights: tuple[float, float]
-) -> tuple[Floats, Floats]:
-    eers, costs = np.full(len(resamples), np.nan), np.full(len(resamples), np.nan)
+) -> Floats:
+    """EER, minDCF and minCllr [3, resamples]."""
+    figures = np.full((3, len(resamples)), np.nan)
+    eers, costs, cllrs = figures[0], figures[1], figures[2]
     xs, ys = np.zeros(len(corners) + 1), np.zeros(len(corners) + 1)
     for row in range(len(resamples)):
         # A monotone chain through the points (x nontargets rejected, y targets missed).
@@ -75,11 +86,15 @@ def _hull_figures(
             size += 1
         if not x or not y:
             continue
-        costs[row], last_miss, last_gap = weights[1], 0.0, -1.0
+        costs[row], cllrs[row], last_miss, last_gap = weights[1], 0.0, 0.0, -1.0
         for vertex in range(1, size):
             miss, accept = ys[vertex] / y, 1 - xs[vertex] / x
             costs[row] = min(costs[row], weights[0] * miss + weights[1] * accept)
             if last_gap < 0 <= miss - accept:
                 eers[row] = last_miss + (miss - last_miss) * last_gap / (last_gap - (miss - accept))
+            # Along one edge, the best likelihood ratio is the ratio of the two kinds' shares in it.
+            own, other = miss - last_miss, (xs[vertex] - xs[vertex - 1]) / x
+            if own and other:
+                cllrs[row] += (own * np.log2(1 + other / own) + other * np.log2(1 + own / other)) / 2
             last_miss, last_gap = miss, miss - accept
-    return eers, costs
+    return figures

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri, stdtrit
@@ -17,6 +18,16 @@ def resample_people(people: int, resamples: int, seed: int) -> Ints:
     rng = stream(seed, "people")
     draws = (rng.integers(people, size=people) for _ in range(resamples))
     return np.stack([np.bincount(draw, minlength=people).astype(np.int16) for draw in draws])
+
+
+def student_width(people: int, level: float) -> float:
+    """How many of the resamples' standard deviations reach a one-sided level, with this few people."""
+    return float(math.sqrt(people / (people - 1)) * stdtrit(people - 1, level))
+
+
+def binomial_end(rate: Any, size: Any, level: float) -> Any:
+    """Clopper and Pearson's bound on a rate, or on each of an array: the upper one for a level above a half."""
+    return betaincinv(rate * size + (level > 0.5), (1 - rate) * size + (level < 0.5), level)
 
 
 @dataclass(frozen=True)
@@ -45,7 +56,7 @@ class Estimate:
         values = self.resampled[~np.isnan(self.resampled)]
         if self.people < MIN_PEOPLE or not len(values):
             return self.limits
-        width = math.sqrt(self.people / (self.people - 1)) * stdtrit(self.people - 1, 0.975)  # in standard errors
+        width = student_width(self.people, 0.975)
         ends = [
             *np.quantile(values, [ndtr(-width), ndtr(width)]),
             self.value - 3 * self.step,
@@ -54,8 +65,7 @@ class Estimate:
         if 0 < self.value < self.whole and (spread := values.std() / self.whole):
             rate = self.value / self.whole
             size = rate * (1 - rate) / (spread * width / ndtri(0.975)) ** 2
-            ends.append(self.whole * betaincinv(rate * size, (1 - rate) * size + 1, 0.025))
-            ends.append(self.whole * betaincinv(rate * size + 1, (1 - rate) * size, 0.975))
+            ends += [self.whole * binomial_end(rate, size, level) for level in (0.025, 0.975)]
         return float(max(min(ends), self.limits[0])), float(min(max(ends), self.limits[1]))
 
 

@@ -3,24 +3,25 @@
 from collections.abc import Iterable, Sequence
 
 from bagvox.settings.sections import Settings
-from bagvox.settings.systems import AnySystem, GmmSystem, VqSystem
+from bagvox.settings.systems import AnySystem, GmmSystem, SupervectorSystem, VqSystem, speakers_dir, ubms_of
 
 
 def plan(settings: Settings, systems: Sequence[AnySystem]) -> dict[str, str]:
     vq = [system for system in systems if isinstance(system, VqSystem)]
     gmm = [system for system in systems if isinstance(system, GmmSystem)]
+    ubms = dict.fromkeys(ubm for system in systems for ubm in ubms_of(system))
     return {
         "chosen": ",".join(system.name for system in systems),
-        "frontends": " ".join(dict.fromkeys(settings.frontend_of(system) for system in systems)),
+        "frontends": ",".join(dict.fromkeys(name for system in systems for name in settings.frontends_of(system))),
         "single_vq": _groups((system.frontend, system.name) for system in vq if system.is_single),
         "bagged_vq": _groups((system.frontend, system.name) for system in vq if not system.is_single),
         "all_vq": _groups((system.frontend, system.name) for system in vq),
-        "gmms": _groups((f"{settings.frontend_of(s)}:{s.ubm}:{_speakers(s.ubm)}", s.name) for s in gmm),
+        "ubms": " ".join(f"{settings.ubm(ubm).frontend}:{ubm}" for ubm in ubms),
+        "gmms": _groups((f"{settings.ubm(s.ubm).frontend}:{s.ubm}:{speakers_dir(s.ubm)}", s.name) for s in gmm),
+        "supervectors": ",".join(system.name for system in systems if isinstance(system, SupervectorSystem)),
+        "normalised": ",".join(system.name for system in (*vq, *gmm) if system.norm != "none"),
+        "exported": ",".join(system.name for system in systems if system.name == settings.model().system),
     }
-
-
-def _speakers(ubm: str) -> str:
-    return "speakers" if ubm == "ubm" else f"speakers_{ubm}"
 
 
 def _groups(pairs: Iterable[tuple[str, str]]) -> str:

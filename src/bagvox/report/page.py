@@ -7,7 +7,19 @@ from pathlib import Path
 import jinja2
 
 from bagvox.report.sections import Figure, Section, Table
-from bagvox.report.tables import CHANGE, Results, claim_table, difference_table, figure, protocol_lines, summary_table
+from bagvox.report.tables import (
+    CHANGE,
+    Results,
+    calibration_remarks,
+    calibration_table,
+    claim_table,
+    difference_table,
+    duration_table,
+    figure,
+    protocol_lines,
+    summary_table,
+    threshold_table,
+)
 
 HEADLINES = [
     ("vq_bagging", "identification", "accuracy", "Bagging VQ", "The identification rate"),
@@ -30,7 +42,7 @@ class Report:
     def overview(self) -> dict[str, list[Table]]:
         """The tables of the systems: the headline ones, those by sex, and those of every system."""
         if not (results := self.results) or not results["verification"]:
-            return {"headline": [], "by_sex": [], "all": []}
+            return {"headline": [], "decisions": [], "by_sex": [], "all": []}
         headline, everything, by_sex = results["headline"], list(results["systems"]), []
         for sex, part in results["by_sex"].items():
             caption = "{sex}: {trials} trials, {people} people".format(sex=sex.capitalize(), **part["protocol"])
@@ -44,6 +56,11 @@ class Report:
         ]
         return {
             "headline": [summary_table(results, headline), difference_table(results, headline)],
+            "decisions": [
+                calibration_table(results["calibration"]),
+                threshold_table(results["calibration"]),
+                *([duration_table(results["model"])] if results["model"] else []),
+            ],
             "by_sex": by_sex,
             "all": complete if everything != headline else [],
         }
@@ -72,6 +89,7 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        environment.filters["remarks"] = calibration_remarks
         environment.tests["figure"] = lambda cell: isinstance(cell, Figure)
         environment.filters["embedded"] = lambda stem: base64.b64encode(
             (self.exp / f"{stem}.png").read_bytes()

@@ -84,6 +84,20 @@ def det_plot(systems: Mapping[str, Floats], targets: Bools, title: str, crowd: F
     return figure
 
 
+def tippett_plot(systems: Mapping[str, Floats], targets: Bools, title: str) -> Figure:
+    """How many trials of each kind lie beyond each log-likelihood ratio."""
+    figure, axes = new_axes(
+        title, "Held-out log10 likelihood ratio", "Targets below (rising), nontargets above (falling), %", 5
+    )
+    shares, lines = np.linspace(0, 1, 501), []
+    for ratios, colour in zip(systems.values(), itertools.cycle(COLOURS)):
+        lines += axes.plot(np.quantile(ratios[targets], shares) / np.log(10), 100 * shares, color=colour)
+        axes.plot(np.quantile(ratios[~targets], shares) / np.log(10), 100 - 100 * shares, color=colour, linestyle="--")
+    axes.axvline(0, color="0.6", linewidth=0.8)
+    add_legend(figure, lines, list(systems))
+    return figure
+
+
 def _deviates(ranking: Ranking) -> tuple[Floats, Floats]:
     miss, false_accept = (ndtri(np.clip(rates, 1e-9, 1 - 1e-9)) for rates in ranking.curve())
     return false_accept, miss

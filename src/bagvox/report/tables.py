@@ -1,5 +1,6 @@
 """Tables made from results.json, for the report and for the terminal."""
 
+import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -37,6 +38,66 @@ def difference_table(results: Results, systems: Iterable[str], name: str = "diff
             rows.append([*row, figure(identified, "difference", CHANGE), identified.get("verdict", "")])
     header = ["System", "Baseline", "EER change", "Verification", "Identified change", "Identification"]
     return Table(name, "Each system less its baseline, in points, with paired 95% intervals", header, rows)
+
+
+def calibration_table(calibration: Results) -> Table:
+    names = ("cllr", "min_cllr", "act_dcf")
+    rows = [
+        [system, *(figure(entry, name, ".3f") for name in names)]
+        for system, entry in calibration.items()
+        if "cllr" in entry
+    ]
+    caption = "Calibration, cross-validated with both people of a trial held out"
+    return Table("calibration", caption, ["System", "Cllr", "minCllr", "Actual DCF"], rows)
+
+
+def threshold_table(calibration: Results) -> Table:
+    rows = [
+        [
+            system,
+            f"{entry['threshold']:.6f}",
+            f"{entry['bound']:.2f}",
+            figure(entry, "false_accept"),
+            figure(entry, "miss"),
+        ]
+        for system, entry in calibration.items()
+        if entry["threshold"] is not None
+    ]
+    asked = next((entry["asked"] for entry in calibration.values()), 0)
+    caption = f"Thresholds whose one-sided 95% bound on false accepts meets {asked:g}%"
+    return Table("thresholds", caption, ["System", "Accept above", "Bound %", "False accepts %", "Misses %"], rows)
+
+
+def calibration_remarks(calibration: Results) -> list[str]:
+    """What there were too few people for."""
+    remarks = []
+    if not any("cllr" in entry for entry in calibration.values()):
+        remarks.append("There are too few people with target trials to cross-validate a calibration; it needs five.")
+    if refused := [entry for entry in calibration.values() if entry["threshold"] is None]:
+        least = math.ceil(10 * max(entry["supported"] for entry in refused)) / 10
+        supported = f"They support {least:g}% or more" if least < 100 else "They support no rate at all"
+        remarks.append(
+            f"There are too few people or trials to vouch for {refused[0]['asked']:g}% false accepts. {supported}."
+        )
+    return remarks
+
+
+def duration_table(model: Results) -> Table:
+    rows = [
+        [
+            name,
+            "{:.1f} and {:.1f}".format(*entry["speech"]),
+            str(entry["trials"]),
+            figure(entry, "false_accept"),
+            figure(entry, "miss"),
+            figure(entry, "cllr", ".3f"),
+        ]
+        for name, entry in model["held_out"].items()
+    ]
+    caption = f"The exported model on people new to its calibration, asked for {model['false_accept']:g}% false accepts"
+    return Table(
+        "durations", caption, ["Audio", "Median speech, s", "Trials", "False accepts %", "Misses %", "Cllr"], rows
+    )
 
 
 def claim_table(claims: Iterable[Claim]) -> Table:

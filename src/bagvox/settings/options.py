@@ -59,7 +59,7 @@ def dashed(name: str) -> str:
 def suggestion(name: str, known: Iterable[str]) -> str:
     names = sorted(known)
     close = difflib.get_close_matches(name, names, n=1)
-    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names[:30])}{', ...' * (len(names) > 30)}"
 
 
 def convert(text: str, kind: Any) -> Any:
@@ -109,11 +109,14 @@ def build(cls: type[Options], settings: Mapping[str, Setting], label: str, **giv
 
 
 def format_options(options: Any) -> list[str]:
-    """A dataclass as the lines of a conf file."""
+    """A dataclass as the lines of a conf file. Options that Kaldi lacks appear only where they are set."""
 
     def text(value: object) -> str:
         if isinstance(value, bool):
             return str(value).lower()
         return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
-    return [f"--{dashed(name)}={text(value)}" for name, value in dataclasses.asdict(options).items()]
+    fields = (
+        f for f in dataclasses.fields(options) if f.metadata.get("kaldi", True) or getattr(options, f.name) != f.default
+    )
+    return [f"--{dashed(field.name)}={text(getattr(options, field.name))}" for field in fields]

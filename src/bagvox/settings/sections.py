@@ -10,16 +10,26 @@ from bagvox.features.mfcc import MfccOptions
 from bagvox.features.vad import VadOptions
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.settings.options import Options, Setting, build, dashed, format_options, read_options, suggestion
-from bagvox.settings.systems import AnySystem, Family, GmmSystem, UbmOptions, VqSystem
+from bagvox.settings.systems import (
+    AnySystem,
+    Family,
+    GmmSystem,
+    ModelOptions,
+    SupervectorSystem,
+    UbmOptions,
+    VqSystem,
+    ubms_of,
+)
 
-SHIPPED_FILES = ("recipe.conf", "systems.conf", "experiments.conf", "corpora.conf")
-SYSTEM_KINDS: dict[str, type[AnySystem]] = {"vq": VqSystem, "gmm": GmmSystem}
-KINDS = ("frontend", "ubm", "corpus", "evaluation", "experiment", *SYSTEM_KINDS)
+SHIPPED_FILES = ("recipe.conf", "systems.conf", "best.conf", "experiments.conf", "corpora.conf")
+SYSTEM_KINDS: dict[str, type[AnySystem]] = {"vq": VqSystem, "gmm": GmmSystem, "supervector": SupervectorSystem}
+KINDS = ("frontend", "ubm", "corpus", "evaluation", "model", "experiment", *SYSTEM_KINDS)
+LINKS = {"frontend": ["frontend"], "ubm": ["ubm"], "ubms": ["ubm"], "baseline": list(SYSTEM_KINDS)}
 KALDI_OPTION = re.compile(r"(mfcc|vad)(\.|_config$)")
 NOT_INHERITED = ("like", "description", "baseline", "experiment")
 # Sections name directories, so these are taken.
 RESERVED = re.compile(
-    r"all|audio|auto|background|enroll|figures|log|main|model|scores|scoring|speakers.*|tables|test|top\d.*|trials"
+    r"all|audio|auto|background|cohort|earlier_models|enroll|figures|llr|log|main|scores|scoring|speakers.*|tables|test|top\d.*|trials"
 )
 
 
@@ -57,6 +67,9 @@ class Settings:
     def evaluation(self) -> EvaluationOptions:
         return self.section("evaluation", "evaluation", EvaluationOptions)
 
+    def model(self) -> ModelOptions:
+        return self.section("model", "model", ModelOptions)
+
     def systems(self, names: Sequence[str] = ("all",)) -> list[AnySystem]:
         """The named systems in the order of the conf files. "main" names those that are not experiments."""
         known = {name: self._system(name) for name in self.names(*SYSTEM_KINDS)}
@@ -74,11 +87,14 @@ class Settings:
         """The named systems, which must all be of one class."""
         systems: list[Family] = [system for system in self.systems(names) if isinstance(system, cls)]
         if len(systems) < len(set(names)):
-            raise BagvoxError(f"this step does not serve all of these systems: {', '.join(names)}")
+            kind = next(kind for kind, each in SYSTEM_KINDS.items() if each is cls)
+            raise BagvoxError(f"not all of these are of the kind {kind}: {', '.join(names)}")
         return systems
 
-    def frontend_of(self, system: AnySystem) -> str:
-        return system.frontend if isinstance(system, VqSystem) else self.ubm(system.ubm).frontend
+    def frontends_of(self, system: AnySystem) -> list[str]:
+        return (
+            [system.frontend] if isinstance(system, VqSystem) else [self.ubm(ubm).frontend for ubm in ubms_of(system)]
+        )
 
     def check(self) -> None:
         """Read every section now, so that a slip does not surface after the long work."""
@@ -88,12 +104,13 @@ class Settings:
         for name in self.names("ubm"):
             self.ubm(name)
         self.systems()
+        self.family([self.model().system], SupervectorSystem)
         self.evaluation()
 
     def lines(self, systems: Sequence[AnySystem], corpus: str) -> list[str]:
         """All that these systems and this corpus depend on, as a file for `--config`."""
-        frontends = dict.fromkeys(self.frontend_of(system) for system in systems)
-        ubms = dict.fromkeys(system.ubm for system in systems if isinstance(system, GmmSystem))
+        frontends = dict.fromkeys(name for system in systems for name in self.frontends_of(system))
+        ubms = dict.fromkeys(name for system in systems for name in ubms_of(system))
         lines = []
         for name in [
             *(name for name in (corpus, "split", "lists") if name in self._kinds),
@@ -101,6 +118,7 @@ class Settings:
             *ubms,
             *(s.name for s in systems),
             "evaluation",
+            "model",
         ]:
             for option, setting in self._inherited(name).items():
                 if option not in ("like", "description") and not KALDI_OPTION.match(option):
@@ -133,7 +151,7 @@ class Settings:
             raise BagvoxError(f"{where}: there is no section '{name}' (a new one needs like or kind); {hint}")
         if kind.text not in KINDS:
             raise BagvoxError(f"{kind.where}: there is no kind '{kind.text}'; {suggestion(kind.text, KINDS)}")
-        if RESERVED.fullmatch(name):
+        if RESERVED.fullmatch(name) or (name in ("model", "experiments") and kind.text not in name):
             raise BagvoxError(f"{where}: the name '{name}' is taken by the recipe; choose another")
         return kind.text
 
@@ -141,9 +159,11 @@ class Settings:
         if self._kinds.get(name) != kind:
             raise BagvoxError(f"there is no {kind} '{name}'; {suggestion(name, self.names(kind))}")
         options = {key: value for key, value in self._inherited(name).items() if key not in ("kind", "like")}
-        for option, kinds in (("frontend", ["frontend"]), ("ubm", ["ubm"]), ("baseline", list(SYSTEM_KINDS))):
-            if (link := options.get(option)) and link.text not in (known := self.names(*kinds)):
-                raise BagvoxError(f"{link.where}: there is no {option} '{link.text}'; {suggestion(link.text, known)}")
+        for option, kinds in LINKS.items():
+            link = options.get(option)
+            for target in link.text.replace(",", " ").split() if link else ():
+                if link and target not in (known := self.names(*kinds)):
+                    raise BagvoxError(f"{link.where}: there is no {option} '{target}'; {suggestion(target, known)}")
         return options
 
     @staticmethod

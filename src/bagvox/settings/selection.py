@@ -4,8 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bagvox.errors import BagvoxError
 from bagvox.settings.sections import Settings
-from bagvox.settings.systems import AnySystem
+from bagvox.settings.systems import AnySystem, SupervectorSystem
+
+NEEDS_AUDIO = "its front ends, and the exported model, need audio. Give wav.scp files in place of features"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ def select_systems(
     everything = settings.systems()
     if list(names) != ["auto"]:
         chosen = settings.systems(names)
+        if not corpus["audio"] and (unfit := [each.name for each in chosen if isinstance(each, SupervectorSystem)]):
+            if len(unfit) == len(chosen):
+                raise BagvoxError(f"{unfit[0]}: {NEEDS_AUDIO}")
+            return [each for each in chosen if each.name not in unfit], [f"Left out {', '.join(unfit)}: {NEEDS_AUDIO}."]
         rest = len(everything) - len(chosen)
         return chosen, [f"{rest} systems were not named in --systems. To run them, use --systems auto."] * bool(rest)
 
@@ -36,7 +43,9 @@ def select_systems(
     excess = [f"{size} {unit} (the limit is {limit:g})" for size, limit, unit in sizes if size > limit]
     reasons: dict[str, list[str]] = {}
     for system in everything:
-        if system.experiment and not corpus["labelled"]:
+        if isinstance(system, SupervectorSystem) and not corpus["audio"]:
+            reason = NEEDS_AUDIO
+        elif system.experiment and not corpus["labelled"]:
             reason = "the trials have no labels to judge them by. Give a key"
         elif system.experiment and excess:
             reason = f"this corpus has {' and '.join(excess)}. To run them anyway, use --systems all"

@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 
 from bagvox.errors import require
 from bagvox.models.bootstrap import Unit
+from bagvox.models.normalisation import Norm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +40,12 @@ class System:
     experiment: bool = False  # shown in the report only, and left out on a large corpus
     resample: Unit = "none"
     replicates: int = 1
+    norm: Norm = "none"
+    norm_top: int = 100
 
     def __post_init__(self) -> None:
         require(1 <= self.replicates <= 1000, "replicates must be between 1 and 1000")
+        require(self.norm_top >= 2, "norm-top must be at least 2")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +107,43 @@ class GmmSystem(System):
         return scoring, self.resample, self.restart_segments, merging
 
 
-AnySystem = VqSystem | GmmSystem
+@dataclass(frozen=True, kw_only=True)
+class SupervectorSystem(System):
+    ubms: tuple[str, ...]
+    relevance_factor: float
+    rank: int
+    combine: Literal["mean", "median"] = "mean"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(bool(self.ubms), "ubms must name at least one UBM")
+        require(self.relevance_factor > 0, "relevance-factor must be positive")
+        require(self.rank >= 0, "rank must not be negative")
+        require(
+            self.resample == "none" and self.replicates == 1, "resample and replicates do not apply; list more ubms"
+        )
+
+    @property
+    def members(self) -> int:
+        """How many scores a trial gets before they are combined."""
+        return len(self.ubms)
+
+    def sharing_key(self) -> object:
+        return self.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """What is exported, and the false-accept rate in percent that thresholds are to meet."""
+
+    system: str
+    false_accept: float
+
+    def __post_init__(self) -> None:
+        require(0 < self.false_accept < 100, "false-accept is in percent, and must be between 0 and 100")
+
+
+AnySystem = VqSystem | GmmSystem | SupervectorSystem
 Family = TypeVar("Family", bound=AnySystem)
 
 
@@ -125,3 +165,13 @@ def ensembles(systems: Iterable[Family]) -> dict[str, Family]:
 
 def distinct_ensembles(systems: Iterable[Family]) -> list[Family]:
     return list(dict.fromkeys(ensembles(systems).values()))
+
+
+def ubms_of(system: AnySystem) -> tuple[str, ...]:
+    return (
+        system.ubms if isinstance(system, SupervectorSystem) else (system.ubm,) if isinstance(system, GmmSystem) else ()
+    )
+
+
+def speakers_dir(ubm: str) -> str:
+    return "speakers" if ubm == "ubm" else f"speakers_{ubm}"

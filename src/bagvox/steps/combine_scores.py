@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bagvox.io.members import read_members
+from bagvox.io.members import members_dir, read_members
 from bagvox.io.stored import read_description
 from bagvox.io.trials import read_trials, write_scores
 from bagvox.jobs.work import Work
@@ -14,7 +14,7 @@ from bagvox.steps.context import Context
 
 def run(context: Context, scoring: Path, trials: Path, out: Path, systems: tuple[str, ...]) -> None:
     chosen, pairs = context.settings.systems(systems), read_trials(trials)
-    sources = {name: scoring / ensemble.name for name, ensemble in ensembles(chosen).items()}
+    sources = {system.name: members_dir(scoring, system, ensembles(chosen)[system.name].name) for system in chosen}
     inputs = [(s.name, s.members, s.combine, read_description(sources[s.name], "scoring")["id"]) for s in chosen]
     work = Work(out, "combine_scores", [inputs, pairs.digest()], [f"scores/{name}" for name in sources])
     if not context.start(work, f"the score files of {len(chosen)} systems"):

@@ -20,8 +20,9 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     corpus = read_json(data / "corpus.json")
     chosen, left_out = select_systems(context.settings, systems, corpus)
     finished, settings = Run(data, exp, chosen), context.settings.lines(chosen, corpus["name"])
-    inputs = [finished.state(), corpus, chosen, left_out, settings, seed]
-    work = Work(exp, "evaluate", inputs, [RESULTS, "det.png", "det.pdf", "figures"])
+    model = _exported(exp, finished)
+    inputs = [finished.state(), model, corpus, chosen, left_out, settings, seed]
+    work = Work(exp, "evaluate", inputs, [RESULTS, "det.png", "det.pdf", "figures", "llr"])
     if not context.start(work, f"evaluating {len(chosen)} systems"):
         return
     results: dict[str, Any] = {
@@ -34,6 +35,8 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
         "verification": {},
         "identification": {},
         "by_sex": {},
+        "calibration": {},
+        "model": model,
         "sections": [],
         "notes": [*corpus["notes"], *finished.gathered("notes")],
         "left_out": left_out,
@@ -54,7 +57,19 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     else:
         from bagvox.experiments.measure import measure
 
-        title, options = corpus["description"], context.settings.evaluation()
-        results |= measure(finished, results["headline"], options, seed, title, work.staging)
+        title, options, rate = (
+            corpus["description"],
+            context.settings.evaluation(),
+            context.settings.model().false_accept,
+        )
+        results |= measure(finished, results["headline"], options, rate, seed, title, work.staging)
     write_json(work.staging / RESULTS, results)
     work.publish()
+
+
+def _exported(exp: Path, finished: Run) -> dict[str, Any] | None:
+    """What the report says of `<exp>/model`, if it belongs with these scores."""
+    model = read_json(exp / "model/model.json") if (exp / "model/model.json").exists() else None
+    if not model or model["system"] not in finished.systems or model["scored"] != finished.scoring_id(model["system"]):
+        return None
+    return {name: model[name] for name in ("system", "false_accept", "held_out")} | {"decides": bool(model["table"])}

@@ -11,7 +11,7 @@ from bagvox.program import shown
 from bagvox.report.page import Report
 from bagvox.report.sections import Section
 from bagvox.report.spreadsheet import write_csv
-from bagvox.report.tables import terminal_text
+from bagvox.report.tables import Results, calibration_remarks, figure, terminal_text
 from bagvox.steps.context import Context
 from bagvox.steps.evaluate import RESULTS
 
@@ -43,6 +43,23 @@ def run(context: Context, exp: Path) -> None:
     for table in report.tables():
         write_csv(work.staging / f"tables/{table.name}.csv", table, SIMULATED if table.name == "waveform" else data)
     if results:
-        text = terminal_text(results, results["headline"], [*results["notes"], *left_out(shlex.quote(shown(exp)))])
+        remarks = [*results["notes"], *_decision_remarks(results, exp), *left_out(shlex.quote(shown(exp)))]
+        text = terminal_text(results, results["headline"], remarks)
         write_lines(work.staging / "report.txt", [data, "", text])
     work.publish()
+
+
+def _decision_remarks(results: Results, exp: Path) -> list[str]:
+    remarks = calibration_remarks(results["calibration"]) if results["verification"] else []
+    if model := results["model"]:
+        entry = results["calibration"].get(model["system"], {})
+        if entry.get("threshold") is not None:
+            misses = figure(entry, "miss", ".1f")
+            remarks.append(
+                f"For at most {entry['asked']:g}% false accepts, {model['system']} misses {misses}% of targets."
+            )
+        use = "gives decisions" if model["decides"] else "has no calibration, and gives scores only"
+        remarks.append(
+            f"bagvox compare --model {shlex.quote(shown(exp / 'model'))} A.wav B.wav tries it on new audio; it {use}."
+        )
+    return remarks

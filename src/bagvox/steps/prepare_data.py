@@ -11,15 +11,17 @@ from bagvox.corpus.inspection import Finding, Findings, inspect
 from bagvox.corpus.protocol import SETS, Corpus
 from bagvox.corpus.request import BACKGROUND_PREFIX, Request
 from bagvox.corpus.scripts import corpus_script
-from bagvox.io.archive import entry_file
+from bagvox.features.bandwidth import TELEPHONE_RATE
+from bagvox.io.archive import entries_state
 from bagvox.io.datadir import DataDir
-from bagvox.io.files import stamp, write_json, write_lines
+from bagvox.io.files import write_json, write_lines
 from bagvox.io.sources import parse_source
 from bagvox.jobs.work import Work, fingerprint
 from bagvox.program import say
 from bagvox.steps.context import Context
 
 SUMMARY = "corpus.json"
+NARROW_SHARE = 0.1  # of any one set
 
 
 def run(
@@ -56,12 +58,13 @@ def run(
         "To leave utterances or speakers out, list them in a file: see --lists.exclude in docs/corpora.md."
     )
 
+    rate = _common_rate(findings, prepared.notes)
     summary = _summary(corpus, prepared, findings)
     for name, data in prepared.sets().items():
         _make_readable_by_kaldi(data, findings.by_set[name])
         data.write(work.staging / name)
     trials.write(work.staging / "trials")
-    write_lines(work.staging / "sample_rate", [str(min(finding.rate for finding in findings.all()))])
+    write_lines(work.staging / "sample_rate", [str(rate)])
     write_json(work.staging / SUMMARY, summary)
     work.publish()
     say(f"  {prepared.description}")
@@ -70,7 +73,7 @@ def run(
 
 
 def _state(data: DataDir) -> object:
-    archives = {file: stamp(file) for file in set(map(entry_file, [*data.feats.values(), *data.vad.values()]))}
+    archives = entries_state([*data.feats.values(), *data.vad.values()])
     return vars(data), {key: parse_source(entry).state() for key, entry in data.wav.items()}, archives
 
 
@@ -86,13 +89,27 @@ def _make_readable_by_kaldi(data: DataDir, found: dict[str, Finding]) -> None:
         data.wav[recording] = source.entry()
 
 
+def _common_rate(findings: Findings, notes: list[str]) -> int:
+    """The sample rate whose bandwidth all three sets have. A few telephone-band files do not lower it."""
+    rates = sorted({finding.rate for finding in findings.all()})
+    narrow = {part: [each.real_rate < each.rate for each in found.values()] for part, found in findings.by_set.items()}
+    if rates[0] > TELEPHONE_RATE and (count := sum(map(sum, narrow.values()))):
+        lowered = any(sum(flags) > NARROW_SHARE * len(flags) for flags in narrow.values())
+        outcome = (
+            f"All audio is processed at {TELEPHONE_RATE} Hz."
+            if lowered
+            else "They are too few to lower the rate for all."
+        )
+        notes.append(f"Utterances that hold only the telephone band, despite their sample rate: {count}. {outcome}")
+        if lowered:
+            return TELEPHONE_RATE
+    if len(rates) > 1:
+        notes.append(f"The audio is at {rates[0]} to {rates[-1]} Hz. All of it is processed at {rates[0]} Hz or less.")
+    return rates[0]
+
+
 def _summary(name: str, corpus: Corpus, findings: Findings) -> dict[str, object]:
     """Describe the corpus, adding what the inspection found to its notes."""
-    rates = sorted({finding.rate for finding in findings.all()})
-    if len(rates) > 1:
-        corpus.notes.append(
-            f"The audio is at {rates[0]} to {rates[-1]} Hz. All of it is processed at {rates[0]} Hz or less."
-        )
     unchosen = sum(
         finding.channels > 1 and data.source(utterance).channel is None
         for part, data in corpus.sets().items()

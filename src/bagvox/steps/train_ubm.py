@@ -1,6 +1,8 @@
 """The universal background model: a mixture for each sex, trained by EM over shards of frames, and joined."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from bagvox.io.featuredir import FeatureDir, Utterance, speech_frames
 from bagvox.io.files import digest
 from bagvox.io.stored import DESCRIPTION, read_arrays, write_array, write_arrays, write_description
 from bagvox.io.ubm import MODEL, describe_ubm
-from bagvox.jobs.tasks import split, task
+from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
 from bagvox.models import em
 from bagvox.models.gmm import Gmm
@@ -22,7 +24,11 @@ from bagvox.settings.systems import UbmOptions
 from bagvox.steps.context import Context
 
 FRAMES_PER_TASK = 50_000
+MIN_SHARED_WORK = 10**9  # frames times components: a few seconds for each pass
 MIN_SHARE_OF_A_SEX = 0.1  # of the speech; with less, that sex does not get half of the model
+
+
+RunTasks = Callable[[str, Sequence[Task]], None]
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ def run(context: Context, background: Path, out: Path, ubm: str, seed: int) -> N
         _take_over(context, options.pretrained, features, out)
         return
     frontend = features.frontend(context.settings.processing(options.frontend))
-    inputs = [features.state(), features.data.spk2gender, frontend, options, seed]
+    inputs = [features.state(), features.data.spk2gender, frontend, options, ubm, seed]
     work = Work(out, "train_ubm", inputs, [DESCRIPTION, MODEL])
     if not context.start(work, f"{options.num_iters} EM iterations"):
         return
@@ -50,16 +56,17 @@ def run(context: Context, background: Path, out: Path, ubm: str, seed: int) -> N
         say(f"  {part.name}: {part.size} components on {part.frames} frames")
     for note in notes:
         say(f"  {note}")
-    caching = [task(path, _cache_frames, share, frontend) for part in parts for path, share in part.shards.items()]
-    context.jobs.run(work, "read_frames", caching)
+    # Rounds of jobs cost time, so each part stays in one job if there are no more jobs to use, or little to do.
+    if context.jobs.count <= len(parts) or sum(part.frames * part.size for part in parts) < MIN_SHARED_WORK:
+        tasks = [
+            task(_checkpoint(work.scratch, part, options.num_iters), _train_alone, part, frontend, options, ubm, seed)
+            for part in parts
+        ]
+        context.jobs.run(work, "train_ubm", tasks)
+    else:
+        _train(partial(context.jobs.run, work), work.scratch, parts, frontend, options, ubm, seed)
 
-    for part in parts:
-        if not _checkpoint(work, part, 0).exists():
-            _initialise(_checkpoint(work, part, 0), part, options, seed)
-    for iteration in range(1, options.num_iters + 1):
-        _iterate(context, work, parts, iteration, options, seed)
-
-    finals = [_checkpoint(work, part, options.num_iters) for part in parts]
+    finals = [_checkpoint(work.scratch, part, options.num_iters) for part in parts]
     write_dubm(work.staging / MODEL, em.join([_read_gmm(path) for path in finals]))
     summary = {
         part.name: {
@@ -121,16 +128,45 @@ def _plan(features: FeatureDir, options: UbmOptions, scratch: Path) -> tuple[lis
     return parts, notes
 
 
-def _checkpoint(work: Work, part: Part, iteration: int) -> Path:
-    return work.scratch / f"{part.name}.model.{iteration}.npz"
+def _train(
+    run_tasks: RunTasks, scratch: Path, parts: list[Part], frontend: FrontEnd, options: UbmOptions, ubm: str, seed: int
+) -> None:
+    """Every pass leaves a checkpoint, and the arithmetic is the same wherever the tasks run."""
+    run_tasks(
+        "read_frames",
+        [task(path, _cache_frames, share, frontend) for part in parts for path, share in part.shards.items()],
+    )
+    for part in parts:
+        if not _checkpoint(scratch, part, 0).exists():
+            _initialise(_checkpoint(scratch, part, 0), part, options, stream(seed, ubm, part.name))
+    for iteration in range(1, options.num_iters + 1):
+        waiting = [part for part in parts if not _checkpoint(scratch, part, iteration).exists()]
+        tasks = [_pass_tasks(scratch, part, iteration, options) for part in waiting]
+        run_tasks(f"acc.{iteration}", [each for group in tasks for each in group])
+        for part, group in zip(waiting, tasks, strict=True):
+            before, after = (_checkpoint(scratch, part, n) for n in (iteration - 1, iteration))
+            _update(after, before, [done.output for done in group], stream(seed, ubm, part.name, iteration))
+
+
+def _train_alone(output: Path, part: Part, frontend: FrontEnd, options: UbmOptions, ubm: str, seed: int) -> None:
+    def run_here(name: str, tasks: Sequence[Task]) -> None:
+        for each in (each for each in tasks if not each.output.exists()):
+            each.run()
+        say(f"{part.name}: {name} {'done' if tasks else 'was done before'}")
+
+    _train(run_here, output.parent, [part], frontend, options, ubm, seed)
+
+
+def _checkpoint(scratch: Path, part: Part, iteration: int) -> Path:
+    return scratch / f"{part.name}.model.{iteration}.npz"
 
 
 def _read_gmm(checkpoint: Path) -> Gmm:
     return Gmm(**read_arrays(checkpoint, "weights", "means", "variances"))
 
 
-def _initialise(output: Path, part: Part, options: UbmOptions, seed: int) -> None:
-    picks = np.sort(stream(seed, "ubm", part.name).choice(part.frames, part.size, replace=False))
+def _initialise(output: Path, part: Part, options: UbmOptions, rng: np.random.Generator) -> None:
+    picks = np.sort(rng.choice(part.frames, part.size, replace=False))
     picked, sums, squares, start = [], 0.0, 0.0, 0
     for path in part.shards:
         frames = np.load(path).astype(np.float64)
@@ -147,34 +183,26 @@ def _initialise(output: Path, part: Part, options: UbmOptions, seed: int) -> Non
     write_arrays(output, asdict(gmm) | {"floor": options.variance_floor * variance, "history": []})
 
 
-def _iterate(context: Context, work: Work, parts: list[Part], iteration: int, options: UbmOptions, seed: int) -> None:
-    """One EM pass over each part that has not had it. Early passes take every n-th frame."""
-    every = 1 if iteration > options.num_iters - options.num_full_iters else options.subsample
-    tasks = {
-        part.name: [
-            task(
-                shard.with_suffix(f".acc.{iteration}.npz"),
-                _accumulate,
-                _checkpoint(work, part, iteration - 1),
-                shard,
-                slice(iteration % every, None, every) if part.frames >= 10 * every * part.size else slice(None),
-            )
-            for shard in part.shards
-        ]
-        for part in parts
-        if not _checkpoint(work, part, iteration).exists()
-    }
-    context.jobs.run(work, f"acc.{iteration}", [each for group in tasks.values() for each in group])
-    for part in (part for part in parts if part.name in tasks):
-        totals = read_arrays(tasks[part.name][0].output)
-        for done in tasks[part.name][1:]:
-            totals = {name: totals[name] + value for name, value in read_arrays(done.output).items()}
-        before = read_arrays(_checkpoint(work, part, iteration - 1), "floor", "history")
-        gmm = em.maximise(totals["statistics"], before["floor"], stream(seed, "ubm", part.name, iteration))
-        history = [*before["history"], totals["log_likelihood"] / totals["frames"]]
-        write_arrays(_checkpoint(work, part, iteration), asdict(gmm) | before | {"history": history})
-        for done in tasks[part.name]:
-            done.output.unlink()
+def _pass_tasks(scratch: Path, part: Part, iteration: int, options: UbmOptions) -> list[Task]:
+    """Early passes take every n-th frame, if that leaves ten for each component."""
+    early = (
+        iteration <= options.num_iters - options.num_full_iters and part.frames >= 10 * options.subsample * part.size
+    )
+    rows = slice(iteration % options.subsample, None, options.subsample) if early else slice(None)
+    model = _checkpoint(scratch, part, iteration - 1)
+    return [task(shard.with_suffix(f".acc.{iteration}.npz"), _accumulate, model, shard, rows) for shard in part.shards]
+
+
+def _update(output: Path, checkpoint: Path, accumulators: list[Path], rng: np.random.Generator) -> None:
+    totals = read_arrays(accumulators[0])
+    for path in accumulators[1:]:
+        totals = {name: totals[name] + value for name, value in read_arrays(path).items()}
+    before = read_arrays(checkpoint, "floor", "history")
+    gmm = em.maximise(totals["statistics"], before["floor"], rng)
+    history = [*before["history"], totals["log_likelihood"] / totals["frames"]]
+    write_arrays(output, asdict(gmm) | before | {"history": history})
+    for path in accumulators:
+        path.unlink()
 
 
 def _cache_frames(output: Path, utterances: list[Utterance], frontend: FrontEnd) -> None:

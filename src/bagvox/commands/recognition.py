@@ -1,0 +1,129 @@
+"""Subcommands that use an exported model on new audio."""
+
+import argparse
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bagvox.commands.parsing import AddParser, add_command, percent
+from bagvox.program import say
+
+if TYPE_CHECKING:
+    from bagvox.api import Decision, Speakers
+
+ANSWERS = {True: ("accept", 0), False: ("reject", 1), None: ("no decision", 3)}
+STATUSES = "Exit status: 0 accept, 1 reject or unknown, 2 error, 3 no decision."
+RANKS_SHOWN = 5
+
+
+def register(add_parser: AddParser) -> None:
+    parsers = {run: add_command(add_parser, run) for run in (compare, enroll, verify, identify, speakers, remove)}
+    for run, parser in parsers.items():
+        reads_audio = run not in (speakers, remove)
+        meaning = "the folder <exp>/model" if reads_audio else argparse.SUPPRESS
+        parser.add_argument("--model", type=Path, required=reads_audio, metavar="DIR", help=meaning)
+        if run is not compare:
+            parser.add_argument("--speakers", type=Path, required=True, metavar="STORE", help="the store, a folder")
+        if run in (enroll, verify, remove):
+            parser.add_argument("name")
+        if reads_audio:
+            parser.add_argument("audio", nargs=2 if run is compare else 1 if run is verify else "+")
+            parser.add_argument("--channel", type=int, default=0, metavar="N", help="from 1 (default: mix them all)")
+        if run in (compare, verify, identify):
+            parser.add_argument(
+                "--false-accept", type=percent, metavar="PERCENT", help="the risk to meet (default: the model's)"
+            )
+            parser.epilog = STATUSES
+        parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+
+
+def compare(arguments: argparse.Namespace) -> int:
+    """Decide whether two audio files are of the same speaker."""
+    from bagvox.api import Model
+
+    first, second = arguments.audio
+    return _show(Model(arguments.model).compare(first, second, arguments.false_accept, arguments.channel), arguments)
+
+
+def enroll(arguments: argparse.Namespace) -> None:
+    """Add a speaker to a store, or add speech to one who is there."""
+    from bagvox.api import Model, Speakers
+    from bagvox.deciding.model import SYNTHETIC
+
+    model = Model(arguments.model)
+    seconds = Speakers(arguments.speakers, model).enroll(arguments.name, *arguments.audio, channel=arguments.channel)
+    if model.synthetic:
+        say(SYNTHETIC)
+    result = {"name": arguments.name, "seconds": round(seconds, 2)}
+    print(
+        json.dumps(result)
+        if arguments.json
+        else f"{arguments.name} is enrolled, with {seconds:.1f} s of speech in all."
+    )
+
+
+def verify(arguments: argparse.Namespace) -> int:
+    """Decide whether an audio file is of the named speaker."""
+    decision = _store(arguments).verify(arguments.name, arguments.audio[0], arguments.false_accept, arguments.channel)
+    return _show(decision, arguments)
+
+
+def identify(arguments: argparse.Namespace) -> int:
+    """Name the enrolled speaker of each audio file, or answer "unknown". With --json, each has one line."""
+    from bagvox.deciding.speakers import UNKNOWN
+
+    store = _store(arguments)
+    results = [store.identify(audio, arguments.false_accept, arguments.channel) for audio in arguments.audio]
+    for audio, found in zip(arguments.audio, results, strict=True):
+        best = next(iter(found.ranking.values()))
+        answer = None if found.accept is None else found.name or UNKNOWN
+        if arguments.json:
+            ranking = [{"name": name, "llr": each.llr, "score": each.score} for name, each in found.ranking.items()]
+            print(json.dumps({"audio": audio, "answer": answer, "ranking": ranking, **asdict(best)}))
+            continue
+        print(f"{audio}: {answer or ANSWERS[None][0]}")
+        for rank, (name, each) in enumerate(list(found.ranking.items())[:RANKS_SHOWN], 1):
+            print(f"  {rank}. {name}: score {each.score:.2f}" + ("" if each.llr is None else f", llr {each.llr:+.2f}"))
+        print(_details(best))
+    return max(ANSWERS[found.accept][1] for found in results)
+
+
+def speakers(arguments: argparse.Namespace) -> None:
+    """List the speakers in a store."""
+    listing = _store(arguments).listing().items()
+    rows = [{"name": name, "seconds": round(seconds, 2), "recordings": count} for name, (seconds, count) in listing]
+    lines = (f"{name}: {seconds:.1f} s of speech; recordings: {count}" for name, (seconds, count) in listing)
+    print(json.dumps(rows) if arguments.json else "\n".join(lines) or "The store has no speakers.")
+
+
+def remove(arguments: argparse.Namespace) -> None:
+    """Remove a speaker from a store, overwriting their voiceprint."""
+    _store(arguments).remove(arguments.name)
+    print(json.dumps({"removed": arguments.name}) if arguments.json else f"{arguments.name} is removed.")
+
+
+def _store(arguments: argparse.Namespace) -> "Speakers":
+    from bagvox.api import Model, Speakers
+
+    return Speakers(arguments.speakers, arguments.model and Model(arguments.model))
+
+
+def _show(decision: "Decision", arguments: argparse.Namespace) -> int:
+    answer, status = ANSWERS[decision.accept]
+    print(json.dumps(asdict(decision)) if arguments.json else f"{answer}\n{_details(decision)}")
+    return status
+
+
+def _details(decision: "Decision") -> str:
+    rows = {"score": f"{decision.score:.2f}; the ensemble's spread is {decision.spread:.2f}"}
+    if decision.llr is not None and decision.llr_range:
+        side, (low, high) = "the same speaker" if decision.llr > 0 else "different speakers", decision.llr_range
+        odds = f"{math.exp(abs(decision.llr)):.1f} to 1 for {side}"
+        rows["likelihood ratio"] = f"{odds} (llr {decision.llr:+.2f}; members {low:+.2f} to {high:+.2f})"
+        rows["threshold"] = f"{decision.threshold:.2f}, for at most {decision.false_accept:.3g}% false accepts"
+    rows["speech"] = "{:.1f} s against {:.1f} s".format(*decision.seconds)
+    return "\n".join(
+        [*(f"  {name:<17} {text}" for name, text in rows.items()), *(f"  {note}" for note in decision.notes)]
+    )

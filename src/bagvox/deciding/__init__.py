@@ -1,0 +1,1 @@
+"""Decisions on new audio, with a model that the recipe exported."""

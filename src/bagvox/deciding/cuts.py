@@ -1,0 +1,85 @@
+"""Labelled trials at several durations, cut from a run's own enrolments and tests."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bagvox.arrays import Floats, Ints
+from bagvox.evaluation.people import People
+from bagvox.features.frontend import FrontEnd
+from bagvox.features.vad import detect_voice
+from bagvox.io.trials import Trials, group_rows
+
+SECONDS = (1.3, 3, 10, 30, math.inf)  # of audio; the last takes all there is
+MAX_MODELS, MAX_POOLS = 250, 1500
+CUTS_WANTED = {"enroll": 200, "test": 400}  # at each duration, in all
+MAX_CUTS_EACH = 4
+MIN_SHARE = 0.9  # of the people on a side, who must have audio of a duration for it to be used
+
+Piece = tuple[str, int, int]  # an utterance, its first frame, and the one after its last
+
+
+@dataclass(frozen=True)
+class Cut:
+    owner: int  # the model or the pool
+    seconds: float  # as in SECONDS
+    pieces: list[Piece]
+
+
+@dataclass(frozen=True)
+class Design:
+    """A pool is a person's tests that meet the same models. Joined, they are a longer test for those models."""
+
+    models: Ints  # places among the trials' models
+    pools: list[list[str]]
+    pool_people: Ints
+    labels: Ints  # [models, pools]: 1 for a target, 0 for a nontarget, and -1 where the list has no such trial
+
+    @classmethod
+    def of(cls, trials: Trials, people: People) -> "Design":
+        assert trials.targets is not None
+        step = math.ceil(len(trials.models) / MAX_MODELS)
+        models = np.arange(0, len(trials.models), step)
+        groups = defaultdict(list)
+        for test, rows in group_rows(trials.test_index).items():
+            rows = rows[trials.model_index[rows] % step == 0]
+            column = np.full(len(models), -1, np.int8)
+            column[trials.model_index[rows] // step] = trials.targets[rows]
+            if len(rows):
+                groups[people.of_test[test], column.tobytes()].append(trials.tests[test])
+        keys = list(groups)[:: math.ceil(len(groups) / MAX_POOLS)]
+        labels = np.column_stack([np.frombuffer(column, np.int8) for _, column in keys])
+        return cls(models, [groups[key] for key in keys], np.array([person for person, _ in keys]), labels)
+
+
+def plan_cuts(
+    owners: list[list[str]], people: Ints, lengths: Mapping[str, int], frame_seconds: float, side: str
+) -> list[Cut]:
+    """Evenly spread cuts of each owner's utterances, laid end to end, at each duration that most people have."""
+    cuts, each = [], min(math.ceil(CUTS_WANTED[side] / len(owners)), MAX_CUTS_EACH)
+    for seconds in SECONDS:
+        found = []
+        for owner, names in enumerate(owners):
+            edges = np.cumsum([0, *(lengths[name] for name in names)]).tolist()
+            size = round(seconds / frame_seconds) if seconds < math.inf else max(edges[-1], 1)
+            count = min(edges[-1] // size, each)
+            for start in (index * edges[-1] // count for index in range(count)):
+                # Begin with an utterance where that leaves room, as a real recording does.
+                start = max(edge for edge in edges if edge <= start) if len(names) >= 2 * count else start
+                spans = (
+                    (name, max(start - edge, 0), min(start + size - edge, lengths[name]))
+                    for name, edge in zip(names, edges, strict=False)
+                )
+                found.append(Cut(owner, seconds, [piece for piece in spans if piece[1] < piece[2]]))
+        if seconds == math.inf or len({people[cut.owner] for cut in found}) >= MIN_SHARE * len(set(people)):
+            cuts += found
+    return cuts
+
+
+def piece_frames(cepstra: Floats, frontend: FrontEnd) -> Floats:
+    """Part of an utterance, treated as if it were a file of its own."""
+    assert frontend.vad
+    return frontend.processing(cepstra, detect_voice(cepstra[:, 0], frontend.vad))

@@ -1,0 +1,84 @@
+"""Calibrations and thresholds for a grid of durations, and what they give between its points."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from bagvox.arrays import Floats
+from bagvox.models.calibration import Calibration
+from bagvox.models.thresholds import Thresholds
+
+EDGE_RATE = 1.0  # percent: the threshold whose growth is carried on beyond the grid
+
+Cell = tuple[Calibration, Thresholds]
+
+
+@dataclass(frozen=True)
+class DurationTable:
+    """`cells[i, j]` was learnt on `longer[i]` seconds of speech against `shorter[j]`.
+
+    Scores are symmetric, so it does not matter which side was enrolled. Ratios and thresholds are interpolated
+    on the logarithms of the durations. Methods take arrays with one entry a trial.
+    """
+
+    longer: list[float]
+    shorter: list[float]
+    cells: Mapping[tuple[int, int], Cell]
+
+    def ratios(self, scores: Floats, first: Floats, second: Floats) -> Floats:
+        shifted = scores - self._rise(first, second)
+        return np.asarray(sum(share * cell[0](shifted[:, None]) for cell, share in self._around(first, second)))
+
+    def thresholds(self, first: Floats, second: Floats, rate: float) -> Floats:
+        return np.asarray(self._inside(first, second, rate) + self._rise(first, second))
+
+    def _inside(self, first: Floats, second: Floats, rate: float) -> Floats:
+        return np.asarray(sum(share * cell[1].at(rate) for cell, share in self._around(first, second)))
+
+    def _rise(self, first: Floats, second: Floats) -> Floats:
+        """Impostors' scores grow with more speech. Beyond the grid, they are taken to go on as at its edge."""
+        sides = np.maximum(first, second), np.minimum(first, second)
+        inside = [
+            np.minimum(seconds, points[-1]) for seconds, points in zip(sides, (self.longer, self.shorter), strict=True)
+        ]
+        rise = np.zeros(len(first))
+        for axis in (axis for axis in (0, 1) if (sides[axis] > inside[axis]).any()):
+            halved = [seconds / 2 if other == axis else seconds for other, seconds in enumerate(inside)]
+            per_doubling = self._inside(inside[0], inside[1], EDGE_RATE) - self._inside(halved[0], halved[1], EDGE_RATE)
+            rise += np.maximum(per_doubling, 0) * np.log2(sides[axis] / inside[axis])
+        return rise
+
+    def supported(self, first: Floats, second: Floats) -> float:
+        """The lowest false-accept rate that can be vouched for in all these trials."""
+        return max(cell[1].supported for cell, _ in self._around(first, second))
+
+    def _around(self, first: Floats, second: Floats) -> Iterator[tuple[Cell, Floats]]:
+        rows, columns = (
+            _shares(np.maximum(first, second), self.longer),
+            _shares(np.minimum(first, second), self.shorter),
+        )
+        for i, j in np.ndindex(len(rows), len(columns)):
+            if (share := rows[i] * columns[j]).any():
+                yield self.cells[i, j], share
+
+    def to_dict(self) -> dict[str, Any]:
+        cells = [
+            [[asdict(part) for part in self.cells[i, j]] for j in range(len(self.shorter))]
+            for i in range(len(self.longer))
+        ]
+        return {"longer": self.longer, "shorter": self.shorter, "cells": cells}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "DurationTable":
+        cells = {
+            (i, j): (Calibration(**calibration), Thresholds(**thresholds))
+            for i, row in enumerate(stored["cells"])
+            for j, (calibration, thresholds) in enumerate(row)
+        }
+        return cls(stored["longer"], stored["shorter"], cells)
+
+
+def _shares(seconds: Floats, points: list[float]) -> list[Floats]:
+    return [np.interp(np.log(np.maximum(seconds, 1e-3)), np.log(points), row) for row in np.eye(len(points))]

@@ -1,0 +1,89 @@
+"""Enrolling, verifying and identifying named speakers."""
+
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from bagvox.deciding.model import Decision, Model, PathLike, enough
+from bagvox.deciding.store import open_store
+from bagvox.errors import BagvoxError
+from bagvox.io.sources import MIX
+from bagvox.settings.options import suggestion
+
+UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Identification:
+    name: str | None  # None for "unknown", and where there is no decision
+    accept: bool | None
+    ranking: dict[str, Decision]  # every enrolled speaker, the likeliest first
+
+
+class Speakers:
+    """A speaker store, and the model that it belongs to. `channel` counts from 1; by default channels are mixed."""
+
+    def __init__(self, directory: PathLike, model: Model | None = None) -> None:
+        """Listing and removing need no model."""
+        self.directory, self._given = Path(directory), model
+
+    def enroll(self, name: str, *audio: PathLike, channel: int = MIX) -> float:
+        """Add a speaker, or more speech to one, and return their seconds of speech. A recording counts once."""
+        name = _clean(name)
+        if not name or not name.isprintable() or name.lower() == UNKNOWN or not audio:
+            raise BagvoxError(f"enrolling needs audio, and a name of printable text other than '{UNKNOWN}'")
+        voiceprints = [self._model.voiceprint(path, channel) for path in audio]
+        for path, voiceprint in zip(audio, voiceprints, strict=True):
+            if not voiceprint.seconds:
+                raise BagvoxError(f"{path} holds no speech; leave it out")
+        with open_store(self.directory, self._model, write=True, create=True) as store:
+            total = store.read(name) if name in store.listing() else voiceprints[0]
+            for voiceprint in voiceprints:
+                total = total if voiceprint.recordings <= total.recordings else total + voiceprint
+            store.write(name, enough(total, f"the enrolment of {name}"))
+        return total.seconds
+
+    def verify(self, name: str, audio: PathLike, false_accept: float | None = None, channel: int = MIX) -> Decision:
+        """Is this the named speaker? `false_accept` is in percent, and by default the model's own."""
+        with open_store(self.directory, self._model) as store:
+            enrolled = store.read(self._known(name, store.listing()))
+        test = enough(self._model.voiceprint(audio, channel), audio)
+        return self._model.decide({name: enrolled}, test, false_accept)[name]
+
+    def identify(self, audio: PathLike, false_accept: float | None = None, channel: int = MIX) -> Identification:
+        """Which enrolled speaker is this, if any? The risk is that of naming anyone for a stranger."""
+        with open_store(self.directory, self._model) as store:
+            enrolled = {name: store.read(name) for name in store.listing()}
+        if not enrolled:
+            raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
+        decisions = self._model.decide(enrolled, enough(self._model.voiceprint(audio, channel), audio), false_accept)
+        names = sorted(decisions, key=lambda name: (decisions[name].llr or 0, decisions[name].score), reverse=True)
+        accept = decisions[names[0]].accept
+        return Identification(names[0] if accept else None, accept, {name: decisions[name] for name in names})
+
+    def listing(self) -> dict[str, tuple[float, int]]:
+        """Each speaker's seconds of speech and number of recordings."""
+        with open_store(self.directory, None) as store:
+            return store.listing()
+
+    def remove(self, name: str) -> None:
+        with open_store(self.directory, None, write=True) as store:
+            store.remove(self._known(name, store.listing()))
+
+    @property
+    def _model(self) -> Model:
+        if not self._given:
+            raise BagvoxError("this needs a model: Speakers(directory, Model(...))")
+        return self._given
+
+    def _known(self, name: str, names: Collection[str]) -> str:
+        if _clean(name) not in names:
+            raise BagvoxError(
+                f"{name!r} is not enrolled in {self.directory}" + (f"; {suggestion(name, names)}" if names else "")
+            )
+        return _clean(name)
+
+
+def _clean(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip())

@@ -1,0 +1,88 @@
+"""A speaker store: voiceprints in an SQLite database, which survives kills and several writers."""
+
+import io
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from bagvox.deciding.model import EARLIER_MODELS, Model, Voiceprint
+from bagvox.errors import BagvoxError
+
+FORMAT_VERSION = 1
+DATABASE = "speakers.db"
+TABLES = (
+    "CREATE TABLE model (id TEXT NOT NULL, place TEXT NOT NULL)",
+    "CREATE TABLE speakers (name TEXT PRIMARY KEY, seconds REAL, recordings TEXT, arrays BLOB)",
+)
+
+
+class Store:
+    """The store within one transaction."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def listing(self) -> dict[str, tuple[float, int]]:
+        """Each speaker's seconds of speech and number of recordings."""
+        rows = self._database.execute("SELECT name, seconds, recordings FROM speakers ORDER BY name")
+        return {name: (seconds, len(recordings.split())) for name, seconds, recordings in rows}
+
+    def read(self, name: str) -> Voiceprint:
+        query = "SELECT seconds, recordings, arrays FROM speakers WHERE name = ?"
+        seconds, recordings, blob = self._database.execute(query, [name]).fetchone()
+        with np.load(io.BytesIO(blob)) as arrays:
+            return Voiceprint([arrays[key] for key in arrays.files], seconds, frozenset(recordings.split()))
+
+    def write(self, name: str, voiceprint: Voiceprint) -> None:
+        blob = io.BytesIO()
+        np.savez(blob, *voiceprint.statistics)
+        row = name, voiceprint.seconds, " ".join(sorted(voiceprint.recordings)), blob.getvalue()
+        self._database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?)", row)
+
+    def remove(self, name: str) -> None:
+        self._database.execute("DELETE FROM speakers WHERE name = ?", [name])
+
+
+@contextmanager
+def open_store(directory: Path, model: Model | None, *, write: bool = False, create: bool = False) -> Iterator[Store]:
+    """All changes are kept if the block ends normally, and none otherwise. Only the owner can read the store."""
+    path = directory / DATABASE
+    if create:
+        directory.mkdir(0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(0o600)
+    absent = BagvoxError(f"{directory} is not a speaker store; make one with bagvox enroll")
+    if not path.exists():
+        raise absent
+    try:
+        with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as database:
+            database.execute("PRAGMA secure_delete = ON")  # a removed voiceprint is overwritten
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            if not version and not create:
+                raise absent
+            if not version and model:
+                for statement in (*TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
+                    database.execute(statement)
+                database.execute("INSERT INTO model VALUES (?, ?)", [model.id, str(model.directory.resolve())])
+            elif version != FORMAT_VERSION:
+                raise BagvoxError(f"{directory} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
+            if model:
+                _require_model(directory, model, *database.execute("SELECT id, place FROM model").fetchone())
+            yield Store(database)
+            database.execute("COMMIT")
+    except sqlite3.Error as error:
+        raise BagvoxError(f"{path}: {error}") from None
+
+
+def _require_model(directory: Path, model: Model, wanted: str, place: str) -> None:
+    if wanted != model.id:
+        kept = (folder.parent / EARLIER_MODELS / wanted for folder in (model.directory, Path(place)))
+        found = next((folder for folder in kept if folder.exists()), place)
+        raise BagvoxError(
+            f"{directory} was made with another model ({wanted}, not {model.id}); use --model {found}, "
+            "or enrol the speakers again in a new store"
+        )

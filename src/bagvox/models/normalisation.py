@@ -1,0 +1,22 @@
+"""Score normalisation against a cohort of background speakers."""
+
+from typing import Literal
+
+import numpy as np
+
+from bagvox.arrays import Floats
+
+Norm = Literal["none", "z", "t", "s", "as"]
+
+
+def cohort_statistics(scores: Floats, norm: Norm, top: int) -> Floats:
+    """The mean and the standard deviation [2, ...] of scores [..., cohort]; for "as", of the `top` highest."""
+    nearest = np.sort(scores.astype(np.float64), axis=-1)[..., -top if norm == "as" else 0 :]
+    spread = nearest.std(axis=-1)
+    return np.stack([nearest.mean(axis=-1), np.where(spread > 1e-9, spread, 1)])
+
+
+def normalise(scores: Floats, of_model: Floats, of_test: Floats, norm: Norm) -> Floats:
+    """Z-norm standardises by the model's cohort statistics, T-norm by the test's, and S-norm averages the two."""
+    by_model, by_test = ((scores - mean) / spread for mean, spread in (of_model, of_test))
+    return np.asarray({"none": scores, "z": by_model, "t": by_test}.get(norm, (by_model + by_test) / 2))

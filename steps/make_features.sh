@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Do what make_mfcc.sh does for all three sets of a prepared corpus and for several front ends, reading the
+# audio once and at the bandwidth that all sets have. It writes <data-dir>/<frontend>/<set>.
+#
+# Usage: steps/make_features.sh [options] <data-dir>
+#  e.g.: steps/make_features.sh data/timit
+# shellcheck disable=SC2034  # options are read by name
+set -euo pipefail
+# shellcheck source=utils/step.sh
+. "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
+
+frontends=mfcc_vq,mfcc_gmm  # front ends, from conf/
+
+parse_options 1 "$@"
+run_step data="${args[0]}"

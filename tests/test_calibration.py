@@ -1,0 +1,168 @@
+"""Score normalisation, calibration and thresholds."""
+
+import json
+
+import numpy as np
+import pytest
+from llreval.cllr import cllr
+from scipy.linalg import fractional_matrix_power
+from sklearn.linear_model import LogisticRegression
+from support import QUICK, bagvox, column, random_gmm
+
+from bagvox.deciding.durations import DurationTable
+from bagvox.evaluation.calibrated import label
+from bagvox.evaluation.decisions import Judge, Labelled
+from bagvox.evaluation.people import find_people
+from bagvox.experiments.coverage import WORLDS, simulated_trials
+from bagvox.io.trials import write_scores
+from bagvox.metrics.cost import EvaluationOptions
+from bagvox.models.adaptation import adapt
+from bagvox.models.calibration import Calibration, fit_calibration
+from bagvox.models.supervector import Scoring, Space, collect
+from bagvox.models.thresholds import Thresholds
+
+OPTIONS = EvaluationOptions(resamples=200)
+
+
+def simulated(people, rng, world="a tenth of the people are goats"):
+    trials = simulated_trials(people)
+    return label(trials, find_people(trials, {}, {}), WORLDS[world].draw(trials, people, rng)[0])
+
+
+def test_supervector_scores_match_the_formula(rng):
+    ubm = random_gmm(rng, 6, 3)
+    speech = [rng.normal(3 + rng.normal(size=3), 2, (80, 3)).astype("f") for _ in range(14)]
+    space = Space.train(
+        None, ubm, Scoring(4, "as", 3), [collect(ubm, each) for each in speech[:12]], np.arange(12) // 2, 99
+    )
+    voices = space.embed([collect(ubm, each) for each in speech[12:]])
+
+    def supervector(frames):
+        shift = adapt(ubm, ubm.statistics(frames)[0][0], "m", 4).means - ubm.means
+        vector = (shift * np.sqrt(ubm.weights[:, None] / ubm.variances)).ravel()
+        return vector / np.linalg.norm(vector)
+
+    chunks = np.array([supervector(each) for each in speech[:12]])
+    scatter = (chunks - chunks.mean(0)).T @ (chunks - chunks.mean(0))
+    whitening = fractional_matrix_power(scatter + np.trace(scatter) / 12 * np.eye(18), -0.5).real
+    cohort = [np.concatenate(speech[n : n + 2]) for n in range(0, 12, 2)]
+    vectors = np.array([whitening @ (supervector(each) - chunks.mean(0)) for each in (*speech[12:], *cohort)])
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    nearest = np.sort(vectors[:2] @ vectors[2:].T)[:, -3:]
+    expected = np.mean((vectors[0] @ vectors[1] - nearest.mean(1)) / nearest.std(1))
+    assert voices[:1].compare(voices[1:], "as").item() == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("base", ["vq", "gmm_baseline"])
+def test_each_norm_is_its_formula_on_the_cohorts_scores(demo, recipe, corpus, base):
+    recipe.config(
+        QUICK
+        + "".join(
+            f"--{n}_norm.like={base}\n--{n}_norm.norm={n}\n--{n}_norm.norm-top=4\n" for n in ("z", "t", "s", "as")
+        )
+    )
+    recipe.run_kaldi(corpus, systems=f"{base},z_norm,t_norm,s_norm,as_norm")
+    raw, cohort = recipe.scores("kaldi", base), recipe.root / "exp/kaldi/cohort" / base
+    assert raw == demo.scores("demo", base)
+    assert set(column(cohort / "t.trials")) == set(column(corpus / "background/utt2spk", 1))
+    for (model, test), score in raw.items():
+        z, t = (
+            np.sort(
+                np.load(cohort / side / base / "members.npy")[np.array(column(cohort / f"{side}.trials", n)) == name, 0]
+            )
+            for side, n, name in (("z", 0, model), ("t", 1, test))
+        )
+        by = [(score - each.mean()) / each.std() for each in (z, t, z[-4:], t[-4:])]
+        ours = [recipe.scores("kaldi", f"{norm}_norm")[model, test] for norm in ("z", "t", "s", "as")]
+        assert ours == pytest.approx([by[0], by[1], np.mean(by[:2]), np.mean(by[2:])], rel=1e-3, abs=1e-3)
+
+
+def test_with_ample_data_it_is_logistic_regression(rng):
+    targets = rng.random(40_000) < 0.3
+    scores = (rng.normal(size=(40_000, 2)) + np.outer(targets, [1.5, 0.7])) * [1000, 0.01] + [5, -3]
+    standard = (scores - scores.mean(0)) / scores.std(0)
+    expected = LogisticRegression(C=1e6, class_weight="balanced").fit(standard, targets).decision_function(standard)
+    ours = fit_calibration(scores, targets, 10**5, 10**6)(scores)
+    assert cllr(ours[targets], ours[~targets]) == pytest.approx(cllr(expected[targets], expected[~targets]), abs=0.003)
+    assert np.median(np.abs(ours - expected)) < 0.1
+
+
+def test_ratios_never_claim_more_than_the_people_support(rng):
+    targets = np.arange(400) < 100
+    calibration = fit_calibration((rng.normal(size=400) + 20 * targets)[:, None], targets, 9, 36)
+    assert calibration(np.array([[-1e9], [1e9]])) == pytest.approx([-np.log(10), np.log(37)])
+
+
+def test_a_held_out_ratio_owes_nothing_to_either_of_its_people(rng):
+    trials, judge = simulated(15, rng), Judge(15, OPTIONS, 0)
+    between = np.isin(trials.left, [3, 8]) & np.isin(trials.right, [3, 8]) & ~trials.targets
+    their_others = (np.isin(trials.left, [3, 8]) | np.isin(trials.right, [3, 8])) & ~between
+    spoilt = Labelled(
+        np.where(their_others[:, None], -trials.scores, trials.scores), trials.targets, trials.left, trials.right
+    )
+    before, after = judge.held_out_ratios(trials), judge.held_out_ratios(spoilt)
+    assert np.array_equal(before[between], after[between])
+    assert not np.array_equal(before[~between & ~their_others], after[~between & ~their_others])
+
+
+def test_the_figures_agree_with_llreval_and_the_threshold_with_a_count(rng):
+    trials, judge = simulated(40, rng), Judge(40, OPTIONS, 0)
+    ratios, targets = judge.held_out_ratios(trials), trials.targets
+    figures, decision = judge.figures(trials, ratios), judge.decision(trials, 1)
+    assert figures["cllr"] == pytest.approx(cllr(ratios[targets], ratios[~targets]), abs=1e-5)
+    assert figures["min_cllr"] < figures["cllr"] < figures["min_cllr"] + 0.05
+    accepted = ratios > np.log(9.9)
+    assert figures["act_dcf"] == pytest.approx((~accepted[targets]).mean() + 9.9 * accepted[~targets].mean(), abs=1e-5)
+    accepted = trials.scores[:, 0] > decision["threshold"]
+    assert (decision["false_accept"], decision["miss"]) == pytest.approx(
+        (100 * accepted[~targets].mean(), 100 * (~accepted[targets]).mean()), abs=1e-5
+    )
+    assert 0.2 < decision["false_accept"] < decision["bound"] <= 1
+
+
+def test_too_few_people_for_the_rate(rng):
+    decision = Judge(10, OPTIONS, 0).decision(simulated(10, rng), 1)
+    assert (decision["threshold"], decision["supported"]) == (None, pytest.approx(100 * 3 / 45))
+    assert Judge(4, OPTIONS, 0).decision(simulated(4, rng), 50)["supported"] == 100
+
+
+def test_thresholds_follow_the_durations_and_rise_beyond_the_grid():
+    def cell(threshold):
+        return Calibration([1], -threshold, -50, 50), Thresholds([threshold], [0.5], [0], 0.5)
+
+    table = DurationTable([2, 8], [2, 8], {(0, 0): cell(1), (0, 1): cell(3), (1, 0): cell(3), (1, 1): cell(5)})
+    first, second = np.array([1.0, 2, 8, 4, 32]), np.array([1.0, 8, 2, 4, 8])
+    assert table.thresholds(first, second, 1) == pytest.approx([1, 3, 3, 3, 7])
+    assert table.ratios(np.full(5, 3.0), first, second) == pytest.approx([2, 0, 0, 0, -4])
+
+
+def test_calibrate_fuses_outside_score_files(tmp_path, rng):
+    trials = simulated_trials(30)
+    trials.write(tmp_path / "trials")
+    for name, scale in (("a", 100), ("b", -0.1)):
+        write_scores(tmp_path / name, trials, scale * (rng.normal(size=len(trials)) + 2 * trials.targets))
+    done = bagvox("calibrate", "trials", "a", "b", "--json", "--out", "held", "--tippett", "t", cwd=tmp_path)
+    figures, ratios = json.loads(done.stdout)["calibration"], np.array(column(tmp_path / "held", 2), float)
+    assert figures["a + b"]["cllr"] == pytest.approx(cllr(ratios[trials.targets], ratios[~trials.targets]), abs=1e-4)
+    assert figures["a + b"]["cllr"] < figures["a"]["cllr"] - 0.15
+    assert (tmp_path / "t.pdf").exists()
+
+    (tmp_path / "new_a").write_text("m x 200\nm y 0\n")
+    (tmp_path / "new_b").write_text("m y 0\nm x -0.2\n")
+    said = bagvox(
+        "calibrate",
+        "trials",
+        "a",
+        "b",
+        "--apply",
+        "new_a",
+        "new_b",
+        "--out",
+        "new",
+        "--false-accept",
+        "0.1%",
+        cwd=tmp_path,
+    )
+    assert list(map(float, column(tmp_path / "new", 2))) == pytest.approx([3.9, -3], abs=0.6)
+    assert "They support 0.7% or more" in said.stdout
+    assert "overwrite" in bagvox("calibrate", "trials", "a", "--out", "a", cwd=tmp_path, ok=False).stderr
