@@ -55,10 +55,7 @@ stage_3() { # bagging VQ
 }
 
 stage_4() { # UBM
-  for group in $ubms; do
-    IFS=: read -r frontend ubm <<<"$group"
-    step train_ubm --ubm "$ubm" --seed "$seed" "$data/$frontend/background" "$exp/$ubm"
-  done
+  [[ -z $ubms ]] || step train_ubms --ubms "$ubms" --seed "$seed" "$data" "$exp"
 }
 
 stage_5() { # speakers

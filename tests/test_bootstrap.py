@@ -56,7 +56,7 @@ def test_a_replicate_is_naive_map_on_its_concatenated_draw(rng, unit, count):
         "utterance": [frames[mask] for frames, mask in utterances],
     }[unit]
     enrolment = Enrolment(ubm, FrontEnd(None, None, 5, Processing(keep_c0=True)), utterances)
-    replicates = enrolment.replicates(unit, count, 7, "a").smallest()
+    replicates = enrolment.replicates(unit, count, 7, "a")
     for index, counts in enumerate(draw_counts(len(pieces), count, 7, "a")):
         drawn = np.concatenate([piece for piece, times in zip(pieces, counts, strict=True) for _ in range(times)])
         ours, expected = adapt(ubm, replicates[index], "wmv", 16), naive_map(ubm, drawn, "wmv", 16)

@@ -61,9 +61,10 @@ def test_the_readmes_walk_ends_in_an_accept(walk):
 
 
 def test_the_held_out_risk_is_reported_and_holds(walk):
+    """The folds learn from 15 to 21 of these 26 people, who can vouch for about 2%."""
     held_out = walk.results("folders")["model"]["held_out"]
     assert {"3 s against 3 s", "10 s against 10 s", "The run's own trials"} <= held_out.keys()
-    assert all(entry["false_accept"] <= 1 and entry["cllr"] < 0.5 for entry in held_out.values())
+    assert all(entry["false_accept"] < 2 and entry["cllr"] < 0.5 for entry in held_out.values())
 
 
 def test_the_apis_raw_scores_are_the_recipes_after_the_model_moves(walk, tmp_path):

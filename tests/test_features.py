@@ -11,6 +11,7 @@ from bagvox.features.bandwidth import real_rate
 from bagvox.features.frontend import Processing
 from bagvox.features.mfcc import MfccOptions, mfcc
 from bagvox.features.resample import resample
+from bagvox.features.spectra import Analyser
 from bagvox.features.transforms import add_deltas, rasta
 from bagvox.features.vad import VadOptions, detect_voice
 from bagvox.settings.options import build, read_options
@@ -154,3 +155,13 @@ def test_telephone_audio_is_told_at_any_sample_rate(gain):
     narrow = resample(samples, 16000, 8000)
     assert real_rate(np.rint(samples), 16000) == 16000
     assert [real_rate(np.rint(resample(narrow, 8000, rate)), rate) for rate in (8000, 16000, 44100)] == [8000] * 3
+
+
+@pytest.mark.parametrize(("length", "size"), [(2, 2), (48, 64), (480, 512), (400, 400), (33, 33)])
+def test_the_spectrum_kernel_matches_numpy(rng, length, size):
+    samples, window, filters = (rng.uniform(0.1, 1, shape).astype("f") for shape in (2000, length, (size // 2 + 1, 3)))
+    raw = np.lib.stride_tricks.sliding_window_view(samples.astype(float), length)[::37][:21]
+    raw = raw - raw.mean(axis=1, keepdims=True)
+    shaped = (raw - 0.9 * np.column_stack([raw[:, 0], raw[:, :-1]])) * window
+    expected = np.column_stack([np.abs(np.fft.rfft(shaped, size)) ** 2 @ filters, (raw**2).sum(1), (shaped**2).sum(1)])
+    np.testing.assert_allclose(Analyser(window, filters, size, True, 0.9)(samples, 37, 21), expected, rtol=1e-4)

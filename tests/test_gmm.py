@@ -18,7 +18,9 @@ def assert_same(first, second, tolerance=2e-4):
         np.testing.assert_allclose(getattr(first, name), getattr(second, name), rtol=tolerance, atol=tolerance / 10)
 
 
-@pytest.mark.parametrize(("size", "dimension", "count"), [(1, 1, 1), (12, 5, 700), (33, 7, 257), (64, 38, 1100)])
+@pytest.mark.parametrize(
+    ("size", "dimension", "count"), [(1, 1, 1), (12, 5, 700), (33, 7, 257), (64, 38, 1100), (1056, 3, 4700)]
+)
 def test_statistics_match_the_formula(rng, size, dimension, count):
     gmm, frames = random_gmm(rng, size, dimension), some_frames(rng, count, dimension)
     weights, densities = rng.integers(3, size=(2, count)), naive_log_densities(gmm, frames)
@@ -93,7 +95,10 @@ def test_mean_and_median_of_models():
     assert [average(models, how).means.item() for how in ("mean", "median")] == [4, 2]
 
 
-@pytest.mark.parametrize(("size", "top", "models"), [(40, 5, 16), (40, 1, 3), (3, 5, 1), (120, 100, 2)])
+@pytest.mark.parametrize(
+    ("size", "top", "models"),
+    [(40, 5, 16), (40, 1, 3), (3, 5, 1), (120, 100, 2), (256, 5, 1), (600, 5, 2), (300, 40, 1)],
+)
 def test_top_scoring_matches_the_formula(rng, monkeypatch, size, top, models):
     monkeypatch.setattr(top_scoring, "FRAMES_PER_PASS", 100)
     ubm, frames = random_gmm(rng, size), some_frames(rng, 500)

@@ -47,7 +47,7 @@ def test_kills_at_many_moments_lose_nothing(recipe, corpus, rng):
             os.killpg(run.pid, signal.SIGKILL)
         wait_for(lambda run=run: not alive(run))
     recipe.run_kaldi(corpus, "--nj", 3, systems=SYSTEMS)
-    assert "male: acc.9 was done before" in (recipe.root / "exp/kaldi/ubm/log/train_ubm.1.log").read_text()
+    assert any("\nmale: acc.9 was done before" in log.read_text() for log in recipe.root.glob("exp/kaldi/ubm/log/*"))
     recipe.run_kaldi(corpus, "--exp", "exp/calm", "--data", "data/calm", systems=SYSTEMS)
     for system in SYSTEMS.split(","):
         assert recipe.scores("kaldi", system) == recipe.scores("calm", system)

@@ -41,6 +41,7 @@ if [[ ! -x $python || $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
     tail -n 8 "$log" >&2
     die "the installation failed; see the log $log"
   }
+  "$python" -P -m bagvox.recipe compile "recipe=$recipe" >/dev/null
   echo "$wanted" | tee "$stamp" >"$venv/installed-base"
 fi
 echo "$python"

@@ -71,6 +71,7 @@ run_stages() {
     fi
     if ((current == 0)); then
       : >>"$exp/.bagvox/bound" # the corpus is accepted, so this run now refuses any other
+      ((stop_stage == 0)) || ask_python compile
       ask_python choose "data=$data" "config=$config" "systems=$systems"
     fi
   done

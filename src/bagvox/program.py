@@ -10,6 +10,7 @@ from pathlib import Path
 from bagvox.errors import BagvoxError
 
 ERROR_PREFIX = "ERROR: "
+STOPPING = (signal.SIGINT, signal.SIGTERM)
 
 
 def say(message: str) -> None:
@@ -30,8 +31,8 @@ def program() -> Iterator[None]:
     """
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    for number in STOPPING:
+        signal.signal(number, _stop)
     try:
         yield
     except BagvoxError as error:
@@ -41,3 +42,10 @@ def program() -> Iterator[None]:
         where = f"{error.filename}: " if error.filename else ""
         say(f"{ERROR_PREFIX}{where}{error.strerror or error}")
         sys.exit(BagvoxError.exit_status)
+
+
+def _stop(received: int, _: object) -> None:
+    """Ctrl-C reaches a process twice, once from its parent. The second must not cut the cleaning up short."""
+    for number in STOPPING:
+        signal.signal(number, lambda *_: None)
+    sys.exit(128 + received)

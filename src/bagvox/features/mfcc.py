@@ -1,6 +1,7 @@
 """Mel-frequency cepstra, with the options and the values of Kaldi's `compute-mfcc-feats`."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
@@ -11,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bagvox.arrays import Floats
 from bagvox.errors import require
 
-FRAMES_PER_BLOCK = 256
+FRAMES_PER_BLOCK = 4096
 EPSILON = float(np.finfo(np.float32).eps)
 
 
@@ -86,41 +87,32 @@ def mfcc(samples: Floats, options: MfccOptions) -> Floats:
 
     Dither is seeded by the samples, so the same audio always gives the same features.
     """
-    samples = np.ascontiguousarray(samples, np.float32)
-    frames = _frames(samples, options)
-    noise = np.random.default_rng(zlib.crc32(samples.data)) if options.dither else None
-    cepstra = np.empty((len(frames), options.num_ceps), np.float32)
-    for start in range(0, len(frames), FRAMES_PER_BLOCK):
-        block = frames[start : start + FRAMES_PER_BLOCK]
-        if noise:
-            block = block + options.dither * noise.standard_normal(block.shape, np.float32)
-        cepstra[start : start + FRAMES_PER_BLOCK] = _cepstra(block, options)
-    return cepstra
-
-
-def _frames(samples: Floats, options: MfccOptions) -> Floats:
-    size, shift = options.window_size, options.shift
+    samples, size, shift = np.require(samples, np.float32, ["C", "W"]), options.window_size, options.shift
     count = 1 + (len(samples) - size) // shift if options.snip_edges else (len(samples) + shift // 2) // shift
-    if count <= 0:
-        return np.empty((0, size), np.float32)
-    if not options.snip_edges:
+    cepstra = np.empty((max(count, 0), options.num_ceps), np.float32)
+    noise = np.random.default_rng(zlib.crc32(samples.data)) if options.dither else None
+    if count > 0 and not options.snip_edges:
         samples = np.pad(samples, size, mode="symmetric")[size + shift // 2 - size // 2 :]
-    return sliding_window_view(samples, size)[::shift][:count]
-
-
-def _cepstra(frames: Floats, options: MfccOptions) -> Floats:
-    if options.remove_dc_offset:
-        frames = frames - frames.mean(axis=1, keepdims=True)
-    windowed = frames - options.preemphasis_coefficient * np.hstack([frames[:, :1], frames[:, :-1]])
-    windowed *= _window(options)
-    spectrum = np.fft.rfft(windowed, options.fft_size)
-    power = spectrum.real**2 + spectrum.imag**2
-    cepstra: Floats = np.log(np.maximum(power @ _filterbank(options), EPSILON)) @ _cosines(options)
-    if options.use_energy:
-        measured = frames if options.raw_energy else windowed
-        energy = np.einsum("ij,ij->i", measured, measured)
-        cepstra[:, 0] = np.log(np.maximum(energy, max(options.energy_floor, EPSILON)))
+    for start in range(0, count, FRAMES_PER_BLOCK):
+        block, rest, step = cepstra[start : start + FRAMES_PER_BLOCK], samples[start * shift :], shift
+        if noise:  # each frame gets its own, so they no longer overlap
+            frames = sliding_window_view(rest, size)[::shift][: len(block)]
+            rest, step = (frames + options.dither * noise.standard_normal(frames.shape, np.float32)).ravel(), size
+        energies = _analyser(options)(rest, step, len(block))
+        np.matmul(np.log(np.maximum(energies[:, :-2], EPSILON)), _cosines(options), out=block)
+        if options.use_energy:
+            block[:, 0] = np.log(
+                np.maximum(energies[:, -2 if options.raw_energy else -1], max(options.energy_floor, EPSILON))
+            )
     return cepstra
+
+
+@cache
+def _analyser(options: MfccOptions) -> Callable[[Floats, int, int], Floats]:
+    from bagvox.features.spectra import Analyser  # it loads numba, which reading the options need not
+
+    emphasis = options.preemphasis_coefficient
+    return Analyser(_window(options), _filterbank(options), options.fft_size, options.remove_dc_offset, emphasis)
 
 
 @cache

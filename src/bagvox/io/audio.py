@@ -133,9 +133,12 @@ def _check_header(sound: soundfile.SoundFile) -> None:
 def _read_channel(sound: soundfile.SoundFile, channel: int) -> Floats:
     samples = np.empty(sound.frames, np.float32)
     filled = 0
-    while len(block := sound.read(2**20 // sound.channels, "float32", always_2d=True)):
-        mono = block.mean(axis=1) if channel == MIX else block[:, channel - 1]
-        np.multiply(mono, FULL_SCALE, out=samples[filled : filled + len(block)])
+    kind, scale = ("int16", 1) if sound.subtype == "PCM_16" else ("float32", FULL_SCALE)
+    while wanted := min(2**20 // sound.channels, len(samples) - filled):
+        if not len(block := sound.read(wanted, kind, always_2d=True)):
+            break
+        mono = block.mean(axis=1) if channel == MIX and sound.channels > 1 else block[:, max(channel - 1, 0)]
+        np.multiply(mono, np.float32(scale), out=samples[filled : filled + len(block)])
         filled += len(block)
     if filled < sound.frames and sound.format != "MP3":  # an MP3's length is only an estimate
         raise ValueError(f"cut short: its header claims {sound.frames} samples and it holds {filled}")

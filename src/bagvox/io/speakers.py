@@ -26,7 +26,7 @@ def speaker_file(directory: Path, index: int) -> Path:
 def write_speaker(path: Path, frames: int, schemes: Mapping[str, Replicates]) -> None:
     arrays = {"frames": np.array(frames)}
     for name, replicates in schemes.items():
-        arrays[f"{name}.statistics"] = replicates.statistics.astype(np.float32)
+        arrays[f"{name}.statistics"] = replicates.statistics
         arrays[f"{name}.draws"] = replicates.draws
     write_arrays(path, arrays)
 

@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -50,34 +49,31 @@ class Jobs:
             return
         self.check(work.directory)
         count = min(self.count, len(waiting))
-        shares = [waiting[job::count] for job in range(count)]
-        logs = [work.directory / "log" / f"{name}.{job}.log" for job in range(1, count + 1)]
-        for old in logs[0].parent.glob(f"{name}.*.log"):
+        logs = work.directory / "log"
+        for old in logs.glob(f"{name}.*.log"):
             old.unlink()
+        with tempfile.TemporaryDirectory(dir=work.scratch, ignore_cleanup_errors=True) as folder:
+            # Users' paths travel in this file, where no runner can expand them. It lasts only for this call.
+            queue = Path(folder)
+            with replacing(queue / "tasks") as file:
+                pickle.dump([pickle.dumps(task) for task in waiting], file)
+            variable = "JOB"
+            while variable in f"{queue} {sys.executable}":  # runners replace it wherever it occurs
+                variable += "X"
+            command = [self._runner, *self._options, f"{variable}=1:{count}", str(logs / f"{name}.{variable}.log")]
+            command += [sys.executable, "-P", "-m", "bagvox.jobs.worker", str(queue), variable]
+            status, said = _supervise(command, name, len(tasks), lambda: sum(task.output.exists() for task in tasks))
 
-        # Users' paths travel in this file, where no runner can expand them. It lasts only for this call.
-        task_file = work.scratch / f"{name}.{uuid.uuid4().hex[:8]}.tasks"
-        with replacing(task_file) as file:
-            pickle.dump([pickle.dumps(share) for share in shares], file)
-        variable = "JOB"
-        while variable in f"{task_file} {sys.executable}":  # runners replace it wherever it occurs
-            variable += "X"
-        command = [self._runner, *self._options, f"{variable}=1:{count}"]
-        command += [str(logs[0].with_name(f"{name}.{variable}.log"))]
-        command += [sys.executable, "-P", "-m", "bagvox.jobs.worker", str(task_file), variable]
-        try:
-            status, said = _supervise(command, name, len(tasks), lambda: sum(t.output.exists() for t in tasks))
-        finally:
-            task_file.unlink()
-
-        for directory in {task.output.parent for task in waiting if task.output.parent.exists()}:
-            os.utime(directory)  # makes an NFS client forget that the outputs were absent
-        failed = [log for log, share in zip(logs, shares, strict=True) if not all(t.output.exists() for t in share)]
-        if failed:
-            cause = _cause(failed[0]) or said or f"{self._runner} ended with status {status}"
-            if shutil.disk_usage(work.directory).free < 2**20:  # then the log may be empty
-                cause = f"the disk that holds {shown(work.directory)} is full"
-            raise BagvoxError(f"{cause}\n  {len(failed)} of {count} jobs failed; see the log {shown(failed[0])}")
+            for directory in {task.output.parent for task in waiting if task.output.parent.exists()}:
+                os.utime(directory)  # makes an NFS client forget that the outputs were absent
+            if not (undone := [queue / str(number) for number, task in enumerate(waiting) if not task.output.exists()]):
+                return
+            failed = sorted({claim.read_text() for claim in undone if claim.exists()} - {""})
+        log = logs / f"{name}.{failed[0] if failed else 1}.log"
+        cause = _cause(log) or said or f"{self._runner} ended with status {status}"
+        if shutil.disk_usage(work.directory).free < 2**20:  # then the log may be empty
+            cause = f"the disk that holds {shown(work.directory)} is full"
+        raise BagvoxError(f"{cause}\n  {len(failed) or count} of {count} jobs failed; see the log {shown(log)}")
 
 
 def _supervise(command: list[str], name: str, total: int, done: Callable[[], int]) -> tuple[int, str]:

@@ -6,6 +6,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +78,11 @@ class Work:
 
     def publish(self) -> None:
         """Replace the earlier outputs. One that the user has edited is kept in `.backup`."""
-        staged = (path for path in sorted(self.staging.rglob("*")) if path.is_file() and path.suffix != UNFINISHED)
-        digests = {str(path.relative_to(self.staging)): digest(path) for path in staged}
+        staged = [path for path in sorted(self.staging.rglob("*")) if path.is_file() and path.suffix != UNFINISHED]
+        with ThreadPoolExecutor(2) as pool:
+            digests = dict(
+                zip((str(path.relative_to(self.staging)) for path in staged), pool.map(digest, staged), strict=True)
+            )
         old = self._record()["files"]
         write_json(self._record_path, {"fingerprint": None, "files": old})
         (self._attempt / RESUMABLE).unlink()
@@ -88,9 +92,10 @@ class Work:
         for name, new_digest in digests.items():
             target = self.directory / name
             if target.is_file():
-                if digest(target) == new_digest:
+                ours = name in old and self._intact(name, old[name])
+                if new_digest == (old[name]["digest"] if ours else digest(target)):
                     continue  # the same file keeps its time, so later steps stay current
-                if name not in old or not self._intact(name, old[name]):
+                if not ours:
                     self._back_up(name)
             target.parent.mkdir(parents=True, exist_ok=True)
             (self.staging / name).replace(target)

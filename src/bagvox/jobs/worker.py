@@ -1,4 +1,8 @@
-"""The program that a job runs: `python -m bagvox.jobs.worker TASK_FILE JOB`."""
+"""The program that a job runs: `python -m bagvox.jobs.worker QUEUE JOB`.
+
+QUEUE is a directory with a file `tasks`. Each job takes the next task that no other has claimed, so a slow task
+or a late job holds nobody up.
+"""
 
 import pickle
 import sys
@@ -10,11 +14,16 @@ from bagvox.program import program, say
 
 def main() -> None:
     with program():
-        task_file, job = Path(sys.argv[1]), int(sys.argv[2])
-        for task in pickle.loads(pickle.loads(task_file.read_bytes())[job - 1]):
-            if not task_file.exists():  # the run was stopped, and its runner did not stop this job
+        queue, job = Path(sys.argv[1]), sys.argv[2]
+        for number, pickled in enumerate(pickle.loads((queue / "tasks").read_bytes())):
+            try:
+                with (queue / str(number)).open("x") as claim:
+                    claim.write(job)
+            except FileExistsError:
+                continue
+            except FileNotFoundError:  # the run was stopped, and its runner did not stop this job
                 sys.exit("the run that started this job has ended")
-            start = time.monotonic()
+            task, start = pickle.loads(pickled), time.monotonic()
             task.run()
             say(f"wrote {task.output.name} in {time.monotonic() - start:.2f} s")
 

@@ -1,6 +1,6 @@
 """An enrolment as MAP needs it: statistics of its units, and the draws that make replicates of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,8 @@ from bagvox.arrays import Bools, Floats, Ints
 from bagvox.features.frontend import FrontEnd
 from bagvox.models.bootstrap import Unit, draw_counts, segment_numbers, unit_numbers
 from bagvox.models.gmm import Gmm
+
+MAX_KEPT_UNITS = 64  # the statistics of a longer enrolment are computed again for each use
 
 Speech = Sequence[tuple[Floats, Bools]]  # the static features and the voice activity of each utterance
 
@@ -21,22 +23,23 @@ class Replicates:
     draws: Ints  # [replicates, units]
 
     def __getitem__(self, replicate: int) -> Floats:
-        """Float32 throughout, as stored, so that it is the same whether it is summed before storing or after."""
-        total = np.zeros(self.statistics.shape[1:], np.float32)
-        for unit in np.flatnonzero(self.draws[replicate]):
-            total += int(self.draws[replicate, unit]) * self.statistics[unit].astype(np.float32, copy=False)
-        return total
+        return np.asarray(_sum_draws(self.statistics, self.draws[replicate : replicate + 1])[0])
 
-    def smallest(self) -> "Replicates":
-        """The same replicates, already summed if they are fewer than the units."""
-        count, units = self.draws.shape
-        if count >= units:
-            return self
-        return Replicates(np.stack([self[index] for index in range(count)]), np.eye(count, dtype=int))
+
+def _sum_draws(units: Iterable[Floats], draws: Ints) -> Floats:
+    """Float32 throughout, as stored, so that a replicate is the same whether summed before storing or after."""
+    totals: Floats | None = None
+    for statistics, counts in zip(units, draws.T, strict=True):
+        totals = np.zeros((len(draws), *statistics.shape), np.float32) if totals is None else totals
+        for total, count in zip(totals, counts.tolist(), strict=True):
+            if count:
+                total += statistics if count == 1 else count * statistics
+    assert totals is not None
+    return totals
 
 
 class Enrolment:
-    """One speaker's speech under a fixed UBM. Each unit's statistics are computed once."""
+    """One speaker's speech under a fixed UBM. The systems share each unit's statistics."""
 
     def __init__(self, ubm: Gmm, frontend: FrontEnd, speech: Speech, restart_segments: bool = False) -> None:
         """With `restart_segments`, RASTA, deltas and normalisation start afresh at each cut between segments."""
@@ -44,23 +47,30 @@ class Enrolment:
         self._voiced = [voiced for _, voiced in speech]
         pieces = _cut_at_segments(speech, frontend.frame_seconds) if restart_segments else speech
         self.frames = np.concatenate([frontend.processing(*piece) for piece in pieces])
-        self._by_unit: dict[Unit, Floats] = {}
+        self._by_unit: dict[str, list[Floats]] = {}
 
     def replicates(self, unit: Unit, count: int, seed: int, speaker: str) -> Replicates:
-        """Draw `count` replicates. With the unit "none" there is one, which holds all the speech."""
-        if unit == "frame":  # too many units to keep apart, so the draw weights the frames
-            weights = draw_counts(len(self.frames), count, seed, speaker)
-            return Replicates(self._ubm.statistics(self.frames, weights)[0], np.eye(count, dtype=int))
-        if unit == "none":
-            return Replicates(self._statistics("segment").sum(axis=0, keepdims=True), np.ones((1, 1), int))
-        statistics = self._statistics(unit)
-        return Replicates(statistics, draw_counts(len(statistics), count, seed, speaker))
+        """Draw `count` replicates. With the unit "none" there is one, which holds all the speech.
 
-    def _statistics(self, unit: Unit) -> Floats:
-        if unit not in self._by_unit:
-            cuts = np.flatnonzero(np.diff(unit_numbers(unit, self._voiced, self._frame_seconds))) + 1
-            self._by_unit[unit] = np.concatenate([self._ubm.statistics(p)[0] for p in np.split(self.frames, cuts)])
-        return self._by_unit[unit]
+        If they are fewer than the units, they are summed at once, and each is a unit of the result.
+        """
+        summed = np.eye(count, dtype=int)
+        if unit == "frame":  # too many units to take apart, so the draw weights the frames
+            weights = draw_counts(len(self.frames), count, seed, speaker)
+            return Replicates(self._ubm.statistics(self.frames, weights)[0].astype(np.float32), summed)
+        cut = "segment" if unit == "none" else unit
+        pieces = np.split(
+            self.frames, np.flatnonzero(np.diff(unit_numbers(cut, self._voiced, self._frame_seconds))) + 1
+        )
+        draws = np.ones((1, len(pieces)), int) if unit == "none" else draw_counts(len(pieces), count, seed, speaker)
+        units = self._by_unit.get(cut) or (self._ubm.statistics(piece)[0][0].astype(np.float32) for piece in pieces)
+        if len(pieces) <= MAX_KEPT_UNITS:
+            units = self._by_unit[cut] = list(units)
+        return (
+            Replicates(_sum_draws(units, draws), summed)
+            if count < len(pieces)
+            else Replicates(np.stack(list(units)), draws)
+        )
 
 
 def _cut_at_segments(speech: Speech, frame_seconds: float) -> Speech:

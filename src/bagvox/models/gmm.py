@@ -12,7 +12,9 @@ import numpy as np
 
 from bagvox.arrays import Floats, Ints
 
-FRAMES_PER_BLOCK = 256
+FRAMES_PER_BLOCK = 512
+FUSED_SIZE = 1024  # from this many components on, a compiled softmax repays the time to load it
+BLOCKS_PER_SUM = 8  # added in float32, before they join the float64 total
 LOG_POSTERIOR_FLOOR = -60.0  # keeps clear of the slow subnormal numbers
 
 
@@ -40,12 +42,19 @@ class Gmm:
         return np.hstack([scaled, -precisions / 2, constant[:, None]], dtype=np.float32)
 
     def blocks(self, frames: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
-        """For each block of frames: its place, its [x, x^2, 1] and its log(weight * density)."""
+        """For each block of frames: its place, its [x, x^2, 1] and its log(weight * density), until the next."""
+        dimension, rows = self.dimension, min(len(frames), FRAMES_PER_BLOCK)
+        powers, densities = np.ones((rows, 2 * dimension + 1), np.float32), np.empty((rows, self.size), np.float32)
         for start in range(0, len(frames), FRAMES_PER_BLOCK):
             place = slice(start, start + FRAMES_PER_BLOCK)
-            block = frames[place]
-            powers = np.hstack([block, block**2, np.ones((len(block), 1))], dtype=np.float32)
-            yield place, powers, powers @ self.terms.T
+            block = powers[: len(frames) - start]
+            block[:, :dimension] = frames[place]
+            np.square(block[:, :dimension], out=block[:, dimension:-1])
+            yield place, block, np.matmul(block, self._columns, out=densities[: len(block)])
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return np.ascontiguousarray(self.terms.T)
 
     def log_likelihoods(self, frames: Floats) -> Floats:
         """Each frame's log-likelihood under all components."""
@@ -60,14 +69,17 @@ class Gmm:
         Without weights there is one row, which counts every frame once.
         """
         weights = np.ones((1, len(frames))) if weights is None else weights
-        totals = np.zeros((len(weights), *self.terms.shape))
+        totals, recent = (np.zeros((len(weights), *self._columns.shape), kind) for kind in (np.float64, np.float32))
         log_likelihood = 0.0
-        for place, powers, densities in self.blocks(frames):
+        for number, (place, powers, densities) in enumerate(self.blocks(frames), 1):
             sums, log_likelihoods = _exponentiate(densities)
             log_likelihood += log_likelihoods.sum(dtype=np.float64)
-            for total, row in zip(totals, weights[:, place], strict=True):
-                total += densities.T @ (powers * (row / sums).astype(np.float32)[:, None])
-        return totals, float(log_likelihood)
+            for total, row in zip(recent, weights[:, place], strict=True):
+                total += (powers * (row / sums).astype(np.float32)[:, None]).T @ densities
+            if number % BLOCKS_PER_SUM == 0 or place.stop >= len(frames):
+                totals += recent
+                recent[:] = 0
+        return np.ascontiguousarray(totals.transpose(0, 2, 1)), float(log_likelihood)
 
 
 def split_statistics(statistics: Floats) -> tuple[Floats, Floats, Floats]:
@@ -78,9 +90,13 @@ def split_statistics(statistics: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _exponentiate(densities: Floats) -> tuple[Floats, Floats]:
     """Turn log-densities into unnormalised posteriors in place; return their sums and log-likelihoods."""
-    peaks = densities.max(axis=1)
-    densities -= peaks[:, None]
-    np.maximum(densities, LOG_POSTERIOR_FLOOR, out=densities)
-    np.exp(densities, out=densities)
-    sums = densities.sum(axis=1)
+    if densities.shape[1] >= FUSED_SIZE and densities.shape[1] % 32 == 0:
+        from bagvox.models.softmax import exponentiate
+
+        peaks, sums = np.empty((2, len(densities)), np.float32)
+        exponentiate(densities, peaks, sums)
+    else:
+        peaks = densities.max(axis=1)
+        densities -= peaks[:, None]
+        sums = np.exp(np.maximum(densities, LOG_POSTERIOR_FLOOR, out=densities), out=densities).sum(axis=1)
     return sums, peaks + np.log(sums)

@@ -5,9 +5,8 @@ weighted by the root of its weight. Whitening shrinks the directions in which sh
 vary most, which are mainly those of the words spoken and of the room.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,8 @@ from bagvox.arrays import Floats, Ints
 from bagvox.features.frontend import FrontEnd
 from bagvox.models.gmm import Gmm, split_statistics
 from bagvox.models.normalisation import Norm, cohort_statistics, normalise
+
+ROWS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -90,20 +91,21 @@ class Space:
 
     def embed(self, statistics: Sequence[Floats]) -> Voices:
         vectors = self._whiten(statistics)
-        cohort = cohort_statistics(vectors @ self._wide_cohort.T, self.scoring.norm, self.scoring.norm_top)
-        return Voices(vectors.astype(np.float32), cohort)
+        scores = np.hstack([vectors @ rows.T for _, rows in _widened(self.cohort)])
+        return Voices(vectors.astype(np.float32), cohort_statistics(scores, self.scoring.norm, self.scoring.norm_top))
 
     def _whiten(self, statistics: Sequence[Floats]) -> Floats:
         vectors = supervectors(self.ubm, statistics, self.scoring.relevance_factor) - self.centre
-        return _unit(vectors - (vectors @ self._wide_directions.T * self.shrinkage) @ self._wide_directions)
+        whitened = vectors.copy()
+        for place, rows in _widened(self.directions):
+            whitened -= (vectors @ rows.T * self.shrinkage[place]) @ rows
+        return _unit(whitened)
 
-    @cached_property
-    def _wide_directions(self) -> Floats:
-        return self.directions.astype(np.float64)
 
-    @cached_property
-    def _wide_cohort(self) -> Floats:
-        return self.cohort.astype(np.float64)
+def _widened(matrix: Floats) -> Iterator[tuple[slice, Floats]]:
+    """A float16 matrix in float64, a few rows at a time."""
+    for start in range(0, len(matrix), ROWS_AT_ONCE):
+        yield slice(start, start + ROWS_AT_ONCE), matrix[start : start + ROWS_AT_ONCE].astype(np.float64)
 
 
 def _unit(vectors: Floats) -> Floats:

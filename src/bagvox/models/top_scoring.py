@@ -9,10 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from bagvox.arrays import Floats, Ints
-from bagvox.lanes import LANES, aligned, exp, fma, kernel, load, maximum, splat, store
+from bagvox.lanes import LANES, aligned, exp, fma, inline, kernel, load, maximum, splat, store
 from bagvox.models.gmm import Gmm
 
 FRAMES_PER_PASS = 16384  # bounds the memory, unless a single test is longer
+TILE = LANES * LANES
 
 
 def select_components(ubm: Gmm, frames: Floats, top: int) -> tuple[Ints, float]:
@@ -25,7 +26,10 @@ def select_components(ubm: Gmm, frames: Floats, top: int) -> tuple[Ints, float]:
 def pack(models: Sequence[Gmm]) -> Floats:
     """The terms of up to 16 models side by side: [components, 2D + 1, 16]."""
     packed = aligned((*models[0].terms.shape, LANES))
-    packed[..., : len(models)] = np.stack([model.terms for model in models]).transpose(1, 2, 0)
+    for start in range(0, len(packed), 64):  # in pieces that stay in the cache
+        packed[start : start + 64, :, : len(models)] = np.stack(
+            [model.terms[start : start + 64] for model in models], axis=2
+        )
     return packed
 
 
@@ -45,25 +49,45 @@ def mean_log_likelihoods(packed: Floats, frames: Floats, selected: Ints, spans: 
 
 @kernel
 def _select(densities: Floats, selected: Ints) -> float:
-    top = selected.shape[1]
-    best = np.empty(top, np.float32)
-    total = 0.0
+    """A lane of a tile holds 16 components. Only the few lanes with the highest peaks are searched."""
+    width, top = densities.shape[1], selected.shape[1]
+    tiled = width - width % TILE
+    peaks, best = np.empty(tiled // LANES, np.float32), np.empty(top, np.float32)
+    lanes, total = np.empty(top, np.int32), 0.0
     for frame in range(len(densities)):
-        best[:] = -np.inf
-        selected[frame] = 0
-        for component in range(densities.shape[1]):
-            value = densities[frame, component]
-            if value > best[top - 1]:
-                rank = top - 1
-                while rank and value > best[rank - 1]:
-                    best[rank], selected[frame, rank] = best[rank - 1], selected[frame, rank - 1]
-                    rank -= 1
-                best[rank], selected[frame, rank] = value, component
+        row, chosen = densities[frame], selected[frame]
+        for tile in range(0, tiled, TILE):
+            peak = load(row, tile)
+            for place in range(tile + LANES, tile + TILE, LANES):
+                peak = maximum(peak, load(row, place))
+            store(peaks, tile // LANES, peak)
+        best[:], lanes[:], chosen[:] = -np.inf, 0, 0
+        for lane in range(len(peaks)):
+            _offer(best, lanes, peaks[lane], lane)
+        # Nothing below the weakest of these peaks can be among the best.
+        best[:] = np.nextafter(best[top - 1], np.float32(-np.inf))
+        for lane in lanes[: len(peaks)]:
+            first = lane // LANES * TILE + lane % LANES
+            for component in range(first, first + TILE, LANES):
+                _offer(best, chosen, row[component], component)
+        for component in range(tiled, width):
+            _offer(best, chosen, row[component], component)
         rest = 0.0
         for rank in range(top):
             rest += np.exp(best[rank] - best[0])
         total += best[0] + np.log(rest)
     return total
+
+
+@inline
+def _offer(best: Floats, names: Ints, value: float, name: int) -> None:
+    """Keep the highest values, in falling order, and their names."""
+    rank = len(best) - 1
+    if value > best[rank]:
+        while rank and value > best[rank - 1]:
+            best[rank], names[rank] = best[rank - 1], names[rank - 1]
+            rank -= 1
+        best[rank], names[rank] = value, name
 
 
 @kernel

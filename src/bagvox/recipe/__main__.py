@@ -3,12 +3,15 @@
 Variables for the shell are printed as `name=value`, each ended by a zero byte.
 """
 
+import contextlib
 import os
+import platform
+import subprocess
 import sys
 from pathlib import Path
 
-from bagvox.io.files import read_json
-from bagvox.jobs.work import hold_lock
+from bagvox.io.files import read_json, stamp, write_lines
+from bagvox.jobs.work import STATE, fingerprint, hold_lock
 from bagvox.program import program, say
 from bagvox.recipe.options import RunOptions, recall
 
@@ -46,6 +49,19 @@ def choose(recipe: Path, values: dict[str, str]) -> dict[str, str]:
     return plan(settings, systems)
 
 
+def compile_kernels(recipe: Path) -> None:
+    """Once for each Python, machine and version of the sources. If this fails, each job compiles what it needs."""
+    sources = {str(path): stamp(path) for path in Path(__file__).parents[1].rglob("*.py")}
+    marker = recipe / "exp" / STATE / "compiled" / fingerprint(sys.executable, platform.node(), sources)[:16]
+    if not marker.exists():
+        say("Compiling the numerical kernels. This is done once.")
+        if not subprocess.run(
+            [sys.executable, "-P", "-m", "bagvox.warmup"], capture_output=True, check=False
+        ).returncode:
+            with contextlib.suppress(OSError):  # a shared recipe may be read-only
+                write_lines(marker, [])
+
+
 def main() -> None:
     with program():
         action, values = sys.argv[1], dict(argument.split("=", 1) for argument in sys.argv[2:])
@@ -53,6 +69,8 @@ def main() -> None:
         if action == "lock":
             for descriptor, directory in values.items():
                 hold_lock(int(descriptor), Path(directory))
+        elif action == "compile":
+            compile_kernels(recipe)
         elif action == "remember":
             RunOptions(recipe, values, typed).remember()
         elif action == "resolve":

@@ -16,7 +16,7 @@ def plan(settings: Settings, systems: Sequence[AnySystem]) -> dict[str, str]:
         "single_vq": _groups((system.frontend, system.name) for system in vq if system.is_single),
         "bagged_vq": _groups((system.frontend, system.name) for system in vq if not system.is_single),
         "all_vq": _groups((system.frontend, system.name) for system in vq),
-        "ubms": " ".join(f"{settings.ubm(ubm).frontend}:{ubm}" for ubm in ubms),
+        "ubms": ",".join(ubms),
         "gmms": _groups((f"{settings.ubm(s.ubm).frontend}:{s.ubm}:{speakers_dir(s.ubm)}", s.name) for s in gmm),
         "supervectors": ",".join(system.name for system in systems if isinstance(system, SupervectorSystem)),
         "normalised": ",".join(system.name for system in (*vq, *gmm) if system.norm != "none"),

@@ -82,4 +82,4 @@ def _enrol(
         name: enrolments[system.restart_segments].replicates(system.resample, system.replicates, seed, speaker)
         for name, system in schemes.items()
     }
-    write_speaker(output, frames, {name: replicates.smallest() for name, replicates in drawn.items()})
+    write_speaker(output, frames, drawn)

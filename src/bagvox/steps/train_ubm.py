@@ -1,6 +1,6 @@
 """The universal background model: a mixture for each sex, trained by EM over shards of frames, and joined."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -42,30 +42,40 @@ class Part:
 
 
 def run(context: Context, background: Path, out: Path, ubm: str, seed: int) -> None:
-    options, features = context.settings.ubm(ubm), FeatureDir(background)
-    if options.pretrained:
-        _take_over(context, options.pretrained, features, out)
-        return
-    frontend = features.frontend(context.settings.processing(options.frontend))
-    inputs = [features.state(), features.data.spk2gender, frontend, options, ubm, seed]
-    work = Work(out, "train_ubm", inputs, [DESCRIPTION, MODEL])
-    if not context.start(work, f"{options.num_iters} EM iterations"):
-        return
-    parts, notes = _plan(features, options, work.scratch)
-    for part in parts:
-        say(f"  {part.name}: {part.size} components on {part.frames} frames")
-    for note in notes:
-        say(f"  {note}")
-    # Rounds of jobs cost time, so each part stays in one job if there are no more jobs to use, or little to do.
-    if context.jobs.count <= len(parts) or sum(part.frames * part.size for part in parts) < MIN_SHARED_WORK:
-        tasks = [
-            task(_checkpoint(work.scratch, part, options.num_iters), _train_alone, part, frontend, options, ubm, seed)
-            for part in parts
-        ]
-        context.jobs.run(work, "train_ubm", tasks)
-    else:
-        _train(partial(context.jobs.run, work), work.scratch, parts, frontend, options, ubm, seed)
+    train(context, {ubm: (background, out)}, seed)
 
+
+def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) -> None:
+    """Train each named UBM from its features into its directory. Small ones share a round of jobs."""
+    begun, alone = [], []
+    for ubm, (background, out) in ubms.items():
+        options, features = context.settings.ubm(ubm), FeatureDir(background)
+        if options.pretrained:
+            _take_over(context, options.pretrained, features, out)
+            continue
+        frontend = features.frontend(context.settings.processing(options.frontend))
+        inputs = [features.state(), features.data.spk2gender, frontend, options, ubm, seed]
+        work = Work(out, "train_ubm", inputs, [DESCRIPTION, MODEL])
+        if not context.start(work, f"{options.num_iters} EM iterations"):
+            continue
+        parts, notes = _plan(features, options, work.scratch)
+        for line in [*(f"{part.name}: {part.size} components on {part.frames} frames" for part in parts), *notes]:
+            say(f"    {line}")
+        begun.append((work, parts, frontend, options, notes))
+        # Rounds of jobs cost time, so each part stays in one job if there are no more jobs to use, or little to do.
+        if context.jobs.count <= len(parts) or sum(part.frames * part.size for part in parts) < MIN_SHARED_WORK:
+            for part in parts:
+                last = _checkpoint(work.scratch, part, options.num_iters)
+                alone.append(task(last, _train_alone, part, frontend, options, ubm, seed))
+        else:
+            _train(partial(context.jobs.run, work), work.scratch, parts, frontend, options, ubm, seed)
+    if begun:
+        context.jobs.run(begun[0][0], "train_ubm", alone)
+    for finished in begun:
+        _publish(*finished)
+
+
+def _publish(work: Work, parts: list[Part], frontend: FrontEnd, options: UbmOptions, notes: list[str]) -> None:
     finals = [_checkpoint(work.scratch, part, options.num_iters) for part in parts]
     write_dubm(work.staging / MODEL, em.join([_read_gmm(path) for path in finals]))
     summary = {

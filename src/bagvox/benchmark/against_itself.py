@@ -1,0 +1,51 @@
+"""What bagging costs beside one model, and what a second job gains."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bagvox.benchmark.bench import Bench, Row, agree, timed
+from bagvox.io.files import digest
+from bagvox.io.members import MEMBERS
+from bagvox.steps import adapt_speakers, score_gmm
+from bagvox.steps.context import Context
+
+HEAVY_STAGES = {1: "features", 4: "UBMs", 5: "speakers", 6: "scores"}
+
+
+def bagging(bench: Bench) -> Iterator[Row]:
+    features, speakers, scoring = bench.data / "mfcc_gmm", bench.scratch / "speakers", bench.scratch / "bagging"
+    seconds, gaps = [], []
+    for system in ("gmm_baseline_full", "gmm_bagging"):
+
+        def run(context: Context, systems: tuple[str, ...] = (system,)) -> None:
+            adapt_speakers.run(context, bench.exp / "ubm", features / "enroll", speakers, systems, 0)
+            score_gmm.run(context, speakers, features / "test", bench.data / "trials", scoring, systems)
+
+        seconds.append(bench.job_seconds(run, repeats=2))
+        ours, recipes = (np.load(folder / system / MEMBERS) for folder in (scoring, bench.exp / "scoring"))
+        gaps.append(float(np.abs(ours - recipes).max()))
+    agreement = agree("the recipe's scores", max(gaps), 1e-4)
+    yield Row("Adapting and scoring gmm_bagging", "our own gmm_baseline_full", seconds[0], seconds[1], agreement)
+
+
+def jobs(bench: Bench) -> Iterator[Row]:
+    def scores() -> list[str]:
+        return [digest(path) for path in sorted((bench.exp / "scores").iterdir())]
+
+    before, seconds = scores(), {}
+    for count in (1, 2):
+        for stage in HEAVY_STAGES:
+            options = "--exp", bench.exp, "--nj", count, "--stage", stage, "--stop-stage", stage
+            command = bench.context.recipe / "run.sh", *options
+            checking = timed(lambda: bench.call(*command))[0]  # noqa: B023 - that all is up to date
+            seconds[stage, count] = timed(lambda: bench.call(*command, "--force", "true"))[0] - checking  # noqa: B023
+        agree("score files", float(scores() != before), 0)
+    for stage, name in HEAVY_STAGES.items():
+        yield Row(
+            f"Stage {stage} ({name}) with two jobs",
+            "one job",
+            seconds[stage, 1],
+            seconds[stage, 2],
+            "the same score files",
+        )

@@ -1,0 +1,104 @@
+"""What the comparisons share: a finished run to take data from, clocks, and the rows of the result."""
+
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from bagvox.arrays import Floats
+from bagvox.errors import BagvoxError
+from bagvox.io import archive
+from bagvox.io.featuredir import FeatureDir
+from bagvox.jobs.dispatch import Jobs
+from bagvox.jobs.tasks import Task
+from bagvox.jobs.work import Work
+from bagvox.steps.context import Context
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    peer: str
+    peer_seconds: float
+    our_seconds: float
+    agreement: str  # how the outputs compare
+
+    def cells(self) -> list[str]:
+        ratio = f"{self.peer_seconds / self.our_seconds:.2f}"
+        return [self.work, self.peer, f"{self.peer_seconds:.2f}", f"{self.our_seconds:.2f}", ratio, self.agreement]
+
+
+class HereJobs(Jobs):
+    """Runs a step's tasks in this process, and keeps the time that they took."""
+
+    seconds = 0.0
+
+    def run(self, work: Work, name: str, tasks: Sequence[Task]) -> None:
+        self.seconds += sum(timed(task.run)[0] for task in tasks)
+
+
+@dataclass(frozen=True)
+class Bench:
+    context: Context
+    data: Path
+    exp: Path
+    scratch: Path
+
+    def features(self, frontend: str, part: str) -> FeatureDir:
+        return FeatureDir(self.data / frontend / part)
+
+    def frames(self, frontend: str, part: str) -> dict[str, Floats]:
+        features = self.features(frontend, part)
+        processing = features.frontend(self.context.settings.processing(frontend))
+        return {name: each.frames(processing) for name, each in features.utterances.items()}
+
+    def job_seconds(self, step: Callable[[Context], object], repeats: int = 3) -> float:
+        """The least time that a step's tasks take, from its input files to its output files, on one thread."""
+        runs = [HereJobs("here", 1, self.context.recipe) for _ in range(repeats)]
+        for jobs in runs:
+            step(replace(self.context, jobs=jobs, force=True))
+        return min(jobs.seconds for jobs in runs)
+
+    def script_seconds(self, name: str, *arguments: object, repeats: int = 1) -> float:
+        """The time of a whole step with one job: all start-up, checking and publishing included."""
+        return fastest(
+            lambda: self.call(self.context.recipe / f"steps/{name}.sh", "--nj", 1, "--force", "true", *arguments),
+            repeats,
+        )
+
+    def call(self, *command: object) -> str:
+        done = subprocess.run(list(map(str, command)), cwd=self.scratch, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise BagvoxError(f"{command[0]} failed: {done.stderr[-500:]}")
+        return done.stdout
+
+    def write_archive(self, name: str, matrices: Mapping[str, Floats]) -> str:
+        with (self.scratch / name).open("wb") as file:
+            for key, matrix in matrices.items():
+                archive.append(file, key, matrix)
+        return f"ark:{name}"
+
+    def read_scp(self, name: str, read: Callable[[str], Floats]) -> Iterable[tuple[str, Floats]]:
+        for key, entry in map(str.split, (self.scratch / name).read_text().splitlines()):
+            yield key, read(str(self.scratch / entry))
+
+
+def timed(action: Callable[[], Result]) -> tuple[float, Result]:
+    start = time.perf_counter()
+    result = action()
+    return time.perf_counter() - start, result
+
+
+def fastest(action: Callable[[], object], repeats: int = 3) -> float:
+    return min(timed(action)[0] for _ in range(repeats))
+
+
+def agree(what: str, difference: float, limit: float) -> str:
+    """No ratio is printed for outputs that differ."""
+    if not difference <= limit:
+        raise BagvoxError(f"the outputs disagree: {what} differ by {difference:.3g}, and the limit is {limit:g}")
+    return f"{what} within {difference:.1g}"
