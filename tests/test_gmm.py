@@ -1,8 +1,10 @@
+import sys
+
 import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 from sklearn.mixture import GaussianMixture
-from support import naive_log_densities, naive_map, naive_ratio, random_gmm
+from support import ENVIRONMENT, ROOT, call, naive_log_densities, naive_map, naive_ratio, random_gmm
 
 from bagvox.models import em, top_scoring
 from bagvox.models.adaptation import adapt, average
@@ -19,7 +21,8 @@ def assert_same(first, second, tolerance=2e-4):
 
 
 @pytest.mark.parametrize(
-    ("size", "dimension", "count"), [(1, 1, 1), (12, 5, 700), (33, 7, 257), (64, 38, 1100), (1056, 3, 4700)]
+    ("size", "dimension", "count"),
+    [(1, 1, 1), (12, 5, 700), (33, 7, 257), (64, 38, 1100), (1024, 38, 5), (1061, 3, 4100)],
 )
 def test_statistics_match_the_formula(rng, size, dimension, count):
     gmm, frames = random_gmm(rng, size, dimension), some_frames(rng, count, dimension)
@@ -118,3 +121,12 @@ def test_a_score_does_not_depend_on_its_company(rng):
     together = top_scoring.mean_log_likelihoods(top_scoring.pack(models), frames, selected, spans)
     alone = top_scoring.mean_log_likelihoods(top_scoring.pack(models[7:8]), frames, selected, spans[1:2])
     assert together[1, 7] == alone[0, 0]
+
+
+def test_the_kernels_are_right_on_a_processor_without_wide_vectors(tmp_path):
+    """Compiled for the plainest processor of this architecture, as on one with 128-bit vectors only."""
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    files = [ROOT / f"tests/test_{name}.py" for name in ("gmm", "vq", "features")]
+    chosen = "match_the_formula or matches_the_formula or matches_numpy"
+    done = call(sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *files, "-k", chosen, env=ENVIRONMENT | plain)
+    assert " passed" in done.stdout

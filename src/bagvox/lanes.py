@@ -14,11 +14,16 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from bagvox.arrays import Floats
 
 LANES = 16
+# Whether one register holds all the lanes. Numba keeps a cache for each kind of processor.
+WIDE_REGISTERS = "+avx512f" in (
+    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+)
 
 Lanes = Any  # exists only inside kernels
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -107,6 +112,16 @@ def _store(typing_context: Any, array: Any, offset: Any, value: Any) -> Any:
     return (types.void(array, types.intp, _lanes), generate) if _is_flat(array) else None
 
 
+def _prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(_pointer(context, builder, signature, arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, *[ir.IntType(32)] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        builder.call(function, [pointer, *map(ir.IntType(32), (0, 3, 1))])  # to read, to keep, as data
+
+    return (types.void(array, types.intp), generate) if _is_flat(array) else None
+
+
 def _splat(typing_context: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(ir.Constant(_FLOATS, None), arguments[0], ir.IntType(32)(0))
@@ -126,6 +141,7 @@ _overload(operator.mul, "fmul")
 
 load = intrinsic(_load)  # load(array, offset), the offset counting floats from the array's start
 store = intrinsic(_store)  # store(array, offset, lanes)
+prefetch = intrinsic(_prefetch)  # prefetch(array, offset): a hint, harmless beyond the end
 splat = intrinsic(_splat)  # splat(number): the number in every lane
 fma = _operation(3, lambda builder, a, b, c: _call(builder, "fmuladd", a, b, c))  # a * b + c
 where_less = _operation(4, _where_less)  # where_less(a, b, then, otherwise)

@@ -31,6 +31,9 @@ def program() -> Iterator[None]:
     """
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    # For the jobs: glibc would hand each large array back to the system, and fault the next one in afresh.
+    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
+    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**27))
     for number in STOPPING:
         signal.signal(number, _stop)
     try:

@@ -151,7 +151,11 @@ def top(bench: Bench) -> Iterator[Row]:
     likes = np.array(
         [[each.mean() for _, each in bench.read_scp(f"{n}.scp", read_vector)] for n in range(len(names) + 1)]
     )
-    gap = np.abs(np.load(paths[-1] / "gmm_baseline" / MEMBERS)[:, 0] - (likes[:-1] - likes[-1]).ravel()).max()
-    peers, agreement = "gmm-gselect, gmm-global-get-frame-likes", agree("scores", float(gap), 0.01)
+    gaps = np.abs(np.load(paths[-1] / "gmm_baseline" / MEMBERS)[:, 0] - (likes[:-1] - likes[-1]).ravel())
+    # Where a frame's fifth and sixth components all but tie, rounding may choose either, and that test's scores move.
+    agreement = (
+        f"{agree('99% of scores', float(np.quantile(gaps, 0.99)), 1e-4)}, {agree('all', float(gaps.max()), 0.05)}"
+    )
+    peers = "gmm-gselect, gmm-global-get-frame-likes"
     yield Row(f"Top-5 scoring: {len(names)} models x {len(tests)} tests", peers, peer, ours, agreement)
     yield Row(WHOLE_STEP, peers, peer, whole, agreement)

@@ -147,6 +147,6 @@ def evaluate(bench: Bench) -> Rows:
         )
 
 
-def _lines(*columns: np.ndarray) -> Iterator[str]:  # type: ignore[type-arg]
+def _lines(*columns: np.ndarray) -> Iterator[str]:
     for start in range(0, len(columns[0]), 1 << 16):
         yield from map("model{} test{} {}".format, *(column[start : start + (1 << 16)].tolist() for column in columns))

@@ -13,8 +13,7 @@ import numpy as np
 from bagvox.arrays import Floats, Ints
 
 FRAMES_PER_BLOCK = 512
-FUSED_SIZE = 1024  # from this many components on, a compiled softmax repays the time to load it
-BLOCKS_PER_SUM = 8  # added in float32, before they join the float64 total
+FUSED_SIZE = 1024  # from this many components on, a compiled E step repays the time to load it
 LOG_POSTERIOR_FLOOR = -60.0  # keeps clear of the slow subnormal numbers
 
 
@@ -69,17 +68,24 @@ class Gmm:
         Without weights there is one row, which counts every frame once.
         """
         weights = np.ones((1, len(frames))) if weights is None else weights
-        totals, recent = (np.zeros((len(weights), *self._columns.shape), kind) for kind in (np.float64, np.float32))
-        log_likelihood = 0.0
-        for number, (place, powers, densities) in enumerate(self.blocks(frames), 1):
+        if self.size >= FUSED_SIZE:
+            from bagvox.models.accumulation import accumulate
+
+            totals, log_likelihood = accumulate(self._panels, frames, weights.astype(np.float32))
+            return totals[:, : self.size], log_likelihood
+        totals, log_likelihood = np.zeros((len(weights), *self.terms.shape)), 0.0
+        for place, powers, densities in self.blocks(frames):
             sums, log_likelihoods = _exponentiate(densities)
             log_likelihood += log_likelihoods.sum(dtype=np.float64)
-            for total, row in zip(recent, weights[:, place], strict=True):
-                total += (powers * (row / sums).astype(np.float32)[:, None]).T @ densities
-            if number % BLOCKS_PER_SUM == 0 or place.stop >= len(frames):
-                totals += recent
-                recent[:] = 0
-        return np.ascontiguousarray(totals.transpose(0, 2, 1)), float(log_likelihood)
+            for total, row in zip(totals, weights[:, place], strict=True):
+                total += densities.T @ (powers * (row / sums).astype(np.float32)[:, None])
+        return totals, float(log_likelihood)
+
+    @cached_property
+    def _panels(self) -> Floats:
+        from bagvox.models.accumulation import to_panels
+
+        return to_panels(self.terms)
 
 
 def split_statistics(statistics: Floats) -> tuple[Floats, Floats, Floats]:
@@ -90,13 +96,7 @@ def split_statistics(statistics: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _exponentiate(densities: Floats) -> tuple[Floats, Floats]:
     """Turn log-densities into unnormalised posteriors in place; return their sums and log-likelihoods."""
-    if densities.shape[1] >= FUSED_SIZE and densities.shape[1] % 32 == 0:
-        from bagvox.models.softmax import exponentiate
-
-        peaks, sums = np.empty((2, len(densities)), np.float32)
-        exponentiate(densities, peaks, sums)
-    else:
-        peaks = densities.max(axis=1)
-        densities -= peaks[:, None]
-        sums = np.exp(np.maximum(densities, LOG_POSTERIOR_FLOOR, out=densities), out=densities).sum(axis=1)
+    peaks = densities.max(axis=1)
+    densities -= peaks[:, None]
+    sums = np.exp(np.maximum(densities, LOG_POSTERIOR_FLOOR, out=densities), out=densities).sum(axis=1)
     return sums, peaks + np.log(sums)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bagvox.arrays import Floats, Ints
-from bagvox.lanes import LANES, aligned, exp, fma, inline, kernel, load, maximum, splat, store
+from bagvox.lanes import LANES, aligned, exp, fma, kernel, load, maximum, prefetch, splat, store
 from bagvox.models.gmm import Gmm
 
 FRAMES_PER_PASS = 16384  # bounds the memory, unless a single test is longer
@@ -49,45 +49,49 @@ def mean_log_likelihoods(packed: Floats, frames: Floats, selected: Ints, spans: 
 
 @kernel
 def _select(densities: Floats, selected: Ints) -> float:
-    """A lane of a tile holds 16 components. Only the few lanes with the highest peaks are searched."""
+    """A tournament: the best lane, that lane's best tile, and that tile's best component. The winner then leaves."""
     width, top = densities.shape[1], selected.shape[1]
-    tiled = width - width % TILE
-    peaks, best = np.empty(tiled // LANES, np.float32), np.empty(top, np.float32)
-    lanes, total = np.empty(top, np.int32), 0.0
+    tiles, whole = -(-width // TILE), width - width % LANES
+    row = np.full((tiles, LANES, LANES), -np.inf, np.float32)
+    flat, tile_peaks, lane_peaks = row.ravel(), np.empty((tiles, LANES), np.float32), np.empty(LANES, np.float32)
+    total = 0.0
     for frame in range(len(densities)):
-        row, chosen = densities[frame], selected[frame]
-        for tile in range(0, tiled, TILE):
-            peak = load(row, tile)
-            for place in range(tile + LANES, tile + TILE, LANES):
-                peak = maximum(peak, load(row, place))
-            store(peaks, tile // LANES, peak)
-        best[:], lanes[:], chosen[:] = -np.inf, 0, 0
-        for lane in range(len(peaks)):
-            _offer(best, lanes, peaks[lane], lane)
-        # Nothing below the weakest of these peaks can be among the best.
-        best[:] = np.nextafter(best[top - 1], np.float32(-np.inf))
-        for lane in lanes[: len(peaks)]:
-            first = lane // LANES * TILE + lane % LANES
-            for component in range(first, first + TILE, LANES):
-                _offer(best, chosen, row[component], component)
-        for component in range(tiled, width):
-            _offer(best, chosen, row[component], component)
-        rest = 0.0
+        for place in range(0, whole, LANES):
+            store(row, place, load(densities, frame * width + place))
+        for place in range(whole, width):
+            flat[place] = densities[frame, place]
+        overall = splat(-np.inf)
+        for tile in range(tiles):
+            peak = load(row, tile * TILE)
+            for place in range(1, LANES):
+                peak = maximum(load(row, tile * TILE + place * LANES), peak)
+            store(tile_peaks, tile * LANES, peak)
+            overall = maximum(peak, overall)
+        store(lane_peaks, 0, overall)
+
+        first, rest = np.float32(0), 0.0
         for rank in range(top):
-            rest += np.exp(best[rank] - best[0])
-        total += best[0] + np.log(rest)
+            best, lane, tile, place = lane_peaks[0], 0, 0, 0
+            for other in range(1, LANES):
+                best = max(best, lane_peaks[other])
+            for other in range(LANES):
+                lane = other if lane_peaks[other] == best else lane
+            for other in range(tiles):
+                tile = other if tile_peaks[other, lane] == best else tile
+            for other in range(LANES):
+                place = other if row[tile, other, lane] == best else place
+            selected[frame, rank] = min(tile * TILE + place * LANES + lane, width - 1)
+            first = first if rank else best
+            rest += np.exp(best - first)
+            row[tile, place, lane] = runner_up = np.float32(-np.inf)
+            for other in range(LANES):
+                runner_up = max(runner_up, row[tile, other, lane])
+            tile_peaks[tile, lane] = runner_up
+            for other in range(tiles):
+                runner_up = max(runner_up, tile_peaks[other, lane])
+            lane_peaks[lane] = runner_up
+        total += first + np.log(rest)
     return total
-
-
-@inline
-def _offer(best: Floats, names: Ints, value: float, name: int) -> None:
-    """Keep the highest values, in falling order, and their names."""
-    rank = len(best) - 1
-    if value > best[rank]:
-        while rank and value > best[rank - 1]:
-            best[rank], names[rank] = best[rank - 1], names[rank - 1]
-            rank -= 1
-        best[rank], names[rank] = value, name
 
 
 @kernel
@@ -112,6 +116,10 @@ def _log_densities(packed: Floats, frames: Floats, selected: Ints, rows: Ints, o
         base, last = component * (2 * dimensions + 1) * LANES, ends[component] - 1
         for p in range(ends[component - 1] if component else 0, last + 1, 4):
             q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+            for ahead in range(p + 8, min(p + 12, len(sources))):  # the frames lie scattered
+                for d in range(0, dimensions + LANES - 1, LANES):
+                    prefetch(frames, sources[ahead] * dimensions + d)
+                prefetch(out, slots[ahead] * LANES)
             fp, fq, fr, fs = sources[p], sources[q], sources[r], sources[s]
             a = b = c = e = load(packed, base + 2 * dimensions * LANES)
             for d in range(dimensions):

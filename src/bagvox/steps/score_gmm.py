@@ -1,6 +1,7 @@
 """Each adapted model's score: a test's mean log-likelihood ratio a frame against the UBM."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from bagvox.io.speakers import read_replicates, scheme, speaker_file
 from bagvox.io.stored import DESCRIPTION, read_description, write_arrays
 from bagvox.io.trials import Trials, group_rows, read_trials
 from bagvox.io.ubm import MODEL
-from bagvox.jobs.tasks import Task, split, task
+from bagvox.jobs.tasks import Task, task
 from bagvox.jobs.work import Work
 from bagvox.models.adaptation import adapt, average
 from bagvox.models.gmm import Gmm
@@ -26,7 +27,7 @@ from bagvox.settings.systems import GmmSystem, distinct_ensembles
 from bagvox.steps.context import Context
 from bagvox.steps.selection import Selection, select
 
-SPEAKERS_PER_TASK = 16
+FULL_VECTORS = 16  # a task has a multiple of this many models, so that no lane idles
 
 Call = tuple[int, Ints, Ints]  # a speaker, their rows in the trial list, and the test in each row
 
@@ -53,10 +54,11 @@ def run(context: Context, speakers: Path, test: Path, trials: Path, out: Path, s
         work = Work(out / system.name, "score_gmm", inputs, [DESCRIPTION, MEMBERS])
         if context.start(work, f"{len(pairs)} trials x {system.members}"):
             selection = selections[system.top_gauss]
-            shares, silent = _plan(pairs, description, list(features.utterances), selection)
+            calls, silent = _plan(pairs, description, list(features.utterances), selection)
+            size = FULL_VECTORS // math.gcd(FULL_VECTORS, system.members)
             tasks = [
-                task(work.scratch / f"{number}.npz", _score, speakers, selection.directory, system, share)
-                for number, share in enumerate(shares)
+                task(work.scratch / f"{n}.npz", _score, speakers, selection.directory, system, calls[n : n + size])
+                for n in range(0, len(calls), size)
             ]
             plans.append((work, tasks, system, silent))
     if plans:
@@ -77,13 +79,13 @@ def run(context: Context, speakers: Path, test: Path, trials: Path, out: Path, s
 
 def _plan(
     trials: Trials, description: dict[str, Any], tests: list[str], selection: Selection
-) -> tuple[list[list[Call]], dict[str, list[str]]]:
-    """The calls of each task, and the names of what has no speech."""
+) -> tuple[list[Call], dict[str, list[str]]]:
+    """The calls, and the names of what has no speech."""
     model_of, test_of = locate(trials, description["speakers"], tests)
     enrolled = np.array(description["frames"]) >= MIN_SPEECH_FRAMES
     spoken = np.diff(selection.spans)[:, 0] >= MIN_SPEECH_FRAMES
     usable = np.flatnonzero(enrolled[model_of] & spoken[test_of])
-    calls = [(n, usable[rows], test_of[usable[rows]]) for n, rows in group_rows(model_of[usable]).items()]
+    calls: list[Call] = [(n, usable[rows], test_of[usable[rows]]) for n, rows in group_rows(model_of[usable]).items()]
     # Speakers with much the same tests have the same least hash, and so come to share vectors.
     hashes = np.random.default_rng(0).random(len(tests))
     calls.sort(key=lambda call: hashes[call[2]].min())
@@ -91,7 +93,7 @@ def _plan(
         "silent_models": [description["speakers"][index] for index in np.flatnonzero(~enrolled)],
         "silent_tests": [tests[index] for index in np.unique(test_of[~spoken[test_of]])],
     }
-    return split(calls, SPEAKERS_PER_TASK), silent
+    return calls, silent
 
 
 def _members(ubm: Gmm, path: Path, system: GmmSystem) -> Iterator[Gmm]:

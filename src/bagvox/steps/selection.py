@@ -1,7 +1,9 @@
 """The tests as GMM scoring needs them: processed frames, and each frame's best UBM components."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from bagvox.arrays import Floats, Ints
 from bagvox.features.frontend import FrontEnd
 from bagvox.io.dubm import read_dubm
 from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.files import digest
+from bagvox.io.files import digest, stamp
 from bagvox.io.stored import read_arrays, write_array, write_arrays
 from bagvox.io.trials import group_rows
 from bagvox.jobs.tasks import split, task
@@ -39,7 +41,7 @@ class Selection:
 
         ratios = np.empty((len(tests), packed.shape[-1]))
         for shard, places in group_rows(self.shard[tests]).items():
-            frames, selected = (np.asarray(np.load(path, mmap_mode="r")) for path in _files(self.directory, shard))
+            frames, selected = (_mapped(path, *stamp(path)) for path in _files(self.directory, shard))
             ratios[places] = mean_log_likelihoods(packed, frames, selected, self.spans[tests[places]])
         return ratios - self.ubm_log_likelihood[tests, None]
 
@@ -58,6 +60,11 @@ def select(context: Context, model: Path, frontend: FrontEnd, features: FeatureD
         write_arrays(work.staging / INDEX, {name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
         work.publish()
     return Selection.read(work.directory)
+
+
+@lru_cache(64)  # mapping again costs page faults, and keeping all would fill a job's memory
+def _mapped(path: Path, *_stamp: int) -> Any:
+    return np.asarray(np.load(path, mmap_mode="r"))
 
 
 def _files(directory: Path, shard: int) -> tuple[Path, Path]:
