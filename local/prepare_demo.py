@@ -8,8 +8,8 @@ from synthetic_voices import RATE, Session, Voice
 
 from bagvox.corpus import Corpus, Recording, Request, all_pairs, data_dir
 from bagvox.errors import BagvoxError, require
+from bagvox.files import digest, replacing
 from bagvox.io.audio import write_wav
-from bagvox.io.files import digest, replacing
 from bagvox.jobs.work import Work
 from bagvox.seeds import stream
 

@@ -12,7 +12,7 @@ import soundfile
 from bagvox.corpus import Corpus, Recording, Request, data_dir
 from bagvox.corpus.folders import walk
 from bagvox.errors import BagvoxError, require
-from bagvox.io.files import read_lines
+from bagvox.files import read_lines
 from bagvox.io.trials import make_trials
 
 FILE = re.compile(r"(\d+)-(\d+)-\d+\.(?:flac|wav|opus|ogg)")

@@ -7,7 +7,7 @@ from sre_discs import Discs, Lists, SreOptions, base_name
 
 from bagvox.corpus import Recording
 from bagvox.errors import BagvoxError
-from bagvox.io.files import read_lines
+from bagvox.files import read_lines
 
 
 def read(discs: Discs, options: SreOptions, key: Path | None) -> Lists:

@@ -8,7 +8,7 @@ from sre_discs import Discs, Lists, SreOptions, base_name
 from bagvox.corpus import Recording
 from bagvox.corpus.folders import walk
 from bagvox.errors import BagvoxError
-from bagvox.io.files import read_lines
+from bagvox.files import read_lines
 
 TRAIN_LISTS = "short2.trn coreext.trn core.trn"
 # The model, its sex if the list gives it, and its recordings.

@@ -9,7 +9,7 @@ from pathlib import Path
 from bagvox.corpus import Recording
 from bagvox.corpus.folders import walk
 from bagvox.errors import Problems, require
-from bagvox.io.files import digest
+from bagvox.files import digest
 
 AUDIO = re.compile(r"\.(sph|wav|flac)$", re.IGNORECASE)
 # The discs of 2000 for other tasks: two-speaker tests, segmentation, and Spanish.

@@ -20,12 +20,12 @@ from support import (
 
 from bagvox.features.frontend import Processing
 from bagvox.io.dubm import read_dubm
+from bagvox.jobs.context import Context
 from bagvox.jobs.dispatch import Jobs
 from bagvox.models.bootstrap import draw_counts
 from bagvox.models.gmm import Gmm
 from bagvox.settings.sections import Settings
 from bagvox.steps import train_ubm
-from bagvox.steps.context import Context
 
 SPEAKER = "synthetic001"
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from support import ROOT, call
 
-SCRIPTS = sorted(path for path in ROOT.glob("**/*.sh") if ".venv" not in path.parts and path.stat().st_mode & 0o100)
+SCRIPTS = sorted(path for path in [ROOT / "run.sh", *ROOT.glob("*/*.sh")] if path.stat().st_mode & 0o100)
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: str(path.relative_to(ROOT)))

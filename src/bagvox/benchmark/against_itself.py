@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from bagvox.benchmark.bench import Bench, Row, agree, timed
-from bagvox.io.files import digest
+from bagvox.files import digest
 from bagvox.io.members import MEMBERS
+from bagvox.jobs.context import Context
 from bagvox.steps import adapt_speakers, score_gmm
-from bagvox.steps.context import Context
 
 HEAVY_STAGES = {1: "features", 4: "UBMs", 5: "speakers", 6: "scores"}
 

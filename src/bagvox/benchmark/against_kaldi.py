@@ -7,12 +7,12 @@ import numpy as np
 
 from bagvox.benchmark.bench import Bench, Row, agree, fastest, timed
 from bagvox.errors import BagvoxError
+from bagvox.files import replacing
 from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.dubm import read_dubm, write_dubm
 from bagvox.io.featuredir import FeatureDir
-from bagvox.io.files import replacing
 from bagvox.io.members import MEMBERS
 from bagvox.io.speakers import read_replicates, speaker_file
 from bagvox.io.stored import read_description

@@ -11,10 +11,10 @@ from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
 from bagvox.io import archive
 from bagvox.io.featuredir import FeatureDir
+from bagvox.jobs.context import Context
 from bagvox.jobs.dispatch import Jobs
 from bagvox.jobs.tasks import Task
 from bagvox.jobs.work import Work
-from bagvox.steps.context import Context
 
 Result = TypeVar("Result")
 

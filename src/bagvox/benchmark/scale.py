@@ -11,10 +11,10 @@ import numpy as np
 
 from bagvox.arrays import Floats
 from bagvox.benchmark.bench import Bench
+from bagvox.files import replacing, write_lines
 from bagvox.io import archive
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, read_data_dir
-from bagvox.io.files import replacing, write_lines
 from bagvox.io.tables import Table
 from bagvox.io.trials import make_trials
 from bagvox.seeds import stream

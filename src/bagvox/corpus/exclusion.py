@@ -7,7 +7,7 @@ import numpy as np
 
 from bagvox.corpus.protocol import Corpus
 from bagvox.errors import Problems
-from bagvox.io.files import read_lines
+from bagvox.files import read_lines
 
 
 @dataclass(frozen=True)

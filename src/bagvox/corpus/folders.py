@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bagvox.corpus.protocol import Recording
-from bagvox.io.files import digest
+from bagvox.files import digest
 from bagvox.io.sources import MIX
 
 # In order of preference, where one recording is there in several formats.

@@ -8,10 +8,10 @@ from bagvox.arrays import Floats
 from bagvox.corpus.protocol import Corpus
 from bagvox.errors import BagvoxError
 from bagvox.features.bandwidth import real_rate
+from bagvox.files import read_json, write_json
 from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import read_audio
 from bagvox.io.datadir import Segment
-from bagvox.io.files import read_json, write_json
 from bagvox.io.sources import Source, parse_source
 from bagvox.io.utterances import cut
 from bagvox.jobs.dispatch import Jobs

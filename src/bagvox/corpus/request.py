@@ -8,8 +8,8 @@ from bagvox.corpus.folders import folder_recordings
 from bagvox.corpus.protocol import data_dir
 from bagvox.errors import BagvoxError, Problems
 from bagvox.io.datadir import DataDir
+from bagvox.jobs.context import Context
 from bagvox.settings.options import Options
-from bagvox.steps.context import Context
 
 BACKGROUND_PREFIX = "background-"
 

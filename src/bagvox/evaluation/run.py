@@ -8,8 +8,8 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats
 from bagvox.evaluation.people import Link, People, find_people
+from bagvox.files import digest
 from bagvox.io.datadir import read_data_dir
-from bagvox.io.files import digest
 from bagvox.io.members import members_dir, read_members
 from bagvox.io.stored import read_description
 from bagvox.io.trials import Trials, read_scores, read_trials

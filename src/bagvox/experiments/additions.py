@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from bagvox.io.files import read_json, write_json
+from bagvox.files import read_json, write_json
 from bagvox.jobs.work import Work
 from bagvox.report.sections import Section
 from bagvox.report.tables import bullets, claim_table

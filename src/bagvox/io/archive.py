@@ -13,7 +13,7 @@ import numpy as np
 
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
-from bagvox.io.files import stamp
+from bagvox.files import stamp
 
 BINARY_MARK = b"\0B"
 # For each kind of object: where its header has the sizes, and the bytes of one value.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bagvox.errors import Problems
-from bagvox.io.files import read_lines, write_lines
+from bagvox.files import read_lines, write_lines
 from bagvox.io.sources import Source, parse_source
 from bagvox.io.tables import Table, read_table, write_table
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
+from bagvox.files import replacing
 from bagvox.io.archive import BINARY_MARK, encode
-from bagvox.io.files import replacing
 from bagvox.models.gmm import Gmm
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bagvox.errors import BagvoxError
-from bagvox.io.files import read_json, replacing, write_json
+from bagvox.files import read_json, replacing, write_json
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"

@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 
 from bagvox.errors import Problems
-from bagvox.io.files import read_lines, write_lines
+from bagvox.files import read_lines, write_lines
 
 
 class Table(dict[str, str]):

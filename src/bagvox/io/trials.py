@@ -11,7 +11,7 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints
 from bagvox.errors import Problems
-from bagvox.io.files import read_lines, write_lines
+from bagvox.files import read_lines, write_lines
 
 LABELS = {"target": 1, "nontarget": 0, "non-target": 0}
 UNLABELLED = -1
@@ -70,7 +70,7 @@ class Trials:
 def make_trials(rows: Iterable[tuple[str, str, bool | None]]) -> Trials:
     """Trials from (model, test, is a target) rows; None for an unknown label."""
     problems = Problems()
-    numbered = ((n, m, t, UNLABELLED if label is None else label) for n, (m, t, label) in enumerate(rows, 1))
+    numbered = ((n, m, t, UNLABELLED if label is None else int(label)) for n, (m, t, label) in enumerate(rows, 1))
     trials = _collect(numbered, "trials", problems)
     if len(trials):  # else stage 0 will say what is lacking
         problems.raise_if_any()

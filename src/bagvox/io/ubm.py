@@ -6,9 +6,9 @@ from typing import Any
 
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Processing
+from bagvox.files import read_lines
 from bagvox.io.dubm import read_dubm
 from bagvox.io.featuredir import FeatureDir
-from bagvox.io.files import read_lines
 from bagvox.io.stored import DESCRIPTION, read_description
 from bagvox.program import shown
 from bagvox.settings.options import Setting, build

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.io.files import replacing
+from bagvox.files import replacing
 from bagvox.jobs.tasks import Task
 from bagvox.jobs.work import Work
 from bagvox.program import ERROR_PREFIX, shown

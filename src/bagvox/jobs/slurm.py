@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.io.files import write_lines
+from bagvox.files import write_lines
 from bagvox.jobs.runner import Job, Request
 from bagvox.program import ERROR_PREFIX, program
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from bagvox import __version__
 from bagvox.errors import BagvoxError
-from bagvox.io.files import UNFINISHED, digest, read_json, stamp, write_json
+from bagvox.files import UNFINISHED, digest, read_json, stamp, write_json
 from bagvox.program import say, shown
 
 STATE = ".bagvox"

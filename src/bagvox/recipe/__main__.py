@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bagvox.io.files import read_json, stamp, write_lines
+from bagvox.files import read_json, stamp, write_lines
 from bagvox.jobs.work import STATE, fingerprint, hold_lock
 from bagvox.program import program, say
 from bagvox.recipe.options import RunOptions, recall

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.io.files import read_json, write_json
+from bagvox.files import read_json, write_json
 from bagvox.jobs.work import STATE
 from bagvox.program import say, shown
 from bagvox.settings.options import convert, dashed, read_options, suggestion

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from bagvox.arrays import Bools, Floats
-from bagvox.io.files import replacing
+from bagvox.files import replacing
 from bagvox.metrics.cost import Cost
 from bagvox.metrics.detection import Ranking
 from bagvox.metrics.intervals import Estimate

@@ -4,7 +4,7 @@ import csv
 import io
 from pathlib import Path
 
-from bagvox.io.files import replacing
+from bagvox.files import replacing
 from bagvox.report.sections import Figure, Table
 
 

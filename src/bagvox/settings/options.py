@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from bagvox.errors import BagvoxError
-from bagvox.io.files import read_lines
+from bagvox.files import read_lines
 
 Options = TypeVar("Options")
 

@@ -11,10 +11,10 @@ from bagvox.program import program
 
 def main() -> None:
     with program():
+        from bagvox.jobs.context import Context
         from bagvox.jobs.dispatch import Jobs
         from bagvox.settings.options import convert, dashed, read_options
         from bagvox.settings.sections import Settings
-        from bagvox.steps.context import Context
 
         given = dict(argument.split("=", 1) for argument in sys.argv[2:])
         typed = given.pop("typed").split()

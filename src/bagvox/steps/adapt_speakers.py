@@ -5,17 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, FrontEnd
+from bagvox.files import digest
 from bagvox.io.dubm import read_dubm
 from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.files import digest
 from bagvox.io.speakers import read_frame_count, scheme, speaker_file, write_speaker
 from bagvox.io.stored import DESCRIPTION, write_description
 from bagvox.io.ubm import MODEL, describe_ubm
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import task
 from bagvox.jobs.work import Work
 from bagvox.models.enrolment import Enrolment
 from bagvox.settings.systems import GmmSystem
-from bagvox.steps.context import Context
 
 
 def run(context: Context, ubm: Path, enroll: Path, out: Path, systems: tuple[str, ...], seed: int) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from bagvox.benchmark import against_faiss, against_itself, against_kaldi
 from bagvox.benchmark.bench import Bench
 from bagvox.errors import BagvoxError
-from bagvox.io.files import write_lines
+from bagvox.files import write_lines
+from bagvox.jobs.context import Context
 from bagvox.program import say
 from bagvox.report.sections import Cell, Table
 from bagvox.settings.options import suggestion
-from bagvox.steps.context import Context
 
 COMPARISONS = {
     function.__name__: function

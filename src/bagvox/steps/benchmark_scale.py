@@ -6,11 +6,11 @@ from pathlib import Path
 from bagvox.benchmark import scale
 from bagvox.benchmark.bench import Bench
 from bagvox.errors import BagvoxError
-from bagvox.io.files import write_lines
+from bagvox.files import write_lines
+from bagvox.jobs.context import Context
 from bagvox.program import say
 from bagvox.report.sections import Cell, Table
 from bagvox.settings.options import suggestion
-from bagvox.steps.context import Context
 
 CASES = {function.__name__: function for function in (scale.sre, scale.background, scale.recording, scale.evaluate)}
 

@@ -7,9 +7,9 @@ import numpy as np
 from bagvox.io.members import members_dir, read_members
 from bagvox.io.stored import read_description
 from bagvox.io.trials import read_trials, write_scores
+from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.settings.systems import ensembles
-from bagvox.steps.context import Context
 
 
 def run(context: Context, scoring: Path, trials: Path, out: Path, systems: tuple[str, ...]) -> None:

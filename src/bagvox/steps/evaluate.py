@@ -8,10 +8,10 @@ from typing import Any
 from bagvox import __version__
 from bagvox.evaluation.run import Run
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, NO_SPEECH_SCORE
-from bagvox.io.files import read_json, write_json
+from bagvox.files import read_json, write_json
+from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.settings.selection import select_systems
-from bagvox.steps.context import Context
 
 RESULTS = "results.json"
 

@@ -13,16 +13,16 @@ from bagvox.deciding.model import EARLIER_MODELS, KIND
 from bagvox.errors import BagvoxError
 from bagvox.evaluation.run import Run
 from bagvox.features.frontend import FrontEnd
+from bagvox.files import read_json
 from bagvox.io.archive import read_matrix
 from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.files import read_json
 from bagvox.io.spaces import read_space, space_file
 from bagvox.io.stored import DESCRIPTION, read_arrays, read_description, write_arrays, write_description
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import task
 from bagvox.jobs.work import Work
 from bagvox.program import say, shown
 from bagvox.settings.systems import SupervectorSystem
-from bagvox.steps.context import Context
 from bagvox.steps.score_supervectors import member_features
 from bagvox.steps.train_supervectors import embed_all
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bagvox.corpus.protocol import SETS
-from bagvox.steps.context import Context
+from bagvox.jobs.context import Context
 from bagvox.steps.make_mfcc import make
 
 

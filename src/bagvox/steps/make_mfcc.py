@@ -7,16 +7,16 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction
+from bagvox.files import read_json, replacing, write_json, write_lines
 from bagvox.io import archive
 from bagvox.io.datadir import VAD_CONF, DataDir, read_data_dir
-from bagvox.io.files import read_json, replacing, write_json, write_lines
 from bagvox.io.sources import parse_source
 from bagvox.io.tables import Table, write_table
 from bagvox.io.utterances import Recording, Supplied
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work, fingerprint
 from bagvox.settings.options import format_options
-from bagvox.steps.context import Context
 
 RECORDINGS_PER_TASK = 64
 

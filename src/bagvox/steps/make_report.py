@@ -5,14 +5,14 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.experiments import additions
-from bagvox.io.files import digest, read_json, write_lines
+from bagvox.files import digest, read_json, write_lines
+from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.program import shown
 from bagvox.report.page import Report
 from bagvox.report.sections import Section
 from bagvox.report.spreadsheet import write_csv
 from bagvox.report.tables import Results, calibration_remarks, figure, terminal_text
-from bagvox.steps.context import Context
 from bagvox.steps.evaluate import RESULTS
 
 SIMULATED = "Simulated waveforms, not speech"

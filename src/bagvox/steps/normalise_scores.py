@@ -10,17 +10,17 @@ import numpy as np
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, NO_SPEECH_SCORE
+from bagvox.files import read_lines, write_lines
 from bagvox.io.datadir import VAD_CONF
 from bagvox.io.featuredir import FeatureDir
-from bagvox.io.files import read_lines, write_lines
 from bagvox.io.members import MEMBERS, members_dir, read_members
 from bagvox.io.stored import DESCRIPTION, write_array, write_description
 from bagvox.io.trials import Trials, make_trials, read_trials
+from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.models.normalisation import cohort_statistics, normalise
 from bagvox.settings.systems import GmmSystem, VqSystem, ensembles, speakers_dir
 from bagvox.steps import adapt_speakers, score_gmm, score_vq, train_vq
-from bagvox.steps.context import Context
 
 MAX_COHORT = 200  # speakers as models, and as many utterances as tests
 

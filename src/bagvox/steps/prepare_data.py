@@ -12,13 +12,13 @@ from bagvox.corpus.protocol import SETS, Corpus
 from bagvox.corpus.request import BACKGROUND_PREFIX, Request
 from bagvox.corpus.scripts import corpus_script
 from bagvox.features.bandwidth import TELEPHONE_RATE
+from bagvox.files import write_json, write_lines
 from bagvox.io.archive import entries_state
 from bagvox.io.datadir import DataDir
-from bagvox.io.files import write_json, write_lines
 from bagvox.io.sources import parse_source
+from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work, fingerprint
 from bagvox.program import say
-from bagvox.steps.context import Context
 
 SUMMARY = "corpus.json"
 NARROW_SHARE = 0.1  # of any one set

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.experiments.coverage import WORLDS, coverage
-from bagvox.io.files import read_json, write_json, write_lines
+from bagvox.files import read_json, write_json, write_lines
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import task
 from bagvox.jobs.work import Work
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.report.sections import Cell, Table
-from bagvox.steps.context import Context
 
 OUTPUT = "coverage.txt"
 

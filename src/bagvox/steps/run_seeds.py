@@ -10,13 +10,13 @@ from bagvox.evaluation.evaluator import Evaluator
 from bagvox.evaluation.run import Run
 from bagvox.experiments import additions
 from bagvox.experiments.claims import cell, change_cells
-from bagvox.io.files import read_json
+from bagvox.files import read_json
+from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.metrics.intervals import Estimate, mean_estimate
 from bagvox.report.sections import Cell, Section, Table
 from bagvox.seeds import stream
 from bagvox.settings.systems import VqSystem
-from bagvox.steps.context import Context
 from bagvox.steps.evaluate import RESULTS
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from bagvox.errors import BagvoxError
 from bagvox.evaluation.run import Run
 from bagvox.experiments import additions, sentences
+from bagvox.files import read_json
 from bagvox.io.featuredir import FeatureDir
-from bagvox.io.files import read_json
+from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.report.sections import Section
 from bagvox.settings.systems import VqSystem
-from bagvox.steps.context import Context
 from bagvox.steps.evaluate import RESULTS
 
 

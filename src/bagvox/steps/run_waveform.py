@@ -6,9 +6,9 @@ import numpy as np
 
 from bagvox.experiments import additions, waveform
 from bagvox.io.stored import write_array
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import split, task
 from bagvox.jobs.work import Work
-from bagvox.steps.context import Context
 
 SETS_PER_TASK = 10
 

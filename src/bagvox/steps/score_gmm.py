@@ -18,13 +18,13 @@ from bagvox.io.speakers import read_replicates, scheme, speaker_file
 from bagvox.io.stored import DESCRIPTION, read_description, write_arrays
 from bagvox.io.trials import Trials, group_rows, read_trials
 from bagvox.io.ubm import MODEL
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, task
 from bagvox.jobs.work import Work
 from bagvox.models.adaptation import adapt, average
 from bagvox.models.gmm import Gmm
 from bagvox.program import shown
 from bagvox.settings.systems import GmmSystem, distinct_ensembles
-from bagvox.steps.context import Context
 from bagvox.steps.selection import Selection, select
 
 FULL_VECTORS = 16  # a task has a multiple of this many models, so that no lane idles

@@ -12,12 +12,12 @@ from bagvox.io.members import MEMBERS, locate, write_members
 from bagvox.io.spaces import read_space, voices_file
 from bagvox.io.stored import DESCRIPTION, read_arrays, read_description, write_arrays
 from bagvox.io.trials import group_rows, read_trials
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import split, task
 from bagvox.jobs.work import Work
 from bagvox.models.supervector import Voices
 from bagvox.settings.sections import Settings
 from bagvox.settings.systems import SupervectorSystem
-from bagvox.steps.context import Context
 from bagvox.steps.train_supervectors import embed_all
 
 TESTS_PER_TASK = 300

@@ -11,11 +11,11 @@ from bagvox.io.featuredir import FeatureDir, Utterance
 from bagvox.io.members import MEMBERS, locate, write_members
 from bagvox.io.stored import DESCRIPTION, read_arrays, read_description, write_arrays
 from bagvox.io.trials import group_rows, read_trials
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import split, task
 from bagvox.jobs.work import Work
 from bagvox.program import shown
 from bagvox.settings.systems import VqSystem, distinct_ensembles
-from bagvox.steps.context import Context
 from bagvox.steps.train_vq import CODEBOOKS
 
 TESTS_PER_TASK = 200

@@ -9,14 +9,14 @@ import numpy as np
 
 from bagvox.arrays import Floats, Ints
 from bagvox.features.frontend import FrontEnd
+from bagvox.files import digest, stamp
 from bagvox.io.dubm import read_dubm
 from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.files import digest, stamp
 from bagvox.io.stored import read_arrays, write_array, write_arrays
 from bagvox.io.trials import group_rows
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import split, task
 from bagvox.jobs.work import Work
-from bagvox.steps.context import Context
 
 FRAMES_PER_SHARD = 40_000
 INDEX = "index.npz"

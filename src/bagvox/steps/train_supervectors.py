@@ -12,18 +12,18 @@ import numpy as np
 from bagvox.arrays import Floats, Ints
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
+from bagvox.files import digest
 from bagvox.io.dubm import read_dubm
 from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.files import digest
 from bagvox.io.spaces import join_voices, space_file, voices_file, write_space
 from bagvox.io.stored import DESCRIPTION, read_arrays, read_description, write_arrays, write_description
 from bagvox.io.ubm import MODEL
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import task
 from bagvox.jobs.work import Work
 from bagvox.models.gmm import Gmm
 from bagvox.models.supervector import Scoring, Space, Voices, collect
 from bagvox.settings.systems import SupervectorSystem
-from bagvox.steps.context import Context
 
 CHUNK_FRAMES = 300  # of speech: about as much as a short test holds
 MIN_CHUNKS, MAX_CHUNKS = 8, 2000

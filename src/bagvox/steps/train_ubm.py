@@ -9,11 +9,12 @@ import numpy as np
 
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
+from bagvox.files import digest
 from bagvox.io.dubm import read_dubm, write_dubm
 from bagvox.io.featuredir import FeatureDir, Utterance, speech_frames
-from bagvox.io.files import digest
 from bagvox.io.stored import DESCRIPTION, read_arrays, write_array, write_arrays, write_description
 from bagvox.io.ubm import MODEL, describe_ubm
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
 from bagvox.models import em
@@ -21,7 +22,6 @@ from bagvox.models.gmm import Gmm
 from bagvox.program import say, shown
 from bagvox.seeds import stream
 from bagvox.settings.systems import UbmOptions
-from bagvox.steps.context import Context
 
 FRAMES_PER_TASK = 50_000
 MIN_SHARED_WORK = 10**9  # frames times components: a few seconds for each pass

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bagvox.steps.context import Context
+from bagvox.jobs.context import Context
 from bagvox.steps.train_ubm import train
 
 

@@ -10,13 +10,13 @@ from bagvox.errors import BagvoxError
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, FrontEnd
 from bagvox.io.featuredir import FeatureDir, Utterance
 from bagvox.io.stored import DESCRIPTION, read_arrays, write_arrays, write_description
+from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
 from bagvox.models.bootstrap import draw_counts, unit_numbers
 from bagvox.program import shown
 from bagvox.seeds import stream
 from bagvox.settings.systems import VqSystem, distinct_ensembles
-from bagvox.steps.context import Context
 
 BACKGROUND_FRAMES = 100_000  # a random sample of about this many trains the background codebook
 SPEAKERS_PER_TASK = 8
