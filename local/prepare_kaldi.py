@@ -47,6 +47,8 @@ def _has_only_features(folder: Path) -> bool:
 
 
 def _make_trials(request: Request, enroll: DataDir, test: DataDir) -> Trials:
+    if not test.utt2person and not test.spk2person:  # its speakers are those of enroll, who may have other names
+        test.spk2person = Table({speaker: enroll.spk2person.get(speaker, speaker) for speaker in test.spk2utt()})
     trials = all_pairs(enroll, test)
     request.notes.append("There is no trial list, so every model meets every test that shares no recording with it.")
     if trials.targets is None or not trials.targets.any():

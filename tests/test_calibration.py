@@ -90,7 +90,7 @@ def test_with_ample_data_it_is_logistic_regression(rng):
 def test_ratios_never_claim_more_than_the_people_support(rng):
     targets = np.arange(400) < 100
     calibration = fit_calibration((rng.normal(size=400) + 20 * targets)[:, None], targets, 9, 36)
-    assert calibration(np.array([[-1e9], [1e9]])) == pytest.approx([-np.log(10), np.log(37)])
+    assert calibration(np.array([[-1e5], [1e5]])) == pytest.approx([-np.log(10), np.log(37)])
 
 
 def test_a_held_out_ratio_owes_nothing_to_either_of_its_people(rng):
@@ -166,3 +166,7 @@ def test_calibrate_fuses_outside_score_files(tmp_path, rng):
     assert list(map(float, column(tmp_path / "new", 2))) == pytest.approx([3.9, -3], abs=0.6)
     assert "They support 0.7% or more" in said.stdout
     assert "overwrite" in bagvox("calibrate", "trials", "a", "--out", "a", cwd=tmp_path, ok=False).stderr
+
+
+def test_silence_gets_the_lowest_ratio_whatever_the_weights():
+    assert Calibration([1, -5], 0, -3, 6)(np.array([[-1e6, -1e6], [0, -1e6]])).tolist() == [-3, -3]

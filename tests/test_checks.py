@@ -183,3 +183,14 @@ def test_damaged_headers_never_crash(tmp_path, rng, kind):
         except BagvoxError:
             refused += 1
     assert refused > 100
+
+
+def test_person_lists_hide_no_leak_and_spoil_no_label(demo, recipe, corpus):
+    (corpus / "test/utt2person").rename(corpus / "test/utt2spk")
+    for name in ("trials", "test/spk2utt", "background/spk2utt", "background/spk2person"):
+        (corpus / name).unlink()
+    edit(corpus / "enroll/spk2person", lambda lines: ["synthetic000 Ann", *lines[1:]])
+    recipe.run_kaldi(corpus, "--stop-stage", 0)
+    assert (recipe.root / "data/kaldi/trials").read_text() == (demo.root / "data/demo/trials").read_text()
+    edit(corpus / "background/utt2spk", lambda lines: ["synthetic006-background00 synthetic000", *lines[1:]])
+    assert "background speaker synthetic000 is also" in recipe.run_kaldi(corpus, ok=False).stderr

@@ -28,12 +28,12 @@ def test_folders_in_any_format_rate_and_script(recipe, tmp_path):
     files = {
         "Ada Lovelace": ["monday/take 1.flac", "monday/take 2.WAV", "tuesday/a.ogg", "tuesday/b.mp3"],
         "Ada-Lovelace": ["1.wav", "2.aiff"],
-        "李白": ["静夜思.wav", "$(touch ran).wav", "é.flac"],
+        "李白": ["春/静夜思.wav", "$(touch ran).wav", "é.flac"],
         "Zoë": ["only.wav"],
     }
     for seed, path in enumerate(root / speaker / name for speaker, names in files.items() for name in names):
         write(path, seed, seconds=3, rate=[16000, 44100, 22050][seed % 3], channels=1 + seed % 2)
-    shutil.copy(root / "李白/静夜思.wav", root / "李白/0 copy.wav")
+    shutil.copy(root / "李白/é.flac", root / "李白/é copy.flac")
     for name in ("Zoë/._only.wav", "Zoë/memo.m4a", "README.txt"):
         (root / name).write_text("not audio")
 
@@ -43,7 +43,7 @@ def test_folders_in_any_format_rate_and_script(recipe, tmp_path):
     said, data = " ".join(done.stdout.split()), recipe.root / "data/folders"
     assert set(column(data / "background/utt2spk", 1)) == {"Zoë"}
     assert column(data / "enroll/utt2spk")[:2] == ["Ada_Lovelace-monday_take_1", "Ada_Lovelace-monday_take_2"]
-    assert sorted(column(data / "test/utt2person", 1)) == ["Ada_Lovelace"] * 2 + ["Ada_Lovelace_2"] + ["李白"] * 2
+    assert sorted(column(data / "test/utt2person", 1)) == ["Ada_Lovelace"] * 2 + ["Ada_Lovelace_2"] + ["李白"]
     for remark in (
         "optimistic: for 2 of the 3",
         "1 .m4a",

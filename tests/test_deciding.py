@@ -126,6 +126,8 @@ def test_refusals(walk, demo, run, tmp_path, rng):
     soundfile.write(tmp_path / "fine.wav", np.column_stack([0 * samples, samples]).repeat(3, axis=0), 48000)
     assert run("compare", "ada-1.wav", tmp_path / "fine.wav").returncode in (0, 1)
     run("enroll", "Ada", "ada-1.wav", ok=True)
+    (tmp_path / "model.json").write_text('{"kind": "recogniser", "format_version": 1}')
+    assert run("compare", "ada-1.wav", "caller.wav", model=tmp_path).returncode == 2
     assert "made with another model" in run("verify", "Ada", "caller.wav", model=demo.root / "exp/demo/model").stderr
     assert "SYNTHETIC" in run("compare", "ada-1.wav", "caller.wav", model=demo.root / "exp/demo/model").stdout
 

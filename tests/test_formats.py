@@ -151,3 +151,14 @@ def test_another_kind_or_a_later_format_is_refused(tmp_path):
         read_description(tmp_path, "ubm")
     with pytest.raises(BagvoxError, match="'vq'"):
         read_description(tmp_path, "vq")
+
+
+@pytest.mark.parametrize(
+    "command", ["flac -cd {}| cat", "flac -cd <{}", "x --in={}", "bash -c 'cat {};true'", "cat '{}'"]
+)
+def test_a_change_to_a_file_behind_a_pipe_is_seen(tmp_path, command):
+    (tmp_path / "a.flac").write_text("one")
+    source = parse_source(command.format(tmp_path / "a.flac") + " |")
+    before = source.state()
+    (tmp_path / "a.flac").write_text("other")
+    assert source.state() != before

@@ -77,3 +77,11 @@ def test_a_failed_job_shows_its_cause_and_its_log(recipe, corpus):
     assert "is at 16000 Hz, not 8000" in said
     assert "Stage 1 (features) failed" in said
     assert "16000 Hz" in (recipe.root / said.partition("see the log ")[2].splitlines()[0]).read_text()
+
+
+def test_a_slip_is_forgotten_but_a_config_cannot_change_the_corpus(recipe, corpus, tmp_path):
+    assert "needs --corpus too" in recipe.run("--corpus-dir", corpus, ok=False).stderr
+    recipe.run("--stop-stage", 0, "--config", recipe.config(TINY, "tiny.conf"))
+    recipe.run("--stop-stage", 0, "--config", recipe.config(f"corpus=kaldi\ncorpus_dir={corpus}"))
+    recipe.config(f"corpus=kaldi\ncorpus_dir={shutil.copytree(corpus, tmp_path / 'other')}")
+    assert "belongs to --corpus-dir" in recipe.run("--stage", 0, ok=False).stderr

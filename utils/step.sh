@@ -14,6 +14,9 @@ cmd=$bagvox_cmd  # job runner, with its options; set in cmd.sh
 config=  # file of settings that override those in conf/
 force=false  # redo work that is up to date
 
+# Left alone, glibc hands each large array back to the system, and faults the next one in afresh.
+export MALLOC_MMAP_THRESHOLD_=$((1 << 25)) MALLOC_TRIM_THRESHOLD_=$((1 << 27))
+
 find_python() {
   # shellcheck source=path.sh
   . "$recipe/path.sh"

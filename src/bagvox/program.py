@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,9 +32,6 @@ def program() -> Iterator[None]:
     """
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
-    # For the jobs: glibc would hand each large array back to the system, and fault the next one in afresh.
-    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
-    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**27))
     for number in STOPPING:
         signal.signal(number, _stop)
     try:
@@ -44,6 +42,10 @@ def program() -> Iterator[None]:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         say(f"{ERROR_PREFIX}{where}{error.strerror or error}")
+        sys.exit(BagvoxError.exit_status)
+    except Exception as error:  # a fault of ours must not end in Python's status 1, which means "reject"
+        traceback.print_exc()
+        say(f"{ERROR_PREFIX}{error!r}")
         sys.exit(BagvoxError.exit_status)
 
 

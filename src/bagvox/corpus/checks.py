@@ -74,8 +74,13 @@ def _check_trials(corpus: Corpus, problems: Problems) -> None:
 
 
 def _check_background_speakers(corpus: Corpus, problems: Problems) -> None:
+    # Within one corpus, a speaker id and a person's name both tell who it is. Tests' speaker ids may be dummies.
     evaluated = {data.person(utterance) for data in (corpus.enroll, corpus.test) for utterance in data.utt2spk}
-    shared = {person: u for u in corpus.background.utt2spk if (person := corpus.background.person(u)) in evaluated}
+    evaluated |= {*corpus.enroll.utt2spk.values(), *(spk for name, spk in corpus.test.utt2spk.items() if spk != name)}
+    background = corpus.background
+    shared = {
+        name: u for u, spk in background.utt2spk.items() for name in sorted(evaluated & {spk, background.person(u)})[:1]
+    }
     for person, utterance in shared.items():
         message = f"the background speaker {person} is also enrolled or tested; take them out of the background"
         corpus.background.utt2spk.complain(problems, utterance, message)

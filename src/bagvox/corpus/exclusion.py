@@ -23,7 +23,7 @@ def exclude(corpus: Corpus, path: Path, problems: Problems) -> Corpus:
         hits = {
             u: lines.keys() & {u, data.segment(u).recording, spk, data.person(u)} for u, spk in data.utt2spk.items()
         }
-        matched |= set().union(*hits.values())
+        matched |= set().union(*hits.values(), data.faulty)
         sets[part] = data.subset(utterance for utterance, names in hits.items() if not names)
     for name in sorted(lines.keys() - matched):
         problems.add(path, lines[name], f"{name} is not in the corpus; correct it, or remove this line")

@@ -101,7 +101,8 @@ def _halve(data: DataDir, names: list[str], sessions: Mapping[str, str]) -> tupl
     first = set(ordered[: max(len(ordered) // 2, 1)])
     enrolled = [name for name in names if units[name] in first]
     used = set(map(data.source, enrolled))
-    return enrolled, [name for name in names if data.source(name) not in used], by_session
+    known = len({data.utt2spk[name] for name in names}) > 1 or all(map(sessions.get, names))
+    return enrolled, [name for name in names if data.source(name) not in used], by_session and known
 
 
 def _spread(names: list[str], count: int) -> list[str]:

@@ -26,7 +26,8 @@ PathLike = str | os.PathLike[str]
 KIND = "recogniser"
 EARLIER_MODELS = "earlier_models"  # beside a run's model
 MIN_SPEECH_SECONDS = 1.0
-MAX_DEFAULT_RATE = 10.0  # percent; a model that can vouch for no less makes no decision unless given a rate
+# Unless the user names a rate, nothing is accepted at more risk than these, in percent: of one comparison, and of all.
+MAX_DEFAULT_RATE, MAX_DEFAULT_RISK = 10, 50
 SYNTHETIC = "This model was trained on SYNTHETIC voices. Its answers say nothing about real speech."
 UNCALIBRATED = "This model has no calibration, for lack of labelled trials: it gives a score and no decision."
 
@@ -63,14 +64,18 @@ class Model:
     def __init__(self, directory: PathLike) -> None:
         self.directory = Path(directory)
         self._description = read_description(self.directory, KIND)
-        self.id: str = self._description["space_id"]  # models with the same id make the same voiceprints
-        self.synthetic: bool = self._description["synthetic"]
-        self._table = self._description["table"] and DurationTable.from_dict(self._description["table"])
+        try:
+            self.id: str = self._description["space_id"]  # models with the same id make the same voiceprints
+            self.synthetic: bool = self._description["synthetic"]
+            self._table = self._description["table"] and DurationTable.from_dict(self._description["table"])
+            self._frontends = [FrontEnd.from_dict(each) for each in self._description["frontends"]]
+        except (KeyError, TypeError, ValueError) as error:
+            raise BagvoxError(f"{self.directory}: its model.json is damaged ({error!r}); export it again") from None
 
     def voiceprint(self, audio: PathLike, channel: int = MIX) -> Voiceprint:
         """Of one file. Its channels are mixed, unless one is chosen, counting from 1."""
         sound = read_audio(Source(os.fspath(audio), channel))
-        frontends = [FrontEnd.from_dict(each) for each in self._description["frontends"]]
+        frontends = self._frontends
         extractions = [Extraction(each.mfcc, each.vad) for each in frontends if each.mfcc and each.vad]
         needed = max(extraction.mfcc.rate for extraction in extractions)
         if (rate := real_rate(sound.samples, sound.rate)) < needed:
@@ -123,7 +128,7 @@ class Model:
         # Each of the comparisons gets an equal share of the risk.
         thresholds, supported = table.thresholds(first, second, rate / count), table.supported(first, second)
         risk = min(max(rate, count * supported), 100)
-        vouched = risk == rate or (asked is None and supported <= MAX_DEFAULT_RATE)
+        vouched = risk == rate or (asked is None and supported <= MAX_DEFAULT_RATE and risk < MAX_DEFAULT_RISK)
         if risk > rate:
             against = f" against {count} speakers" * (count > 1)
             notes.append(
@@ -153,7 +158,7 @@ class Model:
 
     @cached_property
     def _spaces(self) -> list[Space]:
-        return [read_space(self.directory, self._description, n) for n in range(len(self._description["frontends"]))]
+        return [read_space(self.directory, self._description, n) for n in range(len(self._frontends))]
 
 
 def enough(voiceprint: Voiceprint, name: object) -> Voiceprint:

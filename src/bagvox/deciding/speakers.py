@@ -18,7 +18,7 @@ UNKNOWN = "unknown"
 class Identification:
     name: str | None  # None for "unknown", and where there is no decision
     accept: bool | None
-    ranking: dict[str, Decision]  # every enrolled speaker, the likeliest first
+    ranking: dict[str, Decision]  # every enrolled speaker, the best match first
 
 
 class Speakers:
@@ -58,7 +58,8 @@ class Speakers:
         if not enrolled:
             raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
         decisions = self._model.decide(enrolled, enough(self._model.voiceprint(audio, channel), audio), false_accept)
-        names = sorted(decisions, key=lambda name: (decisions[name].llr or 0, decisions[name].score), reverse=True)
+        # By the margin over the threshold, since ratios level off at bounds that differ with the duration.
+        names = sorted(decisions, key=lambda name: (decisions[name].threshold or 0) - decisions[name].score)
         accept = decisions[names[0]].accept
         return Identification(names[0] if accept else None, accept, {name: decisions[name] for name in names})
 

@@ -2,6 +2,7 @@
 
 import io
 import sqlite3
+import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -74,7 +75,7 @@ def open_store(directory: Path, model: Model | None, *, write: bool = False, cre
                 _require_model(directory, model, *database.execute("SELECT id, place FROM model").fetchone())
             yield Store(database)
             database.execute("COMMIT")
-    except sqlite3.Error as error:
+    except (sqlite3.Error, zipfile.BadZipFile) as error:
         raise BagvoxError(f"{path}: {error}") from None
 
 

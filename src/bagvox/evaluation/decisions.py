@@ -84,8 +84,7 @@ class Judge:
         for usable, rows in self.splits(self.folds(trials), trials):
             if not (training := trials[usable[trials.left] & usable[trials.right]]).has_both_kinds:
                 return None
-            calibration, tested = training.calibration(), trials[rows]
-            ratios[rows] = np.where(tested.spoken, calibration(tested.scores), calibration.lower)
+            ratios[rows] = training.calibration()(trials.scores[rows])
         return ratios
 
     def thresholds(self, trials: Labelled) -> Thresholds:

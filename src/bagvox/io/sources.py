@@ -29,7 +29,7 @@ class Source:
 
     def state(self) -> object:
         """What changes when the audio does: the size and times of each file that the entry names."""
-        named = [self.path] if self.path else [word.rpartition("=")[2] for word in _words(self.command)]
+        named = [self.path] if self.path else _possible_files(self.command)
         found = [os.stat(name) for name in named if os.path.isfile(name)]  # noqa: PTH113, PTH116 - for speed
         return (
             self.path,
@@ -57,6 +57,14 @@ def parse_source(entry: str) -> Source:
         if len(files) == 1 and channel in (None, "1", "2"):
             return Source(files[0], int(channel) if channel else None)
     return Source(command=command)
+
+
+def _possible_files(command: str) -> list[str]:
+    """Its words, and their parts: a file may be quoted, follow "=" or "<", or stand in a command within a command."""
+    words = _words(command)
+    words += [inner for word in words for inner in _words(word)]
+    parts = (re.split(pattern, word) for word in words for pattern in (r"[|&;<>()`]", r"[|&;<>()`=]"))
+    return sorted({*words, *(part for group in parts for part in group)})
 
 
 def _words(command: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bagvox.arrays import Bools, Floats
+from bagvox.features.frontend import NO_SPEECH_SCORE
 
 FIT_TRIALS = 3000  # of each kind, about
 
@@ -23,9 +24,10 @@ class Calibration:
     upper: float
 
     def __call__(self, scores: Floats) -> Floats:
-        """Natural-log likelihood ratios of scores [trials, systems]."""
+        """Natural-log likelihood ratios of scores [trials, systems]. A trial without speech gets the lowest."""
         linear = scores @ self.weights + self.offset
-        return np.asarray(np.logaddexp(linear, self.lower) - np.logaddexp(0, linear - self.upper))
+        ratios = np.logaddexp(linear, self.lower) - np.logaddexp(0, linear - self.upper)
+        return np.where((scores > NO_SPEECH_SCORE).all(axis=1), ratios, self.lower)
 
 
 def fit_calibration(scores: Floats, targets: Bools, target_people: int, nontarget_pairs: int) -> Calibration:

@@ -37,21 +37,25 @@ class RunOptions:
         if self.continues and not (self.exp / MEMORY).exists():
             raise BagvoxError(f"the latest run, {shown(self.exp)}, is gone; name one with --corpus or --exp")
 
-        memory = read_json(self.exp / MEMORY)["given"] if (self.exp / MEMORY).exists() else {}
-        self._refuse_another_corpus(memory, asked)
-        self._recalled: dict[str, str] = {name: value for name, value in memory.items() if name not in asked}
+        # Until stage 0 has accepted its corpus, a run is remembered only for --stage: it may be a slip of the hand.
+        bound = (self.exp / BOUND).exists()
+        known = (self.exp / MEMORY).exists() and (bound or "stage" in given)
+        memory = read_json(self.exp / MEMORY) if known else {"given": {}, "settled": {}}
+        corpus = {name: value for name, value in memory["settled"].items() if name in ("corpus", "corpus_dir")}
+        self._recalled: dict[str, str] = {name: value for name, value in memory["given"].items() if name not in asked}
         self._kept = {
             name: value for name, value in (self._recalled | given).items() if name not in (*FOR_ONE_CALL, "exp")
         }
-        self.values = {**values, **self._from_config(self._kept.get("config", "")), **self._recalled, **given}
+        self.values = {**values, **corpus, **self._from_config(self._kept.get("config", "")), **self._recalled, **given}
         self.values["exp"] = str(self.exp)
         self.values["data"] = self.values["data"] or str(recipe / "data" / self.values["corpus"])
-        self._kept |= {name: self.values[name] for name in ("corpus", "corpus_dir")}
+        self._refuse_another_corpus(corpus if bound else {})
         self._check()
 
     def announce(self) -> None:
-        recalled = {n: v for n, v in self._recalled.items() if v != self._defaults.get(n) or n == "corpus"}
-        words = shlex.join(word for name, value in recalled.items() for word in (f"--{dashed(name)}", value))
+        recalled = {name: value for name, value in self._recalled.items() if value != self._defaults.get(name)}
+        named = {"corpus": self.values["corpus"]} | recalled
+        words = shlex.join(word for name, value in named.items() for word in (f"--{dashed(name)}", value))
         if self.continues:
             say(f"Continuing the latest run, {shown(self.exp)}: {words}")
         elif recalled.keys() - {"corpus"}:
@@ -75,12 +79,12 @@ class RunOptions:
             n: _absolute(str(each.as_path())) if n in PATHS and each.text else each.text for n, each in options.items()
         }
 
-    def _refuse_another_corpus(self, memory: Mapping[str, str], asked: Mapping[str, str]) -> None:
-        for name in ("corpus", "corpus_dir") if (self.exp / BOUND).exists() and memory else ():
-            if asked.get(name, memory[name]) != memory[name]:
+    def _refuse_another_corpus(self, own: Mapping[str, str]) -> None:
+        for name, value in own.items():
+            if self.values[name] != value:
                 raise BagvoxError(
-                    f"{shown(self.exp)} belongs to --{dashed(name)} {memory[name] or '(none)'}; "
-                    f"give {asked[name]} its own --exp and --data"
+                    f"{shown(self.exp)} belongs to --{dashed(name)} {value or '(none)'}; "
+                    f"give {self.values[name]} its own --exp and --data"
                 )
 
     def _check(self) -> None:

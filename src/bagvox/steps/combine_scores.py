@@ -9,6 +9,7 @@ from bagvox.io.stored import read_description
 from bagvox.io.trials import read_trials, write_scores
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
+from bagvox.program import say
 from bagvox.settings.systems import ensembles
 
 
@@ -23,4 +24,7 @@ def run(context: Context, scoring: Path, trials: Path, out: Path, systems: tuple
         members = read_members(sources[system.name], pairs, system.members)[0].astype(np.float64)
         scores = np.median(members, axis=1) if system.combine == "median" else members.mean(axis=1)
         write_scores(work.staging / "scores" / system.name, pairs, scores)
+    before = list(out.glob("scores/*"))
     work.publish()
+    if gone := sorted(path.name for path in before if not path.exists()):
+        say(f"    removed the score files of systems that are no longer named, which could go stale: {', '.join(gone)}")

@@ -55,7 +55,7 @@ def run(
     findings = inspect(prepared, context.jobs, work)
     check(prepared, findings, request.problems)
     request.problems.raise_if_any(
-        "To leave utterances or speakers out, list them in a file: see --lists.exclude in docs/corpora.md."
+        "To go on without bad or shared audio, list its ids in a file: see --lists.exclude in docs/corpora.md."
     )
 
     rate = _common_rate(findings, prepared.notes)
