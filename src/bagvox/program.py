@@ -39,6 +39,8 @@ def program() -> Iterator[None]:
     except BagvoxError as error:
         say(f"{ERROR_PREFIX}{error}")
         sys.exit(error.exit_status)
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os._exit(128 + signal.SIGPIPE)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         say(f"{ERROR_PREFIX}{where}{error.strerror or error}")
