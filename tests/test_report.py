@@ -124,6 +124,9 @@ def test_evaluate_gives_the_recipes_figures_for_lists_in_any_order(demo, corpus,
         assert list(ours[part]) == PAPER_SYSTEMS[2:]
         assert ours[part]["gmm_bootstrap"] == recipes[part]["gmm_bootstrap"]
     assert (tmp_path / "det.png").exists()
+    quick = json.loads(bagvox("evaluate", corpus / "trials", files[0], "--resamples", 0, "--json").stdout)
+    entry = quick["verification"]["gmm_baseline"]
+    assert (entry["eer"], entry["eer_ci"]) == (recipes["verification"]["gmm_baseline"]["eer"], [0, 50])
     assert "which overcounts" in " ".join(bagvox("evaluate", corpus / "trials", files[0]).stdout.split())
 
 

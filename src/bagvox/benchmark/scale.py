@@ -140,11 +140,9 @@ def evaluate(bench: Bench) -> Rows:
         write_lines(bench.scratch / "trials", _lines(model, test, np.where(step == 0, "target", "nontarget")))
         write_lines(bench.scratch / "scores", _lines(model[order], test[order], scores[order].round(6)))
         command = sys.executable, "-P", "-m", "bagvox", "evaluate", "trials", "scores"
-        yield measure(
-            bench,
-            f"bagvox evaluate, 10 million trials of {models:,} models and {tests:,} tests, with intervals",
-            *command,
-        )
+        work = f"bagvox evaluate, 10 million trials of {models:,} models and {tests:,} tests"
+        yield measure(bench, f"{work}: figures only", *command, "--resamples", 0)
+        yield measure(bench, "... with intervals", *command)
 
 
 def _lines(*columns: np.ndarray) -> Iterator[str]:

@@ -29,8 +29,10 @@ class Cost:
 
 @dataclass(frozen=True)
 class EvaluationOptions(Cost):
-    resamples: int = field(default=1000, metadata={"help": "resamples of people behind each interval"})
+    resamples: int = field(
+        default=1000, metadata={"help": "resamples of people for each interval; 0 gives just the figures"}
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(100 <= self.resamples <= 100_000, "resamples must be between 100 and 100000")
+        require(not self.resamples or 100 <= self.resamples <= 100_000, "resamples must be 0, or 100 to 100000")

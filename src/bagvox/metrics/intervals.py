@@ -15,9 +15,10 @@ MIN_PEOPLE = 5  # with fewer, an interval is the whole range
 
 def resample_people(people: int, resamples: int, seed: int) -> Ints:
     """How many copies of each person [resamples, people] each resample holds."""
-    rng = stream(seed, "people")
-    draws = (rng.integers(people, size=people) for _ in range(resamples))
-    return np.stack([np.bincount(draw, minlength=people).astype(np.int16) for draw in draws])
+    rng, copies = stream(seed, "people"), np.empty((resamples, people), np.int16)
+    for row in copies:
+        row[:] = np.bincount(rng.integers(people, size=people), minlength=people)
+    return copies
 
 
 def student_width(people: int, level: float) -> float:
