@@ -13,7 +13,7 @@ from bagvox.io.audio import write_wav
 from bagvox.jobs.work import Work
 from bagvox.seeds import stream
 
-DESCRIPTION = "SYNTHETIC demo voices, not real speech"
+DESCRIPTION = "SYNTHETIC demo voices; for real speech, give --corpus and --corpus-dir"
 ADVICE = (
     "These voices are synthetic: the figures show that the recipe runs, and say nothing about real speech. "
     "For that, run ./run.sh --corpus NAME --corpus-dir DIR, as README.md shows."

@@ -60,7 +60,7 @@ def interval_plot(
 
 def det_plot(systems: Mapping[str, Floats], targets: Bools, title: str, crowd: Floats | None = None) -> Figure:
     """Miss against false-accept rate, on normal-deviate axes. The columns of `crowd` are drawn faintly."""
-    figure, axes = new_axes(title, "False-accept rate (%)", "Miss rate (%)", 7)
+    figure, axes = new_axes(title, "False-accept rate (%)", "Miss rate (%)", 6.6 + 0.09 * len(systems))
     lines, labels, eers = [], [], []
     styles = zip(itertools.cycle(COLOURS), itertools.cycle(DASHES))
     for (name, scores), (colour, dashes) in zip(systems.items(), styles, strict=False):
@@ -80,7 +80,7 @@ def det_plot(systems: Mapping[str, Floats], targets: Bools, title: str, crowd: F
     axes.plot(places, places, color="0.75", linewidth=0.7, zorder=1)
     axes.set_xticks(places, texts)
     axes.set_yticks(places, texts)
-    axes.set(xlim=places[[0, -1]], ylim=places[[0, -1]], aspect="equal")
+    axes.set(xlim=places[[0, -1]], ylim=places[[0, -1]])
     return figure
 
 
