@@ -43,7 +43,7 @@ def test_folders_in_any_format_rate_and_script(recipe, tmp_path):
     said, data = " ".join(done.stdout.split()), recipe.root / "data/folders"
     assert set(column(data / "background/utt2spk", 1)) == {"Zoë"}
     assert column(data / "enroll/utt2spk")[:2] == ["Ada_Lovelace-monday_take_1", "Ada_Lovelace-monday_take_2"]
-    assert sorted(column(data / "test/utt2person", 1)) == ["Ada_Lovelace"] * 2 + ["Ada_Lovelace_2"] + ["李白"]
+    assert sorted(column(data / "test/utt2person", 1)) == ["Ada_Lovelace"] * 2 + ["Ada_Lovelace_2"] + ["李白"] * 2
     for remark in (
         "optimistic: for 2 of the 3",
         "1 .m4a",

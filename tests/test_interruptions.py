@@ -55,9 +55,10 @@ def test_kills_at_many_moments_lose_nothing(recipe, corpus, rng):
 
 def test_finished_tasks_outlive_a_failed_job(recipe, corpus):
     # The last recording's pipe passes stage 0, and fails once in stage 1.
-    counted = "{0} echo >>{2}/{0}.count; test $(wc -l <{2}/{0}.count) != {3} && cat {1} |"
+    (corpus / "counting").write_text(f'echo >>{corpus}/$1.count; test $(wc -l <{corpus}/$1.count) != $3 && cat "$2"')
     edit(
-        corpus / "test/wav.scp", lambda ls: [counted.format(*line.split(), corpus, 2 * (line == ls[-1])) for line in ls]
+        corpus / "test/wav.scp",
+        lambda ls: [f"{x.split()[0]} sh {corpus}/counting {x} {2 * (x == ls[-1])} 2>>{corpus}/log |" for x in ls],
     )
     recipe.run_kaldi(corpus, "--stop-stage", 1, systems="vq", ok=False)
     recipe.run_kaldi(corpus, "--stop-stage", 1, systems="vq")

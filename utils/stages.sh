@@ -49,6 +49,8 @@ step() {
     --nj "$nj" --cmd "$cmd" --config "$config" --force "$force" "$@" || status=$?
   if ((status == 3)); then
     die "stage $current ($title) is missing or out of date, so stage $stage cannot start; run with --stage $current"
+  elif ((status == 130 || status == 143)); then
+    stop "$status"
   elif ((status)); then
     echo "Stage $current ($title) failed. Once that is mended, the same command goes on from here." >&2
     exit "$status"

@@ -21,6 +21,7 @@ from bagvox.io.trials import make_trials
 from bagvox.io.ubm import MODEL
 from bagvox.models.adaptation import adapt
 from bagvox.models.gmm import split_statistics
+from bagvox.models.top_scoring import select_components
 from bagvox.steps import make_mfcc, score_gmm, train_ubm
 
 WHOLE_STEP = "... as a whole step, with start-up"
@@ -128,9 +129,10 @@ def top(bench: Bench) -> Iterator[Row]:
         speakers / MODEL,
         bench.write_archive("test.ark", tests),
     )
+    ubm = read_dubm(model)
     for index in range(len(names)):
         statistics = read_replicates(speaker_file(speakers, index), "none")[0]
-        write_dubm(bench.scratch / f"{index}.mdl", adapt(read_dubm(model), statistics, "m", 16))
+        write_dubm(bench.scratch / f"{index}.mdl", adapt(ubm, statistics, "m", 16))
 
     def score() -> None:
         bench.call("gmm-gselect", "--n=5", model, feats, "ark:gselect5")
@@ -152,10 +154,12 @@ def top(bench: Bench) -> Iterator[Row]:
         [[each.mean() for _, each in bench.read_scp(f"{n}.scp", read_vector)] for n in range(len(names) + 1)]
     )
     gaps = np.abs(np.load(paths[-1] / "gmm_baseline" / MEMBERS)[:, 0] - (likes[:-1] - likes[-1]).ravel())
-    # Where a frame's fifth and sixth components all but tie, rounding may choose either, and that test's scores move.
-    agreement = (
-        f"{agree('99% of scores', float(np.quantile(gaps, 0.99)), 1e-4)}, {agree('all', float(gaps.max()), 0.05)}"
-    )
+    # Kaldi takes a list of five that ends four above its start for a contiguous range, and then scores other
+    # components. Tests with such a frame are compared loosely, as are those where fifth and sixth all but tie.
+    selections = (select_components(ubm, frames, 5)[0] for frames in tests.values())
+    plain = np.tile([not (each[:, -1] - each[:, 0] == 4).any() for each in selections], len(names))
+    most = agree(f"{0.95 * plain.mean():.0%} of scores", float(np.quantile(gaps[plain], 0.95)), 1e-4)
+    agreement = f"{most}, {agree('all', float(gaps.max()), 0.05)}"
     peers = "gmm-gselect, gmm-global-get-frame-likes"
     yield Row(f"Top-5 scoring: {len(names)} models x {len(tests)} tests", peers, peer, ours, agreement)
     yield Row(WHOLE_STEP, peers, peer, whole, agreement)

@@ -61,7 +61,7 @@ def parse_source(entry: str) -> Source:
 
 def _possible_files(command: str) -> list[str]:
     """Its words, and their parts: a file may be quoted, follow "=" or "<", or stand in a command within a command."""
-    words = _words(command)
+    words = _words(re.sub(r"\s\d?>+\s*[^\s|;&]+", " ", command))  # a log that it writes is no input
     words += [inner for word in words for inner in _words(word)]
     parts = (re.split(pattern, word) for word in words for pattern in (r"[|&;<>()`]", r"[|&;<>()`=]"))
     return sorted({*words, *(part for group in parts for part in group)})
