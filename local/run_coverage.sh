@@ -11,7 +11,7 @@ set -euo pipefail
 
 exp=  # directory for the result (default: exp/coverage)
 people=40  # in each simulated corpus
-repeats=500  # simulated corpora
+repeats=300  # simulated corpora
 seed=0  # seed of every random choice
 
 parse_options 0 "$@"

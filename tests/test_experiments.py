@@ -45,7 +45,7 @@ def test_a_steady_mistake_is_bias_and_an_occasional_one_is_variance():
 def test_intervals_cover_the_truth_with_40_people(world):
     covered = coverage(WORLDS[world], 40, 60, EvaluationOptions(resamples=200), seed=0)
     assert np.mean(list(covered.values())) >= 92
-    assert min(covered.values()) >= 85  # 60 corpora measure each only roughly; docs/results.md has 500
+    assert min(covered.values()) >= 85  # 60 corpora measure each only roughly; docs/results.md has 300
 
 
 def between(low, high, people=10_000):
