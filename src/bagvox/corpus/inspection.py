@@ -11,9 +11,7 @@ from bagvox.features.bandwidth import real_rate
 from bagvox.files import read_json, write_json
 from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import read_audio
-from bagvox.io.datadir import Segment
-from bagvox.io.sources import Source, parse_source
-from bagvox.io.utterances import cut
+from bagvox.io.utterances import Recording, Supplied, cut, recordings_of, supplied_in
 from bagvox.jobs.dispatch import Jobs
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
@@ -49,12 +47,10 @@ def inspect(corpus: Corpus, jobs: Jobs, work: Work) -> Findings:
     tasks: dict[str, list[Task]] = {}
     for name, data in corpus.sets().items():
         if data.wav:
-            recordings = [(parse_source(data.wav[key]), cuts) for key, cuts in data.recordings().items()]
-            shares = enumerate(split(recordings, RECORDINGS_PER_TASK))
+            shares = enumerate(split(recordings_of(data), RECORDINGS_PER_TASK))
             tasks[name] = [task(work.scratch / f"{name}.{n}.json", _inspect_audio, share) for n, share in shares]
         else:
-            entries = [(key, data.feats[key], data.vad.get(key)) for key in sorted(data.utt2spk)]
-            parts = enumerate(split(entries, RECORDINGS_PER_TASK))
+            parts = enumerate(split(supplied_in(data), RECORDINGS_PER_TASK))
             tasks[name] = [task(work.scratch / f"{name}.{n}.json", _inspect_features, part) for n, part in parts]
     jobs.run(work, "inspect", [each for group in tasks.values() for each in group])
     findings = Findings({name: {} for name in tasks})
@@ -71,16 +67,16 @@ def _content(values: Floats) -> str:
     return hashlib.sha256(values.data).hexdigest()[:24] if values.size and values.min() < values.max() else ""
 
 
-def _inspect_audio(output: Path, recordings: list[tuple[Source, dict[str, Segment]]]) -> None:
+def _inspect_audio(output: Path, recordings: list[Recording]) -> None:
     found: dict[str, Finding] = {}
-    for source, segments in recordings:
+    for recording in recordings:
         try:
-            audio = read_audio(source)
+            audio = read_audio(recording.source)
         except BagvoxError as error:
-            found |= dict.fromkeys(segments, Finding(error=str(error)))
+            found |= dict.fromkeys(recording.segments, Finding(error=str(error)))
             continue
         whole, bandwidth = _content(audio.samples), real_rate(audio.samples, audio.rate)
-        for name, segment in segments.items():
+        for name, segment in recording.segments.items():
             try:
                 samples = cut(audio, name, segment)
             except BagvoxError as error:
@@ -98,12 +94,13 @@ def _inspect_audio(output: Path, recordings: list[tuple[Source, dict[str, Segmen
     write_json(output, {name: asdict(finding) for name, finding in found.items()})
 
 
-def _inspect_features(output: Path, entries: list[tuple[str, str, str | None]]) -> None:
+def _inspect_features(output: Path, entries: list[Supplied]) -> None:
     found = {}
-    for name, feats, vad in entries:
+    for entry in entries:
+        name = entry.name
         try:
-            matrix = read_matrix(feats)
-            if vad and len(matrix) != len(decisions := read_vector(vad)):
+            matrix = read_matrix(entry.feats)
+            if entry.vad and len(matrix) != len(decisions := read_vector(entry.vad)):
                 raise BagvoxError(f"{name} has {len(matrix)} frames, and {len(decisions)} in vad.scp")
             content = _content(matrix) if (matrix != matrix[:1]).any() else ""
             found[name] = Finding(seconds=len(matrix) / 100, columns=matrix.shape[1], content=content)

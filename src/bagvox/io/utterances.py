@@ -11,8 +11,8 @@ from bagvox.features.resample import resample
 from bagvox.features.vad import detect_voice
 from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import Audio, read_audio
-from bagvox.io.datadir import Segment
-from bagvox.io.sources import Source
+from bagvox.io.datadir import DataDir, Segment
+from bagvox.io.sources import Source, parse_source
 
 MAX_OVERSHOOT = 0.5  # seconds past the end of the recording
 
@@ -50,6 +50,14 @@ class Supplied:
         given = read_vector(self.vad) > 0.5 if self.vad else None
         energy = cepstra[:, :1].ravel()
         yield self.name, [(cepstra, detect_voice(energy, each.vad) if given is None else given) for each in extractions]
+
+
+def recordings_of(data: DataDir) -> list[Recording]:
+    return [Recording(parse_source(data.wav[name]), cuts) for name, cuts in data.recordings().items()]
+
+
+def supplied_in(data: DataDir) -> list[Supplied]:
+    return [Supplied(name, data.feats[name], data.vad.get(name)) for name in sorted(data.utt2spk)]
 
 
 def cut(audio: Audio, utterance: str, segment: Segment) -> Floats:

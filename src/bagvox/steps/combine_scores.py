@@ -15,7 +15,8 @@ from bagvox.settings.systems import ensembles
 
 def run(context: Context, scoring: Path, trials: Path, out: Path, systems: tuple[str, ...]) -> None:
     chosen, pairs = context.settings.systems(systems), read_trials(trials)
-    sources = {system.name: members_dir(scoring, system, ensembles(chosen)[system.name].name) for system in chosen}
+    owners = ensembles(chosen)
+    sources = {system.name: members_dir(scoring, system, owners[system.name].name) for system in chosen}
     inputs = [(s.name, s.members, s.combine, read_description(sources[s.name], "scoring")["id"]) for s in chosen]
     work = Work(out, "combine_scores", [inputs, pairs.digest()], [f"scores/{name}" for name in sources])
     if not context.start(work, f"the score files of {len(chosen)} systems"):

@@ -10,9 +10,8 @@ from bagvox.features.frontend import Extraction
 from bagvox.files import read_json, replacing, write_json, write_lines
 from bagvox.io import archive
 from bagvox.io.datadir import VAD_CONF, DataDir, read_data_dir
-from bagvox.io.sources import parse_source
 from bagvox.io.tables import Table, write_table
-from bagvox.io.utterances import Recording, Supplied
+from bagvox.io.utterances import Recording, Supplied, recordings_of, supplied_in
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work, fingerprint
@@ -63,10 +62,9 @@ def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: in
 def _items(data: DataDir) -> tuple[Sequence[Recording | Supplied], object]:
     """What there is to read, and what changes when that does."""
     if data.wav:
-        recordings = [Recording(parse_source(data.wav[name]), cuts) for name, cuts in data.recordings().items()]
+        recordings = recordings_of(data)
         return recordings, [each.source.state() for each in recordings]
-    supplied = [Supplied(name, data.feats[name], data.vad.get(name)) for name in sorted(data.utt2spk)]
-    return supplied, archive.entries_state([*data.feats.values(), *data.vad.values()])
+    return supplied_in(data), archive.entries_state([*data.feats.values(), *data.vad.values()])
 
 
 def _limited(extraction: Extraction, rate: int, frontend: str) -> Extraction:
