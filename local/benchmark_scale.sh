@@ -16,8 +16,4 @@ exp=  # directory for the run and the result (default: exp/benchmark)
 only=sre,background,recording,evaluate  # cases to measure
 
 parse_options 1 "$@"
-exp=${exp:-$recipe/exp/benchmark}
-export BAGVOX_INNER_RUN=true
-supervise "$recipe/run.sh" --corpus kaldi --corpus-dir "${args[0]}" --data "$exp/data" --exp "$exp" \
-  --nj "$nj" --cmd "$cmd" --config "$config" --force "$force" --stop-stage 1
-exec_step "data=$exp/data" "exp=$exp" "only=$only"
+benchmark_after_stage 1

@@ -90,3 +90,12 @@ update_report() {
   supervise "$recipe/run.sh" --exp "$exp" --stage 8 --stop-stage 8 >/dev/null 2>"$exp/.bagvox/messages" ||
     { cat "$exp/.bagvox/messages" >&2 && exit 2; }
 }
+
+# For the benchmarks: run the recipe on the corpus given, up to a stage, and then the script's own step on that run.
+benchmark_after_stage() {
+  exp=${exp:-$recipe/exp/benchmark}
+  export BAGVOX_INNER_RUN=true
+  supervise "$recipe/run.sh" --corpus kaldi --corpus-dir "${args[0]}" --data "$exp/data" --exp "$exp" \
+    --nj "$nj" --cmd "$cmd" --config "$config" --force "$force" --stop-stage "$1"
+  exec_step "data=$exp/data" "exp=$exp" "only=$only"
+}
