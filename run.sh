@@ -36,13 +36,13 @@ stage_0() { # lists
 }
 
 stage_1() { # features
-  step make_features --frontends "$frontends" "$data"
+  step make_features --frontends "$frontends" --systems "$chosen" --seed "$seed" "$data"
 }
 
 train_vq() {
   for group in $1; do
-    IFS=: read -r frontend names <<<"$group"
-    step train_vq --systems "$names" --seed "$seed" "$data/$frontend/background" "$data/$frontend/enroll" "$exp"
+    IFS=: read -r frontend background names <<<"$group"
+    step train_vq --systems "$names" --seed "$seed" "$data/$frontend/$background" "$data/$frontend/enroll" "$exp"
   done
 }
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Do what make_mfcc.sh does for all three sets of a prepared corpus and for several front ends, reading the
-# audio once and at the bandwidth that all sets have. It writes <data-dir>/<frontend>/<set>.
+# audio once and at the bandwidth that all sets have. It writes <data-dir>/<frontend>/<set>. Where a system trains
+# on an augmentation of the background, that is made first, as augment_data.sh makes it, and is one more set.
 #
 # Usage: steps/make_features.sh [options] <data-dir>
 #  e.g.: steps/make_features.sh data/timit
@@ -10,6 +11,8 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 frontends=mfcc_vq,mfcc_gmm  # front ends, from conf/
+systems=all  # the systems whose augmentations are made, for those front ends
+seed=0  # seed of every random choice
 
 parse_options 1 "$@"
 run_step data="${args[0]}"

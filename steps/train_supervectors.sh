@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Learn a supervector system's whitening and cohort, and enrol its speakers, into <exp-dir>/<system>.
-# It reads <data-dir>/<frontend>/{background,enroll} and <exp-dir>/<ubm> for each of the system's UBMs.
+# It reads <data-dir>/<frontend>/{<background>,enroll} and <exp-dir>/<ubm> for each of the system's UBMs.
 #
 # Usage: steps/train_supervectors.sh [options] <data-dir> <exp-dir>
 #  e.g.: steps/train_supervectors.sh data/timit exp/timit

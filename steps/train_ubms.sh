@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Do what train_ubm.sh does for several UBMs of a prepared corpus at once. Each is trained on
-# <data-dir>/<its frontend>/background, into <exp-dir>/<its name>.
+# <data-dir>/<its frontend>/<its background>, into <exp-dir>/<its name>.
 #
 # Usage: steps/train_ubms.sh [options] <data-dir> <exp-dir>
 #  e.g.: steps/train_ubms.sh --ubms ubm,ubm_linear data/timit exp/timit

@@ -36,7 +36,7 @@ def kaldi():
 
 @pytest.fixture(scope="session")
 def shared():
-    if not (ROOT.parent / "shared/speech/make_corpora.py").exists():
+    if not (ROOT.parent / "shared/speech/make_conditions.py").exists():
         pytest.skip("needs the maintainers' test audio in ../shared")
     return ROOT.parent / "shared"
 

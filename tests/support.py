@@ -10,10 +10,12 @@ from pathlib import Path
 
 import kaldi_native_io
 import numpy as np
+import soundfile
 from scipy.special import logsumexp
 from synthetic_voices import Session, Voice
 
 from bagvox.models.gmm import Gmm
+from bagvox.seeds import stream
 
 ROOT = Path(__file__).resolve().parent.parent
 PAPER_SYSTEMS = ["vq", "vq_bagging", "gmm_baseline", "gmm_baseline_full", "gmm_bootstrap", "gmm_bagging"]
@@ -103,6 +105,14 @@ def babble(seconds, seed=0):
     """Synthetic 16 kHz speech with whole-number samples."""
     rng = np.random.default_rng(seed)
     return np.rint(Session.draw(Voice.draw("f", rng), rng).speak(seconds, rng)).astype(np.float32)
+
+
+def say(path, speaker, session, seconds):
+    """Write a recording of a numbered synthetic speaker on a numbered day."""
+    voice = Voice.draw("fm"[speaker % 2], stream(0, speaker))
+    samples = Session.draw(voice, stream(0, speaker, session)).speak(seconds, stream(0, speaker, session, path.name))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples.astype(np.int16), 16000)
 
 
 def random_gmm(rng, size=12, dimension=5):

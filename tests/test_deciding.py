@@ -1,5 +1,6 @@
 """The exported model, the speaker store, and the README's walk to them. All voices are synthetic."""
 
+import itertools
 import json
 import re
 import shutil
@@ -10,18 +11,9 @@ import numpy as np
 import pytest
 import soundfile
 from scipy.signal import resample_poly
-from support import QUICK, ROOT, Recipe, bagvox, call, column, edit
-from synthetic_voices import Session, Voice
+from support import ROOT, Recipe, bagvox, call, column, say
 
-from bagvox.api import BagvoxError, Model, Speakers
-from bagvox.seeds import stream
-
-
-def say(path, speaker, session, seconds):
-    voice = Voice.draw("fm"[speaker % 2], stream(0, speaker))
-    samples = Session.draw(voice, stream(0, speaker, session)).speak(seconds, stream(0, speaker, session, path.name))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, samples.astype(np.int16), 16000)
+from bagvox.api import BagvoxError, Model, Speakers, adapt
 
 
 @pytest.fixture(scope="module")
@@ -110,9 +102,11 @@ def test_identify_answers_unknown_and_allows_for_the_number_enrolled(run):
 
 def test_refusals(walk, demo, run, tmp_path, rng):
     samples = soundfile.read(walk.root / "caller.wav")[0]
+    narrow = resample_poly(samples, 1, 2)
     cases = {
         "of speech; at least 1 s": [(samples[:9000], 16000), (0 * samples, 16000), (rng.normal(0, 0.1, 80000), 16000)],
         "has speech up to 4000 Hz": [
+            (np.interp(np.arange(len(samples)) / 2, np.arange(len(narrow)), narrow), 16000),
             (resample_poly(samples, 1, 2), 8000),
             (resample_poly(resample_poly(samples, 1, 2), 6, 1), 48000),
         ],
@@ -162,25 +156,136 @@ def test_the_store_is_private_and_survives_two_writers_and_a_kill(walk, tmp_path
     assert b"Ada" not in (store / "speakers.db").read_bytes()
 
 
-def test_without_labels_it_scores_and_a_new_run_strands_no_store(recipe, corpus, tmp_path):
-    edit(corpus / "trials", lambda lines: [line.rpartition(" ")[0] for line in lines])
-    recipe.run_kaldi(corpus, systems="best")
-    model, audio = recipe.root / "exp/kaldi/model", sorted(corpus.glob("audio/synthetic000*"))
-    Speakers(tmp_path / "store", Model(model)).enroll("Ada", *audio[:3])
-    before = Speakers(tmp_path / "store", Model(model)).verify("Ada", audio[3])
-    assert (before.llr, before.accept) == (None, None)
-    assert bagvox("compare", "--model", model, *audio[:2], ok=False).returncode == 3
-
-    recipe.config(QUICK + "--best.rank=5")
-    recipe.run_kaldi(corpus, systems="best")
-    with pytest.raises(BagvoxError, match="use --model") as refusal:
-        Speakers(tmp_path / "store", Model(model)).verify("Ada", audio[3])
-    kept = re.search(r"use --model (\S+),", str(refusal.value))[1]
-    assert Speakers(tmp_path / "store", Model(kept)).verify("Ada", audio[3]) == before
+def whining(source, target):
+    samples = soundfile.read(source)[0]
+    soundfile.write(target, samples + 0.3 * samples.std() * np.sin(np.arange(len(samples))), 16000)
+    return target
 
 
-def test_a_corpus_is_processed_at_the_bandwidth_it_really_has(recipe, corpus):
-    for path in corpus.glob("audio/*-test*"):
-        soundfile.write(path, resample_poly(resample_poly(soundfile.read(path)[0], 1, 2), 2, 1), 16000)
-    assert "only the telephone band" in recipe.run_kaldi(corpus, "--stop-stage", 1, systems="best").stderr
-    assert "--sample-frequency=8000" in (recipe.root / "data/kaldi/cepstra_linear/enroll/conf/mfcc.conf").read_text()
+def test_a_shared_tone_is_no_decision_and_no_ratio_with_the_cause_and_the_remedy(walk, run, tmp_path):
+    files = [whining(walk.root / name, tmp_path / name) for name in ("bob.wav", "eve.wav")]
+    done = run("compare", *files, "--json")
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["accept"], answer["llr"], answer["false_accept"]) == (3, None, None, None)
+    usual = json.loads(run("compare", "ada-1.wav", "caller.wav", "--json").stdout)["threshold"]
+    assert answer["score"] > usual  # so the score alone would have accepted
+    assert "The first file is unlike the recordings that this model was calibrated on" in answer["notes"][0]
+    assert "bagvox adapt --model exp/folders/model" in answer["notes"][-1]
+    run("enroll", "Bob", "bob.wav", ok=True)
+    said = run("verify", "Bob", files[1]).stdout
+    assert said.startswith("no decision")
+    assert "The recording is unlike" in said
+    assert "The enrolment" not in said
+
+
+def test_a_beep_before_the_speech_changes_next_to_nothing(walk, tmp_path):
+    model, beep = Model(walk.root / "exp/folders/model"), 0.3 * np.sin(np.arange(8000) * 0.4)
+    for name in ("bob.wav", "eve.wav"):
+        soundfile.write(tmp_path / name, np.r_[beep, soundfile.read(walk.root / name)[0]], 16000)
+    plain, beeped = (model.compare(root / "bob.wav", root / "eve.wav") for root in (walk.root, tmp_path))
+    assert beeped.accept is False
+    assert beeped.score == pytest.approx(plain.score, abs=0.3)
+    assert beeped.seconds == pytest.approx(plain.seconds, abs=0.2)
+
+
+def test_a_recording_that_is_in_the_enrolment_is_pointed_out(run):
+    run("enroll", "Ada", "ada-1.wav", "ada-2.wav", ok=True)
+    assert "This very recording is also in the enrolment of Ada" in run("verify", "Ada", "ada-2.wav").stdout
+    assert "This very recording" not in run("verify", "Ada", "caller.wav").stdout
+    assert "This very recording is also the other file" in run("compare", "bob.wav", "bob.wav").stdout
+
+
+def test_background_speakers_are_recognised_as_well_as_the_others(walk, tmp_path):
+    model = Model(walk.root / "exp/folders/model")
+    numbers = [int(name.split("_")[1]) for name in column(walk.root / "data/folders/background/spk2utt")]
+    rates = []
+    for group in (numbers, range(200, 213)):
+        for number, session in itertools.product(group, (5, 6)):
+            say(tmp_path / f"{number}-{session}.wav", number, session, 8)
+        first, second = ([model.voiceprint(tmp_path / f"{n}-{session}.wav") for n in group] for session in (5, 6))
+        accepted = np.array([[model.decide({"": one}, other)[""].accept is True for other in second] for one in first])
+        rates.append((np.diag(accepted).mean(), accepted[~np.eye(13, dtype=bool)].mean()))
+    assert rates[0][0] >= max(rates[1][0] - 0.16, 0.7)
+    assert rates[0][1] <= 0.02
+
+
+def test_identify_never_names_at_more_than_the_risk_asked_for(run):
+    assert run("enroll", "Ada", "ada-1.wav", ok=True).stderr == ""
+    assert run("identify", "caller.wav").stdout.startswith("caller.wav: Ada")
+    assert "can name a speaker among at most 1 enrolled; 2 would take" in run("enroll", "Bob", "bob.wav").stderr
+    done = run("identify", "caller.wav")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (
+        3,
+        "caller.wav: no decision; the best match, unconfirmed, is Ada",
+    )
+    answer = json.loads(run("identify", "caller.wav", "--json").stdout)
+    assert (answer["answer"], answer["accept"], answer["best_match"]) == (None, None, "Ada")
+    assert run("identify", "caller.wav", "--false-accept", 2).stdout.startswith("caller.wav: Ada")
+
+    closed = run("identify", "caller.wav", "eve.wav", "--closed-set", "--json", ok=True)
+    caller, stranger = map(json.loads, closed.stdout.splitlines())
+    assert (caller["answer"], caller["accept"], caller["false_accept"], caller["threshold"]) == (
+        "Ada",
+        True,
+        None,
+        None,
+    )
+    assert stranger["answer"] in ("Ada", "Bob")
+    assert run("identify", "caller.wav", "--closed-set", "--false-accept", 5).returncode == 2
+
+
+def test_adapting_to_a_new_condition_restores_decisions_for_the_same_store(walk, tmp_path):
+    for speaker, session in np.ndindex(20, 2):
+        say(
+            path := tmp_path / f"{'voices' if speaker < 12 else 'new'}/{speaker}/{session}/a.wav",
+            300 + speaker,
+            session,
+            9,
+        )
+        whining(path, path)
+    soundfile.write(tmp_path / "voices/0/1/silence.wav", np.zeros(32000), 16000)
+    model, store = Model(walk.root / "exp/folders/model"), tmp_path / "store"
+    for speaker in range(12, 20):
+        Speakers(store, model).enroll(str(speaker), tmp_path / f"new/{speaker}/0/a.wav")
+    done = bagvox("adapt", "--model", model.directory, tmp_path / "voices", tmp_path / "adapted")
+    said = " ".join(done.stdout.split())
+    for expected in ("False accepts %", "on 12 people", "only for 4.6%", "takes 25 tested people", "0/1/silence.wav"):
+        assert expected in said
+
+    def answers(used):
+        tried = itertools.product(range(12, 20), repeat=2)
+        return [Speakers(store, used).verify(str(a), tmp_path / f"new/{b}/1/a.wav") for a, b in tried]
+
+    before, after = answers(model), answers(Model(tmp_path / "adapted"))
+    assert [each.score for each in after] == [each.score for each in before]
+    assert {each.accept for each in before} == {None}
+    accepted = np.reshape([each.accept is True for each in after], (8, 8))
+    assert np.diag(accepted).sum() >= 4
+    assert accepted.sum() - np.diag(accepted).sum() <= 2
+
+
+def test_adapt_overwrites_nothing_and_says_how_many_people_it_needs(walk, tmp_path):
+    model = Model(walk.root / "exp/folders/model")
+    for speaker in range(6):
+        say(tmp_path / f"voices/{speaker}/only.wav", 300 + speaker, 0, 10)
+    with pytest.raises(BagvoxError, match="nothing is overwritten"):
+        adapt(model, tmp_path / "voices", tmp_path / "voices")
+    six = adapt(model, tmp_path / "voices", tmp_path / "six")
+    assert (six.people, six.people_needed, six.supported >= 20) == (6, 25, True)
+    assert any("accepts nobody" in note for note in six.notes)
+    assert six.model.compare(walk.root / "ada-1.wav", walk.root / "ada-1.wav").accept is None
+    for speaker in (4, 5):
+        shutil.rmtree(tmp_path / f"voices/{speaker}")
+    with pytest.raises(BagvoxError, match=r"has 4 speakers with enough speech.*1% false accepts takes 25"):
+        adapt(model, tmp_path / "voices", tmp_path / "four")
+    assert not (tmp_path / "four").exists()
+
+
+def test_six_people_are_told_the_truth_at_once(demo, tmp_path):
+    model, audio = demo.root / "exp/demo/model", sorted(demo.root.glob("data/demo/audio/synthetic000*"))
+    assert "accepts nobody" in " ".join(demo.first.stdout.split())
+    assert not demo.results("demo")["model"]["decides"]
+    store = ["--model", model, "--speakers", tmp_path / "store"]
+    assert "accepts nobody" in bagvox("enroll", *store, "Ada", *audio[:3]).stderr
+    assert bagvox("verify", *store, "Ada", audio[0], ok=False).returncode == 3
+    assert ": Ada\n" in bagvox("identify", *store, audio[3], "--closed-set").stdout

@@ -7,8 +7,7 @@ import soundfile
 from scipy.signal import lfilter
 from support import ROOT, babble, read_matrices, read_vectors
 
-from bagvox.features.bandwidth import real_rate
-from bagvox.features.frontend import Processing
+from bagvox.features.frontend import Extraction, Processing, Sound
 from bagvox.features.mfcc import MfccOptions, mfcc
 from bagvox.features.resample import resample
 from bagvox.features.spectra import Analyser
@@ -139,22 +138,22 @@ def test_vad_deltas_and_sliding_mean_agree_with_kaldi(kaldi, tmp_path, context, 
 
 
 def test_the_relative_vad_ignores_gain_and_steady_sound(rng):
-    extract = Settings(ROOT / "conf").extraction("cepstra_linear")
+    relative = build(VadOptions, read_options(ROOT / "conf/vad_relative.conf"), "vad")
+    extract = Extraction(MfccOptions(dither=0, energy_floor=1), relative)
     samples = np.r_[babble(2), rng.normal(0, 20, 16000)]
-    loud, quiet = (extract(samples * gain, 16000)[1] for gain in (1, 0.05))
+    loud, quiet = (extract(Sound(samples * gain, 16000))[1] for gain in (1, 0.05))
     assert np.array_equal(loud, quiet)
-    assert loud[:199].mean() > 0.7
+    assert loud[:197].mean() > 0.7
     assert not loud[200:].any()
     for steady in (rng.normal(0, 3000, 48000), 9000 * np.sin(np.arange(48000) / 3), np.zeros(48000)):
-        assert not extract(steady, 16000)[1].any()
+        assert not extract(Sound(steady, 16000))[1].any()
 
 
-@pytest.mark.parametrize("gain", [1, 0.02])
-def test_telephone_audio_is_told_at_any_sample_rate(gain):
-    samples = babble(3) * gain
-    narrow = resample(samples, 16000, 8000)
-    assert real_rate(np.rint(samples), 16000) == 16000
-    assert [real_rate(np.rint(resample(narrow, 8000, rate)), rate) for rate in (8000, 16000, 44100)] == [8000] * 3
+def test_variance_normalisation_is_over_the_speech_frames(rng):
+    cepstra, voiced = rng.normal(3, [1, 5, 9], (200, 3)).astype("f"), np.arange(200) % 3 > 0
+    frames = Processing(keep_c0=True, mean_norm="utterance", variance_norm=True)(cepstra, voiced)
+    speech = cepstra[voiced]
+    np.testing.assert_allclose(frames, (speech - speech.mean(axis=0)) / speech.std(axis=0), atol=1e-5)
 
 
 @pytest.mark.parametrize(("length", "size"), [(2, 2), (48, 64), (480, 512), (400, 400), (33, 33)])

@@ -1,16 +1,22 @@
 """Slices of real speech. Whole-corpus figures are in docs/results.md."""
 
+import itertools
 import shutil
 import sys
 
+import numpy as np
 import pytest
-from support import call, edit
+import soundfile
+from support import Recipe, call
+
+from bagvox.api import BagvoxError, Model, adapt
+from bagvox.deciding.voiceprint import enough
 
 
 @pytest.fixture(scope="module")
 def corpora(shared, tmp_path_factory):
     out = tmp_path_factory.mktemp("corpora")
-    call(sys.executable, shared / "speech/make_corpora.py", out)
+    call(sys.executable, shared / "speech/make_conditions.py", out)
     yield out
     shutil.rmtree(out)
 
@@ -23,19 +29,96 @@ def test_vq_identifies_the_speakers_of_the_timit_shaped_tree(recipe, corpora):
     assert results["verification"]["best"]["verdict"] == "helps"
 
 
-def test_all_systems_verify_across_chapters(recipe, corpora, tmp_path):
-    women = shutil.copytree(corpora / "chapters", tmp_path / "women")
-    sexes = dict(map(str.split, (women / "enroll/spk2gender").read_text().splitlines()))
-    edit(women / "trials", lambda lines: [line for line in lines if sexes[line.split()[0]] == "f"])
+@pytest.fixture(scope="module")
+def chapters(corpora, tmp_path_factory):
+    recipe = Recipe(tmp_path_factory.mktemp("chapters") / "recipe")
     config = recipe.config("--ubm.num-gauss=256\n--ubm.num-iters=8")
-    recipe.run("--corpus", "kaldi", "--corpus-dir", women, "--config", config, "--systems", "main")
-    results = recipe.results("kaldi")
+    recipe.run("--corpus", "kaldi", "--corpus-dir", corpora / "chapters", "--config", config, "--systems", "main")
+    yield recipe
+    shutil.rmtree(recipe.root)
+
+
+@pytest.fixture(scope="module")
+def model(chapters):
+    return Model(chapters.root / "exp/kaldi/model")
+
+
+def accepted(model, people):
+    """The percent of false pairs and of true pairs accepted, given two files of each person."""
+
+    def voiceprint(path):
+        try:
+            return enough(model.voiceprint(path), path)
+        except BagvoxError:
+            return None
+
+    first, second = ({n: found for n, own in enumerate(people) if (found := voiceprint(own[side]))} for side in (0, 1))
+    accepts, rate = np.zeros((len(people), len(people)), bool), model.description["supported"]
+    for n, test in second.items() if first else ():
+        # One call for all, with the risk that gives each comparison the threshold of a lone one.
+        for other, decision in model.decide(first, test, min(max(rate, 1) * len(first), 99.9)).items():
+            accepts[other, n] = decision.accept is True
+    return 100 * accepts[~np.eye(len(people), dtype=bool)].mean(), 100 * np.diag(accepts).mean()
+
+
+def two_longest(root):
+    folders = sorted(path for path in root.iterdir() if path.is_dir())[:60]
+    return [sorted(folder.iterdir(), key=lambda path: (-path.stat().st_size, path))[:2] for folder in folders]
+
+
+def test_all_systems_verify_across_chapters(chapters):
+    results = chapters.results("kaldi")
     eer = {name: entry["eer"] for name, entry in results["verification"].items()}
-    assert results["protocol"]["people"] == 20
+    assert results["protocol"]["people"] == 40
     assert max(eer.values()) < 25
     assert abs(eer["gmm_bootstrap"] - eer["gmm_baseline"]) < 1
-    assert eer["best"] < 0.6 * eer["gmm_baseline"]
-    assert all(
-        entry["false_accept"] < results["calibration"]["best"]["supported"]
-        for entry in results["model"]["held_out"].values()
-    )
+    assert eer["best"] < 0.5 * eer["gmm_baseline"]
+    held_out = [entry["false_accept"] for entry in results["model"]["held_out"].values()]
+    assert len(held_out) == 4
+    assert max(held_out) < 1
+
+
+@pytest.mark.parametrize("row", ["clean", "hiss", "rain", "room", "11 kHz", "8 bits", "beep"])
+def test_strangers_who_share_a_condition_are_not_accepted(model, corpora, shared, tmp_path, monkeypatch, row):
+    monkeypatch.syspath_prepend(shared / "speech")
+    import strangers
+
+    treatment = {
+        "clean": lambda speech: speech,
+        "hiss": strangers.noisy(np.random.default_rng(0).normal(size=96000), 20),
+        "rain": strangers.noisy(strangers.read(min(shared.glob("speech/noise/rain*"))), 10),
+        "room": strangers.in_room(strangers.read(shared / "speech/rooms/TerrysTypingRoom.flac")),
+        "11 kHz": lambda speech: strangers.through(11025, speech),
+        "8 bits": lambda speech: np.round(speech * 128) / 128,
+        "beep": lambda speech: np.r_[strangers.tone(1000, 0.5), speech],
+    }[row]
+    people = strangers.treat(strangers.readers(corpora / "other/dev-other"), treatment)
+    files = [[tmp_path / f"{n}-{take}.wav" for take in (0, 1)] for n in range(len(people))]
+    for path, samples in zip(itertools.chain(*files), itertools.chain(*people), strict=True):
+        soundfile.write(path, np.clip(samples, -1, 0.999), 16000)
+    false, true = accepted(model, files)
+    assert false <= 2
+    assert true >= (55 if row in ("clean", "beep") else 0)
+
+
+@pytest.mark.parametrize("folder", ["an4", "speechocean/adults", "speechocean/children"])
+def test_nor_are_strangers_of_other_kinds(model, shared, folder):
+    false, true = accepted(model, two_longest(shared / "speech" / folder))
+    assert false <= 2
+    assert true >= 15
+
+
+def test_real_noises_are_refused(model, shared):
+    noises = sorted(shared.glob("speech/noise/*.flac"))
+    assert len(noises) == 29
+    assert max(model.voiceprint(path).seconds for path in noises) < 1
+
+
+def test_adapted_on_half_of_the_children_it_recognises_the_other_half(model, shared, tmp_path):
+    children = shared / "speech/speechocean/children"
+    for folder in sorted(children.iterdir())[::2]:
+        shutil.copytree(folder, tmp_path / "voices" / folder.name)
+    made = adapt(model, tmp_path / "voices", tmp_path / "model")
+    false, true = accepted(made.model, two_longest(children)[1::2])
+    assert false <= made.supported < 3
+    assert true >= 30

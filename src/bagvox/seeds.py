@@ -1,12 +1,21 @@
-"""Random streams that depend on a seed and on names, never on the order of the work."""
+"""Choices that never depend on the order of the work: random streams by seed and name, and even samples."""
 
 import hashlib
 import json
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
+
+Item = TypeVar("Item")
 
 
 def stream(seed: int, *names: str | int) -> np.random.Generator:
     """The generator of one purpose, such as `stream(seed, "draw", speaker, replicate)`."""
     key = hashlib.sha256(json.dumps([seed, *names]).encode()).digest()
     return np.random.default_rng(int.from_bytes(key, "little"))
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """Up to `count` of the items, evenly spaced."""
+    return list(items) if len(items) <= count else [items[pick * len(items) // count] for pick in range(count)]

@@ -48,6 +48,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     from bagvox.io.trials import read_scores
     from bagvox.report.tables import terminal_text
 
+    _protect_inputs(arguments, "--det", _plot_files(arguments.det))
     options = read_options(arguments, EvaluationOptions)
     trials, people, files = read_protocol(arguments)
     baseline = next((name for name, path in files.items() if arguments.baseline in (None, name, str(path))), None)
@@ -79,9 +80,8 @@ def calibrate(arguments: argparse.Namespace) -> None:
 
     if arguments.apply and (not arguments.out or len(arguments.apply) != len(arguments.scores)):
         raise BagvoxError("--apply needs --out, and as many files as there are score files")
-    inputs = [arguments.trials, *arguments.scores, *(arguments.apply or [])]
-    if arguments.out and arguments.out.resolve() in map(Path.resolve, inputs):
-        raise BagvoxError(f"--out would overwrite the input {arguments.out}")
+    _protect_inputs(arguments, "--out", [arguments.out] if arguments.out else [])
+    _protect_inputs(arguments, "--tippett", _plot_files(arguments.tippett))
     options = read_options(arguments, EvaluationOptions)
     trials, people, files = read_protocol(arguments)
     systems = {name: read_scores(path, trials) for name, path in files.items()}
@@ -114,3 +114,16 @@ def calibrate(arguments: argparse.Namespace) -> None:
 
 def _stem(path: Path | None) -> Path | None:
     return path.with_suffix("") if path and path.suffix in (".png", ".pdf") else path
+
+
+def _plot_files(path: Path | None) -> list[Path]:
+    return [Path(f"{_stem(path)}.{kind}") for kind in ("png", "pdf")] if path else []
+
+
+def _protect_inputs(arguments: argparse.Namespace, option: str, outputs: list[Path]) -> None:
+    """Refuse an output that is one of the command's inputs, under any name."""
+    inputs = [arguments.trials, arguments.spk2person, arguments.utt2person, *arguments.scores]
+    inputs += getattr(arguments, "apply", None) or []
+    for output in (output for output in outputs if output.exists()):
+        if any(path and path.exists() and path.samefile(output) for path in inputs):
+            raise BagvoxError(f"{option} would overwrite the input {output}; choose another name")

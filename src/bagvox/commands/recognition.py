@@ -36,12 +36,22 @@ def register(add_parser: AddParser) -> None:
                 "--false-accept", type=percent, metavar="PERCENT", help="the risk to meet (default: the model's)"
             )
             parser.epilog = STATUSES
+        if run is identify:
+            meaning = "name the best of those enrolled, for a speaker who is known to be one of them"
+            parser.add_argument("--closed-set", action="store_true", help=meaning)
         parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+
+    parser = add_command(add_parser, adapt)
+    parser.add_argument("--model", type=Path, required=True, metavar="DIR", help="the model to start from")
+    parser.add_argument("voices", type=Path, help="a folder of audio for each speaker; subfolders are sessions")
+    parser.add_argument("out", type=Path, help="a new folder, for the model")
+    parser.add_argument("--false-accept", type=percent, metavar="PERCENT", help="the new model's default risk")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of text")
 
 
 def compare(arguments: argparse.Namespace) -> int:
     """Decide whether two audio files are of the same speaker."""
-    from bagvox.api import Model
+    from bagvox.deciding.model import Model
 
     first, second = arguments.audio
     return _show(Model(arguments.model).compare(first, second, arguments.false_accept, arguments.channel), arguments)
@@ -49,13 +59,14 @@ def compare(arguments: argparse.Namespace) -> int:
 
 def enroll(arguments: argparse.Namespace) -> None:
     """Add a speaker to a store, or add speech to one who is there."""
-    from bagvox.api import Model, Speakers
-    from bagvox.deciding.model import SYNTHETIC
+    from bagvox.deciding.model import Model
+    from bagvox.deciding.speakers import Speakers
 
     model = Model(arguments.model)
-    seconds = Speakers(arguments.speakers, model).enroll(arguments.name, *arguments.audio, channel=arguments.channel)
-    if model.synthetic:
-        say(SYNTHETIC)
+    store = Speakers(arguments.speakers, model)
+    seconds = store.enroll(arguments.name, *arguments.audio, channel=arguments.channel)
+    for limit in model.limits(len(store.listing())):
+        say(limit)
     result = {"name": arguments.name, "seconds": round(seconds, 2)}
     print(
         json.dumps(result)
@@ -71,23 +82,41 @@ def verify(arguments: argparse.Namespace) -> int:
 
 
 def identify(arguments: argparse.Namespace) -> int:
-    """Name the enrolled speaker of each audio file, or answer "unknown". With --json, each has one line."""
+    """Name the enrolled speaker of each audio file, or answer "unknown". With --json, each has one line.
+
+    Where the model cannot vouch for a name, it gives the best match as unconfirmed.
+    """
     from bagvox.deciding.speakers import UNKNOWN
 
-    store = _store(arguments)
-    results = [store.identify(audio, arguments.false_accept, arguments.channel) for audio in arguments.audio]
+    store, options = _store(arguments), (arguments.false_accept, arguments.channel, arguments.closed_set)
+    results = [store.identify(audio, *options) for audio in arguments.audio]
     for audio, found in zip(arguments.audio, results, strict=True):
-        best = next(iter(found.ranking.values()))
+        best = found.ranking[found.best_match]
         answer = None if found.accept is None else found.name or UNKNOWN
         if arguments.json:
             ranking = [{"name": name, "llr": each.llr, "score": each.score} for name, each in found.ranking.items()]
-            print(json.dumps({"audio": audio, "answer": answer, "ranking": ranking, **asdict(best)}))
+            named = {"audio": audio, "answer": answer, "best_match": found.best_match, "ranking": ranking}
+            print(json.dumps(named | asdict(best) | {"accept": found.accept}))
             continue
-        print(f"{audio}: {answer or ANSWERS[None][0]}")
+        print(f"{audio}: {answer or f'no decision; the best match, unconfirmed, is {found.best_match}'}")
         for rank, (name, each) in enumerate(list(found.ranking.items())[:RANKS_SHOWN], 1):
             print(f"  {rank}. {name}: score {each.score:.2f}" + ("" if each.llr is None else f", llr {each.llr:+.2f}"))
         print(_details(best))
+        if arguments.closed_set:
+            print("  This is the best of those enrolled. No risk is stated: a stranger would be named too.")
     return max(ANSWERS[found.accept][1] for found in results)
+
+
+def adapt(arguments: argparse.Namespace) -> None:
+    """Make a model that is calibrated on your own folders of speakers. Existing stores work with it."""
+    from bagvox import api
+    from bagvox.report.tables import bullets, duration_table
+
+    made = api.adapt(api.Model(arguments.model), arguments.voices, arguments.out, arguments.false_accept)
+    summary = {name: value for name, value in vars(made).items() if name != "model"}
+    done = f"{arguments.out} is calibrated on {made.people} people. Use it with --model; its stores stay the same."
+    text = f"{duration_table(summary).text()}\n\n{bullets([done, *made.notes])}"
+    print(json.dumps(summary, indent=1) if arguments.json else text)
 
 
 def speakers(arguments: argparse.Namespace) -> None:
@@ -105,7 +134,8 @@ def remove(arguments: argparse.Namespace) -> None:
 
 
 def _store(arguments: argparse.Namespace) -> "Speakers":
-    from bagvox.api import Model, Speakers
+    from bagvox.deciding.model import Model
+    from bagvox.deciding.speakers import Speakers
 
     return Speakers(arguments.speakers, arguments.model and Model(arguments.model))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from bagvox.arrays import Floats
 from bagvox.corpus.protocol import Corpus
 from bagvox.errors import BagvoxError
-from bagvox.features.bandwidth import real_rate
+from bagvox.features.bandwidth import TELEPHONE_RATE, bandwidth
 from bagvox.files import read_json, write_json
 from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import read_audio
@@ -27,12 +27,19 @@ class Finding:
     in_segments: bool = False  # whether the error lies in the segment, not in the recording
     seconds: float = 0
     rate: int = 0  # 0 for features
-    real_rate: int = 0  # 8000 for telephone-band audio at any rate
+    bandwidth: int = 0  # of its recording, in Hz
     columns: int = 0  # 0 for audio
     channels: int = 1
     kaldi_reads: bool = True
     content: str = ""  # a digest of the utterance; empty if it is constant, such as silence
     recording: str = ""  # the same for the whole recording
+
+    @property
+    def real_rate(self) -> int:
+        """The lowest sample rate that would lose nothing of it. A telephone's band, give or take, needs 8000 Hz."""
+        if self.bandwidth == self.rate // 2:
+            return self.rate
+        return min(2 * self.bandwidth if self.bandwidth > 4500 else TELEPHONE_RATE, self.rate)
 
 
 @dataclass
@@ -75,7 +82,7 @@ def _inspect_audio(output: Path, recordings: list[Recording]) -> None:
         except BagvoxError as error:
             found |= dict.fromkeys(recording.segments, Finding(error=str(error)))
             continue
-        whole, bandwidth = _content(audio.samples), real_rate(audio.samples, audio.rate)
+        whole, hertz = _content(audio.samples), bandwidth(audio.samples, audio.rate)
         for name, segment in recording.segments.items():
             try:
                 samples = cut(audio, name, segment)
@@ -85,7 +92,7 @@ def _inspect_audio(output: Path, recordings: list[Recording]) -> None:
             found[name] = Finding(
                 seconds=len(samples) / audio.rate,
                 rate=audio.rate,
-                real_rate=bandwidth,
+                bandwidth=hertz,
                 channels=audio.channels,
                 kaldi_reads=audio.kaldi_reads,
                 content=whole if len(samples) == len(audio.samples) else _content(samples),

@@ -24,6 +24,7 @@ class Corpus:
     trials: Trials
     notes: list[str] = field(default_factory=list)  # what a reader of the results should know
     synthetic: bool = False
+    own_voices: bool = False  # the people and recordings that the exported model is meant for
 
     def sets(self) -> dict[str, DataDir]:
         return {name: getattr(self, name) for name in SETS}

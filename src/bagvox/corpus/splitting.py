@@ -9,7 +9,7 @@ from bagvox.corpus.request import Request
 from bagvox.errors import BagvoxError, require
 from bagvox.io.datadir import DataDir
 from bagvox.io.tables import Table
-from bagvox.seeds import stream
+from bagvox.seeds import spread, stream
 
 LEAST = "at least two speakers with two recordings each, and a third speaker or --background-dir for the background"
 
@@ -56,7 +56,7 @@ def split_corpus(
         )
 
     enrolled = {name: person for person in (*testable, *others) for name in halves[person][0]}
-    tested = {name: person for person in testable for name in _spread(halves[person][1], options.max_tests)}
+    tested = {name: person for person in testable for name in spread(halves[person][1], options.max_tests)}
     sexes = {person: data.spk2gender.get(data.utt2spk[name]) for name, person in enrolled.items()}
     enroll = replace(
         data.subset(enrolled),
@@ -81,7 +81,7 @@ def split_corpus(
             f"The figures are optimistic: for {unknown} of the {len(testable)} speakers no two sessions are known, "
             "so enrolment and test may share a day, a room and a microphone."
         )
-    return Corpus(description, background, enroll, test, all_pairs(enroll, test), notes)
+    return Corpus(description, background, enroll, test, all_pairs(enroll, test), notes, own_voices=True)
 
 
 def _people(data: DataDir) -> dict[str, list[str]]:
@@ -103,7 +103,3 @@ def _halve(data: DataDir, names: list[str], sessions: Mapping[str, str]) -> tupl
     used = set(map(data.source, enrolled))
     known = len({data.utt2spk[name] for name in names}) > 1 or all(map(sessions.get, names))
     return enrolled, [name for name in names if data.source(name) not in used], by_session and known
-
-
-def _spread(names: list[str], count: int) -> list[str]:
-    return names if len(names) <= count else [names[pick * len(names) // count] for pick in range(count)]

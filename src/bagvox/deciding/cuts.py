@@ -1,4 +1,4 @@
-"""Labelled trials at several durations, cut from a run's own enrolments and tests."""
+"""Labelled trials at several durations, cut from enrolments and tests."""
 
 import math
 from collections import defaultdict
@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bagvox.arrays import Floats, Ints
+from bagvox.arrays import Ints
 from bagvox.evaluation.people import People
-from bagvox.features.frontend import FrontEnd
-from bagvox.features.vad import detect_voice
 from bagvox.io.trials import Trials, group_rows
+from bagvox.seeds import spread
 
+SIDES = ("enroll", "test")
 SECONDS = (1.3, 3, 10, 30, math.inf)  # of audio; the last takes all there is
-MAX_MODELS, MAX_POOLS = 250, 1500
+SINGLE = 0.0  # in place of those: one test, as it is
+MAX_MODELS, MAX_POOLS, MAX_SINGLES = 250, 1500, 1200
 CUTS_WANTED = {"enroll": 200, "test": 400}  # at each duration, in all
 MAX_CUTS_EACH = 4
 MIN_SHARE = 0.9  # of the people on a side, who must have audio of a duration for it to be used
@@ -25,7 +26,7 @@ Piece = tuple[str, int, int]  # an utterance, its first frame, and the one after
 @dataclass(frozen=True)
 class Cut:
     owner: int  # the model or the pool
-    seconds: float  # as in SECONDS
+    seconds: float  # as in SECONDS, or SINGLE
     pieces: list[Piece]
 
 
@@ -33,13 +34,13 @@ class Cut:
 class Design:
     """A pool is a person's tests that meet the same models. Joined, they are a longer test for those models."""
 
-    models: Ints  # places among the trials' models
-    pools: list[list[str]]
-    pool_people: Ints
+    owners: dict[str, list[list[str]]]  # for each side: the utterances of each model, or of each pool
+    people: dict[str, Ints]  # for each side: who each of those is
     labels: Ints  # [models, pools]: 1 for a target, 0 for a nontarget, and -1 where the list has no such trial
+    title: str = "The run's own trials"  # of whole models against single tests
 
     @classmethod
-    def of(cls, trials: Trials, people: People) -> "Design":
+    def of(cls, trials: Trials, people: People, enrolments: Mapping[str, list[str]]) -> "Design":
         assert trials.targets is not None
         step = math.ceil(len(trials.models) / MAX_MODELS)
         models = np.arange(0, len(trials.models), step)
@@ -52,10 +53,21 @@ class Design:
                 groups[people.of_test[test], column.tobytes()].append(trials.tests[test])
         keys = list(groups)[:: math.ceil(len(groups) / MAX_POOLS)]
         labels = np.column_stack([np.frombuffer(column, np.int8) for _, column in keys])
-        return cls(models, [groups[key] for key in keys], np.array([person for person, _ in keys]), labels)
+        owners = {"enroll": [enrolments[trials.models[n]] for n in models], "test": [groups[key] for key in keys]}
+        return cls(owners, {"enroll": people.of_model[models], "test": np.array([key[0] for key in keys])}, labels)
+
+    def cuts(self, lengths: Mapping[str, Mapping[str, int]], frame_seconds: float) -> dict[str, list[Cut]]:
+        """For each side, owner by owner, given the frames of each of its utterances."""
+        cuts = {
+            side: _plan_cuts(self.owners[side], self.people[side], lengths[side], frame_seconds, side) for side in SIDES
+        }
+        tests = [(pool, name) for pool, names in enumerate(self.owners["test"]) for name in names]
+        for pool, name in spread(tests, MAX_SINGLES):
+            cuts["test"].append(Cut(pool, SINGLE, [(name, 0, lengths["test"][name])]))
+        return {side: sorted(each, key=lambda cut: cut.owner) for side, each in cuts.items()}
 
 
-def plan_cuts(
+def _plan_cuts(
     owners: list[list[str]], people: Ints, lengths: Mapping[str, int], frame_seconds: float, side: str
 ) -> list[Cut]:
     """Evenly spread cuts of each owner's utterances, laid end to end, at each duration that most people have."""
@@ -77,9 +89,3 @@ def plan_cuts(
         if seconds == math.inf or len({people[cut.owner] for cut in found}) >= MIN_SHARE * len(set(people)):
             cuts += found
     return cuts
-
-
-def piece_frames(cepstra: Floats, frontend: FrontEnd) -> Floats:
-    """Part of an utterance, treated as if it were a file of its own."""
-    assert frontend.vad
-    return frontend.processing(cepstra, detect_voice(cepstra[:, 0], frontend.vad))

@@ -12,7 +12,12 @@ from bagvox.models.thresholds import Thresholds
 
 EDGE_RATE = 1.0  # percent: the threshold whose growth is carried on beyond the grid
 
-Cell = tuple[Calibration, Thresholds]
+
+@dataclass(frozen=True)
+class Cell:
+    calibration: Calibration
+    thresholds: Thresholds
+    spread: float  # the standard deviation of impostors' scores
 
 
 @dataclass(frozen=True)
@@ -28,14 +33,17 @@ class DurationTable:
     cells: Mapping[tuple[int, int], Cell]
 
     def ratios(self, scores: Floats, first: Floats, second: Floats) -> Floats:
-        shifted = scores - self._rise(first, second)
-        return np.asarray(sum(share * cell[0](shifted[:, None]) for cell, share in self._around(first, second)))
+        shifted = (scores - self._rise(first, second))[:, None]
+        return np.asarray(sum(share * cell.calibration(shifted) for cell, share in self._around(first, second)))
 
     def thresholds(self, first: Floats, second: Floats, rate: float) -> Floats:
         return np.asarray(self._inside(first, second, rate) + self._rise(first, second))
 
+    def spreads(self, first: Floats, second: Floats) -> Floats:
+        return np.asarray(sum(share * cell.spread for cell, share in self._around(first, second)))
+
     def _inside(self, first: Floats, second: Floats, rate: float) -> Floats:
-        return np.asarray(sum(share * cell[1].at(rate) for cell, share in self._around(first, second)))
+        return np.asarray(sum(share * cell.thresholds.at(rate) for cell, share in self._around(first, second)))
 
     def _rise(self, first: Floats, second: Floats) -> Floats:
         """Impostors' scores grow with more speech. Beyond the grid, they are taken to go on as at its edge."""
@@ -52,7 +60,12 @@ class DurationTable:
 
     def supported(self, first: Floats, second: Floats) -> float:
         """The lowest false-accept rate that can be vouched for in all these trials."""
-        return max(cell[1].supported for cell, _ in self._around(first, second))
+        return max(cell.thresholds.supported for cell, _ in self._around(first, second))
+
+    @property
+    def always_supported(self) -> float:
+        """The same, whatever the durations."""
+        return max(cell.thresholds.supported for cell in self.cells.values())
 
     def _around(self, first: Floats, second: Floats) -> Iterator[tuple[Cell, Floats]]:
         rows, columns = (
@@ -64,18 +77,15 @@ class DurationTable:
                 yield self.cells[i, j], share
 
     def to_dict(self) -> dict[str, Any]:
-        cells = [
-            [[asdict(part) for part in self.cells[i, j]] for j in range(len(self.shorter))]
-            for i in range(len(self.longer))
-        ]
+        cells = [[asdict(self.cells[i, j]) for j in range(len(self.shorter))] for i in range(len(self.longer))]
         return {"longer": self.longer, "shorter": self.shorter, "cells": cells}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "DurationTable":
         cells = {
-            (i, j): (Calibration(**calibration), Thresholds(**thresholds))
+            (i, j): Cell(Calibration(**cell["calibration"]), Thresholds(**cell["thresholds"]), cell["spread"])
             for i, row in enumerate(stored["cells"])
-            for j, (calibration, thresholds) in enumerate(row)
+            for j, cell in enumerate(row)
         }
         return cls(stored["longer"], stored["shorter"], cells)
 

@@ -1,16 +1,18 @@
 """Learning a model's table of calibrations and thresholds, and trying it on people whom it has not seen."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints
-from bagvox.deciding.cuts import SECONDS, Design
+from bagvox.deciding.cuts import SECONDS, SINGLE, Design
 from bagvox.deciding.durations import Cell, DurationTable
-from bagvox.deciding.model import MIN_SPEECH_SECONDS
+from bagvox.deciding.rule import Speech, Verdicts
+from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS
 from bagvox.evaluation.decisions import Judge, Labelled
 from bagvox.evaluation.evaluator import entry
 
@@ -22,50 +24,39 @@ class TooFewTrialsError(Exception):
 
 
 @dataclass(frozen=True)
-class Side:
+class Cuts:
     """The cuts of the enrolments, or of the tests."""
 
     owners: Ints
     people: Ints
-    planned: Floats  # seconds of audio, as in SECONDS
-    speech: Floats  # seconds
+    planned: Floats  # seconds of audio, as in SECONDS, or SINGLE
+    speech: Speech
 
     def points(self) -> dict[float, float]:
         """The median seconds of speech at each planned duration that adds to the grid."""
         points: dict[float, float] = {}
         for seconds in SECONDS:
             if (rows := self.rows(seconds)).any():
-                median = float(np.median(self.speech[rows]))
+                median = float(np.median(self.speech.seconds[rows]))
                 if median > MIN_STEP * max(points.values(), default=0):
                     points[seconds] = median
         return points
 
-    def rows(self, seconds: float) -> Bools:
-        return np.asarray((self.planned == seconds) & (self.speech >= MIN_SPEECH_SECONDS / 2))
-
-
-@dataclass(frozen=True)
-class Condition:
-    trials: Labelled
-    first: Floats  # seconds of speech on each side
-    second: Floats
+    def rows(self, seconds: float, least: float = MIN_SPEECH_SECONDS / 2) -> Bools:
+        return np.asarray((self.planned == seconds) & (self.speech.seconds >= least))
 
 
 class Learner:
-    def __init__(self, design: Design, enroll: Side, test: Side, scores: Floats, judge: Judge) -> None:
+    def __init__(self, design: Design, enroll: Cuts, test: Cuts, scores: Floats, judge: Judge) -> None:
         """`scores` is [enrolment cuts, test cuts]."""
-        self._judge, self._axes = judge, (enroll.points(), test.points())
+        self._design, self._enroll, self._test, self._scores, self._judge = design, enroll, test, scores, judge
+        self._axes = enroll.points(), test.points()
         if not all(self._axes):
             raise TooFewTrialsError
-        self.conditions: dict[tuple[float, float], Condition] = {}
-        for first, second in ((first, second) for first in self._axes[0] for second in self._axes[1]):
-            rows, columns = np.flatnonzero(enroll.rows(first)), np.flatnonzero(test.rows(second))
-            labels = design.labels[np.ix_(enroll.owners[rows], test.owners[columns])]
-            i, j = np.nonzero(labels >= 0)
-            trials = Labelled(
-                scores[rows[i], columns[j], None], labels[i, j] == 1, enroll.people[rows[i]], test.people[columns[j]]
-            )
-            self.conditions[first, second] = Condition(trials, enroll.speech[rows[i]], test.speech[columns[j]])
+        self._grid = {
+            (first, second): self._trials(enroll.rows(first), test.rows(second))[0]
+            for first, second in itertools.product(*self._axes)
+        }
 
     def table(self, people: Bools | None = None) -> DurationTable:
         """Learnt on all the people, or only on some. Cells are computed when they are first used."""
@@ -73,40 +64,52 @@ class Learner:
         swap = max(self._axes[1].values()) > max(self._axes[0].values())  # the tests are the longer side
 
         def learn(i: int, j: int) -> Cell:
-            trials = self.conditions[(axes[0][j], axes[1][i]) if swap else (axes[0][i], axes[1][j])].trials
+            trials = self._grid[(axes[0][j], axes[1][i]) if swap else (axes[0][i], axes[1][j])]
             trials = trials if people is None else trials[people[trials.left] & people[trials.right]]
             if not trials.has_both_kinds:
                 raise TooFewTrialsError
-            return trials.calibration(), self._judge.thresholds(trials)
+            spread = float(trials.scores[~trials.targets].std())
+            return Cell(trials.calibration(), self._judge.thresholds(trials), spread)
 
         longer, shorter = (list(axis.values()) for axis in (self._axes[::-1] if swap else self._axes))
         return DurationTable(longer, shorter, _Lazy(learn))
 
-    def held_out(self, conditions: Mapping[str, Condition], rate: float) -> dict[str, dict[str, Any]]:
-        """What the model's own rule does in each condition, when learnt without either person of a trial."""
-        folds, results = self._judge.folds(next(iter(self.conditions.values())).trials), {}
+    def held_out(self, rate: float, own_trials: str) -> dict[str, dict[str, Any]]:
+        """What the model's own rule does at several durations, when learnt without either person of a trial.
+
+        The last entry, named `own_trials`, is of whole enrolments against single tests.
+        """
+        durations = {f"{a:g} s against {b:g} s": (a, b) for a, b in self._grid if a == b and 3 <= a < math.inf}
+        folds, results = self._judge.folds(next(iter(self._grid.values()))), {}
         tables: dict[bytes, DurationTable] = {}
-        for name, whole in conditions.items():
-            kept = np.minimum(whole.first, whole.second) >= MIN_SPEECH_SECONDS
-            trials, first, second = whole.trials[kept], whole.first[kept], whole.second[kept]
+        for name, (left, right) in (durations | {own_trials: (math.inf, SINGLE)}).items():
+            trials, i, j = self._trials(
+                self._enroll.rows(left, MIN_SPEECH_SECONDS), self._test.rows(right, MIN_SPEECH_SECONDS)
+            )
             if not trials.has_both_kinds:
                 continue
-            ratios, accepted = np.empty(kept.sum()), np.empty(kept.sum(), bool)
+            ratios, accepted, doubtful = np.empty(len(i)), np.empty(len(i), bool), np.empty(len(i), bool)
             for people, rows in self._judge.splits(folds, trials):
                 table = tables.setdefault(people.tobytes(), self.table(people))
-                scores, sides = trials.scores[rows, 0], (first[rows], second[rows])
-                ratios[rows], accepted[rows] = table.ratios(scores, *sides), scores > table.thresholds(*sides, rate)
+                sides = self._enroll.speech[i[rows]], self._test.speech[j[rows]]
+                verdicts = Verdicts.of(table, trials.scores[rows, 0], *sides, rate)
+                accepted[rows], doubtful[rows] = verdicts.accepted, verdicts.doubtful
+                ratios[rows] = np.where(verdicts.doubtful, 0, verdicts.ratios(trials.scores[rows, 0]))
             miss, false_accept = self._judge.means(trials, accepted != trials.targets, 100)
-            results[name] = {"trials": len(ratios), "speech": [float(np.median(first)), float(np.median(second))]}
+            speech = np.median([self._enroll.speech.seconds[i], self._test.speech.seconds[j]], axis=1)
+            results[name] = {"trials": len(ratios), "speech": speech.tolist()}
             results[name] |= entry("false_accept", false_accept) | entry("miss", miss)
+            results[name] |= entry("no_decision", self._judge.means(trials, doubtful, 100)[0])
             results[name] |= entry("cllr", self._judge.cllr(trials, ratios))
         return results
 
-    def named_conditions(self) -> Iterator[tuple[str, Condition]]:
-        """Equal durations on both sides."""
-        for (first, second), condition in self.conditions.items():
-            if first == second and 3 <= first < math.inf:
-                yield f"{first:g} s against {second:g} s", condition
+    def _trials(self, enrolled: Bools, tested: Bools) -> tuple[Labelled, Ints, Ints]:
+        """The trials between these cuts, and the two cuts of each."""
+        rows, columns = np.flatnonzero(enrolled), np.flatnonzero(tested)
+        labels = self._design.labels[np.ix_(self._enroll.owners[rows], self._test.owners[columns])]
+        kept = np.nonzero(labels >= 0)
+        i, j = rows[kept[0]], columns[kept[1]]
+        return Labelled(self._scores[i, j, None], labels[kept] == 1, self._enroll.people[i], self._test.people[j]), i, j
 
 
 class _Lazy(dict[tuple[int, int], Cell]):

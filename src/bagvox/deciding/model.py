@@ -1,8 +1,8 @@
 """An exported model: from audio files to voiceprints, and from two voiceprints to a decision."""
 
 import hashlib
-import math
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,39 +10,39 @@ from pathlib import Path
 
 import numpy as np
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Bools, Floats
 from bagvox.deciding.durations import DurationTable
+from bagvox.deciding.guard import Guard, Traits, describe
+from bagvox.deciding.rule import Speech, Verdicts
+from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, default_aim, people_needed, rounded_up
+from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS, Voiceprint, enough
 from bagvox.errors import BagvoxError
-from bagvox.features.bandwidth import real_rate
-from bagvox.features.frontend import Extraction, FrontEnd
+from bagvox.features.bandwidth import bandwidth
+from bagvox.features.frontend import Extraction, FrontEnd, Sound
+from bagvox.features.profile import Profile, Spectrogram
+from bagvox.features.speech import STEP
 from bagvox.io.audio import read_audio
 from bagvox.io.sources import MIX, Source
-from bagvox.io.spaces import read_space
+from bagvox.io.spaces import is_whole, read_space
 from bagvox.io.stored import read_description
-from bagvox.models.supervector import Space, Voices, collect
+from bagvox.models.supervector import Space, collect
 
 PathLike = str | os.PathLike[str]
 
 KIND = "recogniser"
-EARLIER_MODELS = "earlier_models"  # beside a run's model
-MIN_SPEECH_SECONDS = 1.0
-# Unless the user names a rate, nothing is accepted at more risk than these, in percent: of one comparison, and of all.
-MAX_DEFAULT_RATE, MAX_DEFAULT_RISK = 10, 50
+LEAST_BANDWIDTH = 0.6  # of the model's own; audio with less is refused
 SYNTHETIC = "This model was trained on SYNTHETIC voices. Its answers say nothing about real speech."
 UNCALIBRATED = "This model has no calibration, for lack of labelled trials: it gives a score and no decision."
-
-
-@dataclass(frozen=True)
-class Voiceprint:
-    """All that a model keeps of some speech. Voiceprints of one speaker add up."""
-
-    statistics: Sequence[Floats]  # for each member of the ensemble
-    seconds: float  # of speech
-    recordings: frozenset[str]  # digests of the samples
-
-    def __add__(self, other: "Voiceprint") -> "Voiceprint":
-        statistics = [ours + theirs for ours, theirs in zip(self.statistics, other.statistics, strict=True)]
-        return Voiceprint(statistics, self.seconds + other.seconds, self.recordings | other.recordings)
+UNGUARDED = (
+    "This model is from bagvox 0.1, which could not tell when a shared room, noise or microphone makes strangers seem "
+    "alike, so it gives a score and no decision. For decisions, run the recipe again and enrol in a new store, or keep "
+    "your store and calibrate the model on folders of speakers: bagvox adapt --model {model} VOICES OUT."
+)
+REMEDY = (
+    "Record as the calibration's speakers did, or calibrate on folders of speakers who were recorded like this: "
+    "bagvox adapt --model {model} VOICES OUT."
+)
+REPEATED = "This very recording is also {where}, so the answer says nothing about a new one."
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Decision:
     score: float  # as in the recipe's score files
     spread: float  # the standard deviation of the ensemble's scores
     seconds: tuple[float, float]  # of speech: enrolled, and tested
-    llr: float | None = None  # the natural-log likelihood ratio; None from a model without a calibration
+    llr: float | None = None  # the natural-log likelihood ratio; None where no calibration applies
     llr_range: tuple[float, float] | None = None  # from the lowest member's score to the highest's
     accept: bool | None = None  # None where no decision can be vouched for
     threshold: float | None = None  # on the score
@@ -58,38 +58,73 @@ class Decision:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Heard:
+    """Some audio as a model's front ends hear it."""
+
+    features: list[tuple[Floats, Bools]]  # each member's cepstra, and which of them are speech
+    spectrogram: Spectrogram
+    seconds: float  # of speech
+    bandwidth: int
+
+
 class Model:
-    """The folder that the recipe leaves as `<exp>/model`."""
+    """The folder that the recipe leaves as `<exp>/model`, or that `bagvox adapt` makes."""
 
     def __init__(self, directory: PathLike) -> None:
         self.directory = Path(directory)
-        self._description = read_description(self.directory, KIND)
+        self.description = description = read_description(self.directory, KIND)
         try:
-            self.id: str = self._description["space_id"]  # models with the same id make the same voiceprints
-            self.synthetic: bool = self._description["synthetic"]
-            self._table = self._description["table"] and DurationTable.from_dict(self._description["table"])
-            self._frontends = [FrontEnd.from_dict(each) for each in self._description["frontends"]]
+            self.id: str = description["space_id"]  # models with the same id make the same voiceprints
+            self.synthetic: bool = description["synthetic"]
+            self.false_accept: float = description["false_accept"]  # the default risk, in percent
+            self.frontends = [FrontEnd.from_dict(each) for each in description["frontends"]]
+            self._guard = Guard.from_dict(description["guard"]) if description.get("guard") else None
+            self._table = DurationTable.from_dict(description["table"]) if self._guard else None
+            whole = is_whole(self.directory, description)
         except (KeyError, TypeError, ValueError) as error:
             raise BagvoxError(f"{self.directory}: its model.json is damaged ({error!r}); export it again") from None
+        if not whole:
+            raise BagvoxError(
+                f"{self.directory}: its member files are missing, damaged or from another model than its model.json; "
+                "copy the whole folder again, or export it again"
+            )
+
+    @cached_property
+    def spaces(self) -> list[Space]:
+        return [read_space(self.directory, self.description, n) for n in range(len(self.frontends))]
+
+    def limits(self, enrolled: int) -> list[str]:
+        """What this model cannot do for a store with so many speakers, in sentences."""
+        supported = self._table.always_supported if self._table else None
+        return [*self._standing_notes(), *abilities(supported, self.false_accept, enrolled)]
+
+    def hear(self, sound: Sound, name: object) -> Heard:
+        """Speech with too little bandwidth is refused."""
+        extractions = [Extraction(each.mfcc, each.vad) for each in self.frontends if each.mfcc and each.vad]
+        features = [extract(sound) for extract in extractions]
+        if sound.speech.sum() * STEP < MIN_SPEECH_SECONDS / 4:  # then a front end that goes by energy is wrong
+            features = [(cepstra, np.zeros_like(voiced)) for cepstra, voiced in features]
+        voiced, needed = features[0][1], max(each.mfcc.rate for each in extractions) // 2
+        hertz = bandwidth(sound.at(sound.rate), sound.rate)
+        if voiced.any() and hertz < LEAST_BANDWIDTH * needed:
+            raise BagvoxError(
+                f"{name} has speech up to {hertz} Hz, and this model needs {needed} Hz; "
+                "use a model that was trained on audio like it"
+            )
+        seconds = int(voiced.sum()) * self.frontends[0].frame_seconds
+        return Heard(features, Spectrogram.of(sound, voiced, extractions[0].mfcc), seconds, hertz)
 
     def voiceprint(self, audio: PathLike, channel: int = MIX) -> Voiceprint:
         """Of one file. Its channels are mixed, unless one is chosen, counting from 1."""
-        sound = read_audio(Source(os.fspath(audio), channel))
-        frontends = self._frontends
-        extractions = [Extraction(each.mfcc, each.vad) for each in frontends if each.mfcc and each.vad]
-        needed = max(extraction.mfcc.rate for extraction in extractions)
-        if (rate := real_rate(sound.samples, sound.rate)) < needed:
-            raise BagvoxError(
-                f"{audio} has speech up to {rate // 2} Hz, and this model needs {needed // 2} Hz; "
-                "use a model that was trained on audio like it"
-            )
-        frames = [
-            each.processing(*extract(sound.samples, sound.rate))
-            for each, extract in zip(frontends, extractions, strict=True)
+        read = read_audio(Source(os.fspath(audio), channel))
+        heard = self.hear(Sound(read.samples, read.rate), audio)
+        statistics = [
+            collect(space.ubm, space.frontend.processing(*features))
+            for space, features in zip(self.spaces, heard.features, strict=True)
         ]
-        statistics = [collect(space.ubm, each) for space, each in zip(self._spaces, frames, strict=True)]
-        recording = hashlib.sha256(sound.samples.data).hexdigest()
-        return Voiceprint(statistics, len(frames[0]) * frontends[0].frame_seconds, frozenset([recording]))
+        recordings = frozenset([hashlib.sha256(read.samples.data).hexdigest()])
+        return Voiceprint(statistics, heard.seconds, recordings, heard.spectrogram.profile(), heard.bandwidth)
 
     def compare(
         self, first: PathLike, second: PathLike, false_accept: float | None = None, channel: int = MIX
@@ -101,70 +136,122 @@ class Model:
     def decide(
         self, enrolled: Mapping[str, Voiceprint], test: Voiceprint, false_accept: float | None = None
     ) -> dict[str, Decision]:
-        """Try a test against each voiceprint. The risk is that of falsely accepting any of them."""
+        """Try a test against each voiceprint, the best match first. The risk is that of falsely accepting any."""
         if false_accept is not None and not 0 < false_accept < 100:
             raise BagvoxError("the false-accept rate is in percent, and must be between 0 and 100")
-        members = np.empty((len(enrolled), len(self._spaces)), np.float32)
-        for index, space in enumerate(self._spaces):
-            voices: Voices = space.embed([each.statistics[index] for each in (*enrolled.values(), test)])
-            members[:, index] = voices[:-1].compare(voices[-1:], space.scoring.norm)[:, 0]
-        notes = [SYNTHETIC] * self.synthetic + [UNCALIBRATED] * (not self._table)
-        decisions = [
-            Decision(float(row.mean()), float(row.std()), (round(each.seconds, 2), round(test.seconds, 2)), notes=notes)
-            for row, each in zip(members.astype(np.float64), enrolled.values(), strict=True)
-        ]
-        if self._table:
-            decisions = self._judge(self._table, decisions, members, false_accept)
-        return dict(zip(enrolled, decisions, strict=True))
-
-    def _judge(
-        self, table: DurationTable, scored: list[Decision], members: Floats, asked: float | None
-    ) -> list[Decision]:
-        scores, (first, second) = (
-            np.array([each.score for each in scored]),
-            np.array([each.seconds for each in scored]).T,
-        )
-        rate, count, notes = self._description["false_accept"] if asked is None else asked, len(scored), []
-        # Each of the comparisons gets an equal share of the risk.
-        thresholds, supported = table.thresholds(first, second, rate / count), table.supported(first, second)
-        risk = min(max(rate, count * supported), 100)
-        vouched = risk == rate or (asked is None and supported <= MAX_DEFAULT_RATE and risk < MAX_DEFAULT_RISK)
-        if risk > rate:
-            against = f" against {count} speakers" * (count > 1)
-            notes.append(
-                f"The calibration has too few people to vouch for {rate:g}% false accepts{against}. The threshold "
-                f"aims at that, but only {math.ceil(risk * 10) / 10:g}% is supported."
-                + " Nothing is accepted unless that rate is asked for."
-                * (not vouched)
-            )
-        if max(*first, *second) > 4 * table.longer[-1] or np.minimum(first, second).max() > 4 * table.shorter[-1]:
-            notes.append(
-                f"This is far more speech than the calibration had ({table.longer[-1]:.0f} s against "
-                f"{table.shorter[-1]:.0f} s), so the ratio and the risk are extrapolated."
-            )
-        ratios, lows, highs = (table.ratios(each, first, second) for each in (scores, members.min(1), members.max(1)))
-        return [
-            replace(
-                each,
+        members, decisions = self._score(enrolled, test)
+        if not self._table:
+            return _ranked(decisions, members.mean(axis=1))
+        rate, count = self.false_accept if false_accept is None else false_accept, len(enrolled)
+        lenient = false_accept is None and count == 1  # then a larger risk may be stated in its place
+        aim = default_aim(self._table.always_supported, rate) if lenient else rate / count  # an equal share for each
+        verdicts = self._verdicts(members, enrolled, test, aim)
+        risk = min(max(rate, aim, count * self._table.supported(verdicts.first.seconds, verdicts.second.seconds)), 100)
+        vouched = risk == rate or (lenient and risk <= MAX_DEFAULT_RATE)
+        notes = [*_risk_notes(rate, risk, count, vouched), *_duration_notes(verdicts)]
+        ratios, lows, highs = (verdicts.ratios(pick(members, axis=1)) for pick in (np.mean, np.min, np.max))
+        doubtful, accepted = verdicts.doubtful, verdicts.accepted
+        for n, (name, scored) in enumerate(decisions.items()):
+            if doubtful[n]:
+                doubts = self._doubts(verdicts, n, name, enrolled[name], test)
+                decisions[name] = replace(scored, notes=[*scored.notes, *doubts])
+                continue
+            decisions[name] = replace(
+                scored,
                 llr=float(ratios[n]),
                 llr_range=(float(lows[n]), float(highs[n])),
-                accept=(vouched or None) if scores[n] > thresholds[n] else False,
-                threshold=float(thresholds[n]),
+                accept=(vouched or None) if accepted[n] else False,
+                threshold=float(scored.score - verdicts.margins[n] + verdicts.allowances[n]),
                 false_accept=risk,
-                notes=each.notes + notes,
+                notes=[*scored.notes, *notes],
             )
-            for n, each in enumerate(scored)
+        return _ranked(decisions, verdicts.margins)
+
+    def rank(self, enrolled: Mapping[str, Voiceprint], test: Voiceprint) -> dict[str, Decision]:
+        """The scores alone, in the order of `decide`."""
+        members, decisions = self._score(enrolled, test)
+        if not self._table:
+            return _ranked(decisions, members.mean(axis=1))
+        return _ranked(decisions, self._verdicts(members, enrolled, test, self.false_accept / len(enrolled)).margins)
+
+    def _score(self, enrolled: Mapping[str, Voiceprint], test: Voiceprint) -> tuple[Floats, dict[str, Decision]]:
+        """The members' scores [enrolled, members], and answers that hold no more than those."""
+        members = np.empty((len(enrolled), len(self.spaces)))
+        for index, space in enumerate(self.spaces):
+            voices = space.embed([each.statistics[index] for each in (*enrolled.values(), test)])
+            members[:, index] = voices[:-1].compare(voices[-1:], space.scoring.norm)[:, 0].astype(np.float32)
+        decisions, standing = {}, self._standing_notes()
+        for row, (name, each) in zip(members, enrolled.items(), strict=True):
+            where = f"in the enrolment of {name}" if name else "the other file"
+            repeated = [REPEATED.format(where=where)] if each.recordings & test.recordings else []
+            seconds = round(each.seconds, 2), round(test.seconds, 2)
+            decisions[name] = Decision(float(row.mean()), float(row.std()), seconds, notes=[*standing, *repeated])
+        return members, decisions
+
+    def _verdicts(self, members: Floats, enrolled: Mapping[str, Voiceprint], test: Voiceprint, rate: float) -> Verdicts:
+        assert self._table
+        speech = self._speech([*enrolled.values(), test])
+        return Verdicts.of(self._table, members.mean(axis=1), speech[:-1], speech[[-1] * len(enrolled)], rate)
+
+    def _speech(self, voiceprints: Sequence[Voiceprint]) -> Speech:
+        assert self._guard
+        unknown = Profile.empty(len(self._guard.levels))
+        profiles = Profile(np.array([(each.profile or unknown).sums for each in voiceprints]))
+        by_member = [[s.narrowness(each.statistics[n]) for each in voiceprints] for n, s in enumerate(self.spaces)]
+        deviations = self._guard.deviations(Traits(profiles, np.mean(by_member, axis=0)))
+        return Speech(np.array([each.seconds for each in voiceprints]), deviations)
+
+    def _doubts(self, verdicts: Verdicts, trial: int, name: str, enrolled: Voiceprint, test: Voiceprint) -> list[str]:
+        """Why a trial gets no decision, and the remedy."""
+        first, second = verdicts.first.deviations[trial], verdicts.second.deviations[trial]
+        titles = (f"The enrolment of {name}", "The recording") if name else ("The first file", "The second file")
+        doubts = [
+            f"{title} is unlike the recordings that this model was calibrated on: {self._cause(side.own, each)}."
+            for title, side, each in zip(titles, (first, second), (enrolled, test), strict=True)
+            if side.far
+        ] or [
+            "The voices seem alike, but both recordings differ from those that this model was calibrated on in the "
+            f"same way, which could explain that: {self._cause(first.shared(second), enrolled + test)}."
         ]
+        return [*doubts, REMEDY.format(model=shlex.quote(str(self.directory)))]
 
-    @cached_property
-    def _spaces(self) -> list[Space]:
-        return [read_space(self.directory, self._description, n) for n in range(len(self._frontends))]
+    def _cause(self, deviations: Floats, voiceprint: Voiceprint) -> str:
+        options = self.frontends[0].mfcc
+        if options and 0 < voiceprint.bandwidth < 0.8 * options.rate / 2:
+            return f"the speech reaches only {voiceprint.bandwidth} Hz, and {describe(deviations)}"
+        return describe(deviations)
+
+    def _standing_notes(self) -> list[str]:
+        notes = [SYNTHETIC] if self.synthetic else []
+        if self.description["format_version"] == 1:
+            notes.append(UNGUARDED.format(model=shlex.quote(str(self.directory))))
+        elif not self._table:
+            notes.append(UNCALIBRATED)
+        return notes
 
 
-def enough(voiceprint: Voiceprint, name: object) -> Voiceprint:
-    """Refuse too little speech."""
-    if voiceprint.seconds < MIN_SPEECH_SECONDS:
-        raise BagvoxError(
-            f"{name} has {voiceprint.seconds:.2f} s of speech; at least {MIN_SPEECH_SECONDS:g} s is needed"
-        )
-    return voiceprint
+def _ranked(decisions: dict[str, Decision], margins: Floats) -> dict[str, Decision]:
+    """By the margin over the threshold, since scores grow with the duration and ratios level off."""
+    names = list(decisions)
+    return {names[n]: decisions[names[n]] for n in np.argsort(-margins, kind="stable")}
+
+
+def _risk_notes(rate: float, risk: float, count: int, vouched: bool) -> list[str]:
+    if risk == rate:
+        return []
+    against = f" against {count} speakers" if count > 1 else ""
+    note = (
+        f"The calibration has too few people to vouch for {rate:g}% false accepts{against}; that takes "
+        f"{people_needed(rate / count)}. With these, only {rounded_up(risk)} is supported."
+    )
+    return [note if vouched else f"{note} Nothing is accepted unless that rate is asked for."]
+
+
+def _duration_notes(verdicts: Verdicts) -> list[str]:
+    sides, table = np.sort([verdicts.first.seconds, verdicts.second.seconds], axis=0), verdicts.table
+    if sides[1].max() <= 4 * table.longer[-1] and sides[0].max() <= 4 * table.shorter[-1]:
+        return []
+    return [
+        f"This is far more speech than the calibration had ({table.longer[-1]:.0f} s against "
+        f"{table.shorter[-1]:.0f} s), so the ratio and the risk are extrapolated."
+    ]

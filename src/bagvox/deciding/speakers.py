@@ -5,8 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from bagvox.deciding.model import Decision, Model, PathLike, enough
+from bagvox.deciding.model import Decision, Model, PathLike
 from bagvox.deciding.store import open_store
+from bagvox.deciding.voiceprint import enough
 from bagvox.errors import BagvoxError
 from bagvox.io.sources import MIX
 from bagvox.settings.options import suggestion
@@ -19,6 +20,11 @@ class Identification:
     name: str | None  # None for "unknown", and where there is no decision
     accept: bool | None
     ranking: dict[str, Decision]  # every enrolled speaker, the best match first
+
+    @property
+    def best_match(self) -> str:
+        """The likeliest of those enrolled. It is unconfirmed, unless it is also the `name`."""
+        return next(iter(self.ranking))
 
 
 class Speakers:
@@ -51,17 +57,28 @@ class Speakers:
         test = enough(self._model.voiceprint(audio, channel), audio)
         return self._model.decide({name: enrolled}, test, false_accept)[name]
 
-    def identify(self, audio: PathLike, false_accept: float | None = None, channel: int = MIX) -> Identification:
-        """Which enrolled speaker is this, if any? The risk is that of naming anyone for a stranger."""
+    def identify(
+        self, audio: PathLike, false_accept: float | None = None, channel: int = MIX, closed_set: bool = False
+    ) -> Identification:
+        """Which enrolled speaker is this, if any? The risk is that of naming anyone for a stranger.
+
+        With `closed_set`, the speaker is known to be one of those enrolled: the best is named, and no risk is stated.
+        """
+        if closed_set and false_accept is not None:
+            raise BagvoxError("a closed set has no strangers, so it takes no false-accept rate; give one or the other")
         with open_store(self.directory, self._model) as store:
             enrolled = {name: store.read(name) for name in store.listing()}
         if not enrolled:
             raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
-        decisions = self._model.decide(enrolled, enough(self._model.voiceprint(audio, channel), audio), false_accept)
-        # By the margin over the threshold, since ratios level off at bounds that differ with the duration.
-        names = sorted(decisions, key=lambda name: (decisions[name].threshold or 0) - decisions[name].score)
-        accept = decisions[names[0]].accept
-        return Identification(names[0] if accept else None, accept, {name: decisions[name] for name in names})
+        test = enough(self._model.voiceprint(audio, channel), audio)
+        if closed_set:
+            ranking = self._model.rank(enrolled, test)
+            return Identification(next(iter(ranking)), True, ranking)
+        # Naming the rate rules out the larger risk that a model from few people would otherwise state.
+        rate = self._model.false_accept if false_accept is None else false_accept
+        ranking = self._model.decide(enrolled, test, rate)
+        name, best = next(iter(ranking.items()))
+        return Identification(name if best.accept else None, best.accept, ranking)
 
     def listing(self) -> dict[str, tuple[float, int]]:
         """Each speaker's seconds of speech and number of recordings."""

@@ -6,13 +6,17 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from bagvox.deciding.model import EARLIER_MODELS, Model, Voiceprint
+from bagvox.deciding.model import Model
+from bagvox.deciding.shelf import find_earlier
+from bagvox.deciding.voiceprint import Voiceprint
 from bagvox.errors import BagvoxError
+from bagvox.features.profile import Profile
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a voiceprint of version 1 has no profile and no bandwidth, and stays so in a later store
 DATABASE = "speakers.db"
 TABLES = (
     "CREATE TABLE model (id TEXT NOT NULL, place TEXT NOT NULL)",
@@ -35,13 +39,17 @@ class Store:
         query = "SELECT seconds, recordings, arrays FROM speakers WHERE name = ?"
         seconds, recordings, blob = self._database.execute(query, [name]).fetchone()
         with np.load(io.BytesIO(blob)) as arrays:
-            return Voiceprint([arrays[key] for key in arrays.files], seconds, frozenset(recordings.split()))
+            statistics = [arrays[key] for key in arrays.files if key.startswith("arr_")]
+            sound = (Profile(arrays["profile"]), int(arrays["bandwidth"])) if "profile" in arrays else (None, 0)
+        return Voiceprint(statistics, seconds, frozenset(recordings.split()), *sound)
 
     def write(self, name: str, voiceprint: Voiceprint) -> None:
         blob = io.BytesIO()
-        np.savez(blob, *voiceprint.statistics)
+        sound: Any = voiceprint.profile and {"profile": voiceprint.profile.sums, "bandwidth": voiceprint.bandwidth}
+        np.savez(blob, *voiceprint.statistics, **sound or {})
         row = name, voiceprint.seconds, " ".join(sorted(voiceprint.recordings)), blob.getvalue()
         self._database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?)", row)
+        self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def remove(self, name: str) -> None:
         self._database.execute("DELETE FROM speakers WHERE name = ?", [name])
@@ -69,7 +77,7 @@ def open_store(directory: Path, model: Model | None, *, write: bool = False, cre
                 for statement in (*TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
                     database.execute(statement)
                 database.execute("INSERT INTO model VALUES (?, ?)", [model.id, str(model.directory.resolve())])
-            elif version != FORMAT_VERSION:
+            elif version not in range(1, FORMAT_VERSION + 1):
                 raise BagvoxError(f"{directory} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
             if model:
                 _require_model(directory, model, *database.execute("SELECT id, place FROM model").fetchone())
@@ -81,8 +89,7 @@ def open_store(directory: Path, model: Model | None, *, write: bool = False, cre
 
 def _require_model(directory: Path, model: Model, wanted: str, place: str) -> None:
     if wanted != model.id:
-        kept = (folder.parent / EARLIER_MODELS / wanted for folder in (model.directory, Path(place)))
-        found = next((folder for folder in kept if folder.exists()), place)
+        found = find_earlier(wanted, model.directory) or find_earlier(wanted, Path(place)) or place
         raise BagvoxError(
             f"{directory} was made with another model ({wanted}, not {model.id}); use --model {found}, "
             "or enrol the speakers again in a new store"

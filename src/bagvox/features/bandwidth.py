@@ -1,4 +1,4 @@
-"""Telling telephone-band audio that was saved at a higher sample rate."""
+"""How high the speech in a recording reaches, whatever its sample rate claims."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -6,21 +6,56 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bagvox.arrays import Floats
 
 TELEPHONE_RATE = 8000
-INSIDE, OUTSIDE = (2000, 3400), (4800, 7000)  # Hz
-# In wideband speech the second band is seldom 30 dB below the first. After upsampling it is 40 or more below,
-# unless the audio is so quiet that the noise of rounding to 16 bits, with or without dither, fills the gap.
-CLIFF_DB, QUIET_CLIFF_DB, ROUNDING_POWER = 38, 20, 0.35
-MAX_FRAMES = 200
+WIDEBAND = 8000  # Hz; nothing above this is looked at
+BAND = 250  # Hz
+BINS_PER_BAND, MAX_FRAMES = 8, 300
+# Speech fades with frequency, but never by this much within a few bands. A filter's cliff may end in steady noise,
+# which makes it lower.
+CLIFF_DB, CLIFF_INTO_NOISE_DB, STEADY_DB = 30, 15, 1.5
+# Upsampling without a filter leaves a mirror image of the speech above half the old sample rate.
+FOLDS, MIRROR_CORRELATION = (4000, 5512.5, 6000), 0.4
 
 
-def real_rate(samples: Floats, rate: int) -> int:
-    """8000 if the audio holds nothing above the telephone band, and otherwise its own sample rate."""
-    size = rate // 32
-    if rate < 2.1 * OUTSIDE[0] or len(samples) < 4 * size:
-        return rate
-    frames = sliding_window_view(samples, size)[:: max(2 * size, len(samples) // MAX_FRAMES)]
-    window, hertz = np.hanning(size), np.fft.rfftfreq(size, 1 / rate)
-    power = (np.abs(np.fft.rfft(frames * window)) ** 2).mean(axis=0) / (window @ window) + 1e-9
-    inside, outside = (np.median(power[(low < hertz) & (hertz < high)]) for low, high in (INSIDE, OUTSIDE))
-    cliff = QUIET_CLIFF_DB if outside < ROUNDING_POWER else CLIFF_DB
-    return TELEPHONE_RATE if 10 * np.log10(inside / outside) > cliff else rate
+def bandwidth(samples: Floats, rate: int) -> int:
+    """In Hz, to the nearest 500 if that is 6000 or less, and otherwise half the sample rate."""
+    size = round(rate * BINS_PER_BAND / BAND)
+    if len(samples) < 8 * size:
+        return rate // 2
+    frames = sliding_window_view(samples, size)[:: max(size, len(samples) // MAX_FRAMES)]
+    frames = frames[frames.any(axis=1)] * np.hanning(size).astype(np.float32)
+    bands = min(rate // 2, WIDEBAND) // BAND
+    power = np.abs(np.fft.rfft(frames)[:, : bands * BINS_PER_BAND]) ** 2 + np.float32(1e-3)
+    if len(power) < 8:
+        return rate // 2
+    limits = [*_cliffs(power.reshape(len(power), bands, -1).mean(axis=2)), *_mirrors(power, rate / size)]
+    return min([rate // 2, *(500 * round(limit / 500) for limit in limits if limit < 6250)])
+
+
+def _cliffs(power: Floats) -> list[float]:
+    """The top of the speech, if it ends in a cliff. `power` is [frames, bands]."""
+    levels = 10 * np.log10(power.mean(axis=0))
+    steady = levels - 10 * np.log10(np.median(power, axis=0)) < STEADY_DB
+    for edge in range(len(levels) - 4, 2000 // BAND, -1):
+        before, after = slice(edge - 3, edge), slice(edge + 3, None)
+        below, above = np.median(levels[before]), max(levels[after][:4].max(), np.median(levels[after]))
+        drop = CLIFF_INTO_NOISE_DB if steady[after].all() and not steady[before].any() else CLIFF_DB
+        if below - above > drop and levels[edge - 1] > below - 10:
+            shelf = np.median(levels[edge - 5 : edge])
+            return [BAND * (np.flatnonzero(levels[: edge + 3] > shelf - 6)[-1] + 0.9)]
+    return []
+
+
+def _mirrors(power: Floats, spacing: float) -> list[float]:
+    """The folds about which the fine detail of the louder frames' spectra repeats. `power` is [frames, bins]."""
+    upper = power[:, 2000 // BAND * BINS_PER_BAND :].sum(axis=1)
+    levels = np.log(power[upper >= np.median(upper)])
+    detail = levels[:, 2:] - levels[:, :-2]  # the slope at bin n + 1, which a mirror turns over
+    detail -= detail.mean(axis=0)
+    found = []
+    for fold in FOLDS:
+        higher = np.arange(round((fold + 500) / spacing), min(round((fold + 2500) / spacing), detail.shape[1]))
+        if len(higher) >= 2 * BINS_PER_BAND:
+            image, source = detail[:, higher - 1], detail[:, round(2 * fold / spacing) - higher - 1]
+            if -np.vdot(image, source) > MIRROR_CORRELATION * np.linalg.norm(image) * np.linalg.norm(source):
+                found.append(fold)
+    return found

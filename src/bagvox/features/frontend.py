@@ -1,12 +1,14 @@
 """A front end: the static features that archives hold, and what is done to them on reading."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from bagvox.arrays import Bools, Floats
 from bagvox.errors import require
+from bagvox.features import speech
 from bagvox.features.mfcc import MfccOptions, mfcc
 from bagvox.features.resample import resample
 from bagvox.features.transforms import add_deltas, rasta, sliding_mean
@@ -17,6 +19,23 @@ MIN_SPEECH_FRAMES = 10
 NO_SPEECH_SCORE = -1e6
 
 
+class Sound:
+    """Samples on the 16-bit scale, and what several front ends need of them, each worked out once."""
+
+    def __init__(self, samples: Floats, rate: int) -> None:
+        self.rate, self._by_rate = rate, {rate: samples}
+
+    def at(self, rate: int) -> Floats:
+        if rate not in self._by_rate:
+            self._by_rate[rate] = resample(self._by_rate[self.rate], self.rate, rate)
+        return self._by_rate[rate]
+
+    @cached_property
+    def speech(self) -> Bools:
+        """Whether the detector hears speech, every `speech.STEP` seconds."""
+        return speech.find_speech(self.at(speech.RATE))
+
+
 @dataclass(frozen=True)
 class Extraction:
     """How an archive's cepstra and voice activity are made from audio."""
@@ -24,9 +43,13 @@ class Extraction:
     mfcc: MfccOptions
     vad: VadOptions
 
-    def __call__(self, samples: Floats, rate: int) -> tuple[Floats, Bools]:
-        cepstra = mfcc(resample(samples, rate, self.mfcc.rate), self.mfcc)
-        return cepstra, detect_voice(cepstra[:, 0], self.vad)
+    def __call__(self, sound: Sound) -> tuple[Floats, Bools]:
+        cepstra = mfcc(sound.at(self.mfcc.rate), self.mfcc)
+        voiced = detect_voice(cepstra[:, 0], self.vad)
+        if self.vad.vad_detector:
+            steps = (self.mfcc.frame_centres(len(cepstra)) / speech.STEP).astype(int)
+            voiced &= np.append(sound.speech, False).take(steps, mode="clip")
+        return cepstra, voiced
 
 
 @dataclass(frozen=True)
@@ -39,6 +62,7 @@ class Processing:
     delta_window: int = 2
     mean_norm: Literal["none", "utterance", "sliding"] = "none"
     cmn_window: int = 300
+    variance_norm: bool = False
 
     def __post_init__(self) -> None:
         require(0 <= self.delta_order <= 3, "delta-order must be between 0 and 3")
@@ -60,7 +84,8 @@ class Processing:
             frames = frames - frames[voiced].mean(axis=0)
         elif self.mean_norm == "sliding":
             frames = frames - sliding_mean(frames, self.cmn_window)
-        return np.ascontiguousarray(frames[voiced], np.float32)
+        frames = np.ascontiguousarray(frames[voiced], np.float32)
+        return frames / np.maximum(frames.std(axis=0), 1e-3) if self.variance_norm else frames
 
 
 @dataclass(frozen=True)

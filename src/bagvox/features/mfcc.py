@@ -75,6 +75,10 @@ class MfccOptions:
     def top_freq(self) -> float:
         return self.high_freq if self.high_freq > 0 else self.rate / 2 + self.high_freq
 
+    def frame_centres(self, count: int) -> Floats:
+        """In seconds."""
+        return (np.arange(count) * self.shift + (self.window_size if self.snip_edges else self.shift) / 2) / self.rate
+
     def limited_to(self, rate: int) -> "MfccOptions":
         """These options for audio that has only the bandwidth of a sample rate of `rate`."""
         if rate >= self.rate:
@@ -99,7 +103,7 @@ def mfcc(samples: Floats, options: MfccOptions) -> Floats:
             frames = sliding_window_view(rest, size)[::shift][: len(block)]
             rest, step = (frames + options.dither * noise.standard_normal(frames.shape, np.float32)).ravel(), size
         energies = _analyser(options)(rest, step, len(block))
-        np.matmul(np.log(np.maximum(energies[:, :-2], EPSILON)), _cosines(options), out=block)
+        np.matmul(np.log(np.maximum(energies[:, :-2], EPSILON)), cosines(options), out=block)
         if options.use_energy:
             block[:, 0] = np.log(
                 np.maximum(energies[:, -2 if options.raw_energy else -1], max(options.energy_floor, EPSILON))
@@ -140,7 +144,7 @@ def _filterbank(options: MfccOptions) -> Floats:
 
 
 @cache
-def _cosines(options: MfccOptions) -> Floats:
+def cosines(options: MfccOptions) -> Floats:
     """The orthonormal DCT-II [filters, cepstra], times the lifter."""
     bins, orders = options.num_mel_bins, np.arange(options.num_ceps)
     basis = np.sqrt(np.where(orders, 2, 1) / bins) * np.cos(np.outer(np.arange(bins) + 0.5, orders) * np.pi / bins)

@@ -20,6 +20,8 @@ class VadOptions:
     vad_proportion_threshold: float = 0.6
     # If positive, a frame must also be within this many nats of the loud ones, and clear of the quiet ones.
     vad_range: float = field(default=0, metadata={"kaldi": False})
+    # If true, a frame must also be one in which the speech detector hears speech. That takes audio.
+    vad_detector: bool = field(default=False, metadata={"kaldi": False})
 
     def __post_init__(self) -> None:
         require(self.vad_energy_mean_scale >= 0, "vad-energy-mean-scale must not be negative")

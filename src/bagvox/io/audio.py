@@ -132,12 +132,14 @@ def _check_header(sound: soundfile.SoundFile) -> None:
 
 def _read_channel(sound: soundfile.SoundFile, channel: int) -> Floats:
     samples = np.empty(sound.frames, np.float32)
-    filled = 0
+    filled, mixing, energies = 0, channel == MIX and sound.channels > 1, np.zeros(sound.channels)
     kind, scale = ("int16", 1) if sound.subtype == "PCM_16" else ("float32", FULL_SCALE)
     while wanted := min(2**20 // sound.channels, len(samples) - filled):
         if not len(block := sound.read(wanted, kind, always_2d=True)):
             break
-        mono = block.mean(axis=1) if channel == MIX and sound.channels > 1 else block[:, max(channel - 1, 0)]
+        mono = block.mean(axis=1) if mixing else block[:, max(channel - 1, 0)]
+        if mixing:
+            energies += np.einsum("ij,ij->j", block, block, dtype=np.float64) * scale**2
         np.multiply(mono, np.float32(scale), out=samples[filled : filled + len(block)])
         filled += len(block)
     if filled < sound.frames and sound.format != "MP3":  # an MP3's length is only an estimate
@@ -147,4 +149,8 @@ def _read_channel(sound: soundfile.SoundFile, channel: int) -> Floats:
     samples = samples[:filled]
     if sound.subtype in ("FLOAT", "DOUBLE") and not np.abs(samples).max() < FULL_SCALE**2 * 2:
         raise ValueError("holds samples that are not numbers, or far beyond full scale")
+    # Unrelated channels keep 1/N of their mean energy in a mix. With far less, one is wired the wrong way round.
+    if mixing and np.einsum("i,i", samples, samples, dtype=np.float64) < energies.mean() / sound.channels / 2:
+        sound.seek(0)
+        return _read_channel(sound, int(energies.argmax()) + 1)
     return samples

@@ -1,6 +1,7 @@
 """Kaldi data directories."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -98,6 +99,15 @@ class DataDir:
         if self.mfcc_conf:
             write_lines(directory / MFCC_CONF, self.mfcc_conf)
         write_table(directory / "spk2utt", {spk: " ".join(utts) for spk, utts in self.spk2utt().items()})
+
+
+def at_speed(name: str, speed: float) -> str:
+    """The id of a speaker or an utterance that is played faster or slower, as Kaldi's scripts write it."""
+    return name if speed == 1 else f"sp{speed:g}-{name}"
+
+
+def at_own_speed(name: str) -> str:
+    return re.sub(r"^sp\d(\.\d+)?-", "", name)
 
 
 def read_data_dir(directory: Path, problems: Problems | None = None, features: bool | None = None) -> DataDir:

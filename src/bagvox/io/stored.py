@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from bagvox.errors import BagvoxError
 from bagvox.files import read_json, replacing, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks some fields, and is read as it is
 DESCRIPTION = "model.json"
 
 
@@ -26,7 +26,7 @@ def read_description(directory: Path, kind: str) -> dict[str, Any]:
     description = read_json(path)
     if not isinstance(description, dict) or description.get("kind") != kind:
         raise BagvoxError(f"{path} does not describe a '{kind}' directory")
-    if (version := description.get("format_version")) != FORMAT_VERSION:
+    if (version := description.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise BagvoxError(f"{path} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
     return description
 

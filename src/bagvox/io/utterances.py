@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from bagvox.arrays import Bools, Floats
 from bagvox.errors import BagvoxError
-from bagvox.features.frontend import Extraction
-from bagvox.features.resample import resample
+from bagvox.features.frontend import Extraction, Sound
 from bagvox.features.vad import detect_voice
 from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import Audio, read_audio
@@ -33,10 +32,15 @@ class Recording:
                 raise BagvoxError(
                     f"{self.source.path or self.source.entry()} is at {audio.rate} Hz, not {options.rate}; {remedy}"
                 )
-        for name, segment in self.segments.items():
-            samples = cut(audio, name, segment)
-            at = {rate: resample(samples, audio.rate, rate) for rate in {each.mfcc.rate for each in extractions}}
-            yield name, [extract(at[extract.mfcc.rate], extract.mfcc.rate) for extract in extractions]
+        for name, sound in self._sounds(audio):
+            yield name, [extract(sound) for extract in extractions]
+
+    def sounds(self) -> Iterator[tuple[str, Sound]]:
+        """Each utterance's audio."""
+        return self._sounds(read_audio(self.source))
+
+    def _sounds(self, audio: Audio) -> Iterator[tuple[str, Sound]]:
+        return ((name, Sound(cut(audio, name, segment), audio.rate)) for name, segment in self.segments.items())
 
 
 @dataclass(frozen=True)

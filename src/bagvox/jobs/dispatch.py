@@ -51,7 +51,8 @@ class Jobs:
         count = min(self.count, len(waiting))
         logs = work.directory / "log"
         for old in logs.glob(f"{name}.*.log"):
-            old.unlink()
+            if old.stem.removeprefix(f"{name}.").isdecimal():  # a job's, and not somebody's notes
+                old.unlink()
         with tempfile.TemporaryDirectory(dir=work.scratch, ignore_cleanup_errors=True) as folder:
             # Users' paths travel in this file, where no runner can expand them. It lasts only for this call.
             queue = Path(folder)

@@ -4,9 +4,18 @@ from typing import Literal
 
 import numpy as np
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Floats, Ints
 
 Norm = Literal["none", "z", "t", "s", "as"]
+
+
+def without_nearest_person(scores: Floats, people: Ints) -> Floats:
+    """Scores [voices, cohort] without those on the person whom each voice is most like, who may be the speaker.
+
+    So a background speaker is normalised as a stranger is. Rows stay equally long by losing their lowest scores.
+    """
+    nearest = people[scores.argmax(axis=1)]
+    return np.sort(np.where(people == nearest[:, None], -np.inf, scores))[:, np.bincount(people).max() :]
 
 
 def cohort_statistics(scores: Floats, norm: Norm, top: int) -> Floats:

@@ -2,20 +2,28 @@
 
 A supervector is the shift of all a UBM's means under MAP, in units of standard deviations, with each component
 weighted by the root of its weight. Whitening shrinks the directions in which short stretches of background speech
-vary most, which are mainly those of the words spoken and of the room.
+vary most, which are mainly those of the words spoken, the room, the noise and the channel.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from bagvox.arrays import Floats, Ints
+from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
 from bagvox.models.gmm import Gmm, split_statistics
-from bagvox.models.normalisation import Norm, cohort_statistics, normalise
+from bagvox.models.normalisation import Norm, cohort_statistics, normalise, without_nearest_person
 
-ROWS_AT_ONCE = 64
+ROWS_AT_ONCE, VOICES_PER_PRODUCT = 64, 128
+KINDS_OF_SOUND = 8
+SPREAD_DIRECTIONS = 3000  # the regularisation is the covariance's trace, spread over at most this many
+# Differences between speakers count at half their size, and less where people are fewer than this. Otherwise each of
+# a few people would have a direction of their own, and whitening would wipe out their voices.
+MANY_PEOPLE = 250
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,13 @@ def supervectors(ubm: Gmm, statistics: Sequence[Floats], relevance: float) -> Fl
     return _unit(vectors)
 
 
+@dataclass(frozen=True)
+class BackgroundSpeaker:
+    person: int  # several speakers may be made from one person's recordings
+    chunks: Sequence[Floats]  # the statistics of short stretches
+    parts: int  # how many members of the cohort the chunks make
+
+
 @dataclass(frozen=True, eq=False)
 class Space:
     """One member of an ensemble: a front end, its UBM, the whitening and the cohort."""
@@ -66,33 +81,64 @@ class Space:
     directions: Floats  # float16 [rank, size], orthonormal
     shrinkage: Floats  # [rank]: the share that is removed along each direction
     cohort: Floats  # float16 [count, size]
+    people: Ints  # [count]: whom each member of the cohort is made from. If empty, the whole cohort always counts
 
     @classmethod
     def train(
-        cls, frontend: FrontEnd, ubm: Gmm, scoring: Scoring, chunks: Sequence[Floats], groups: Ints, rank: int
+        cls, frontend: FrontEnd, ubm: Gmm, scoring: Scoring, speakers: Iterable[BackgroundSpeaker], rank: int
     ) -> "Space":
-        """From the statistics of background chunks. The chunks of each group make one member of the cohort.
-
-        The covariance is regularised by adding its own mean eigenvalue in every direction.
-        """
-        vectors = supervectors(ubm, chunks, scoring.relevance_factor).astype(np.float32)
-        centre = vectors.mean(axis=0)
-        vectors -= centre
-        # There are fewer chunks than dimensions, so the eigenvectors come from the chunks' Gram matrix.
-        values, bases = np.linalg.eigh((vectors @ vectors.T).astype(np.float64))
-        kept = np.flatnonzero(values > max(values[-1] * 1e-5, 1e-9))[::-1][:rank]
-        directions = (bases[:, kept] / np.sqrt(values[kept])).T.astype(np.float32) @ vectors
-        shrinkage = 1 - (1 + values[kept] / values.mean()) ** -0.5
-        parts = frontend, ubm, scoring, centre, directions.astype(np.float16), shrinkage
-        members = [
-            np.sum([chunks[n] for n in np.flatnonzero(groups == group).tolist()], axis=0) for group in np.unique(groups)
-        ]
-        return cls(*parts, cls(*parts, np.empty(0))._whiten(members).astype(np.float16))
+        blocks, members, people = [], [], []
+        for speaker in speakers:
+            blocks.append(supervectors(ubm, speaker.chunks, scoring.relevance_factor).astype(np.float32))
+            for part in np.array_split(np.array(speaker.chunks), speaker.parts):
+                members.append(part.sum(axis=0))
+                people.append(speaker.person)
+        if len(members) < 2:
+            raise BagvoxError("the background has too little speech for a cohort; give it a few seconds at least")
+        centre = (np.sum([block.sum(axis=0) for block in blocks], axis=0) / sum(map(len, blocks))).astype(np.float32)
+        between = 0.5 * min(len(set(people)) / MANY_PEOPLE, 1) ** 0.5
+        for block in blocks:
+            block -= (1 - between) * block.mean(axis=0) + between * centre
+        parts = frontend, ubm, scoring, centre, *_whitening(blocks, rank)
+        cohort = cls(*parts, np.empty(0), np.empty(0, int))._whiten(members).astype(np.float16)
+        return cls(*parts, cohort, np.array(people if len(set(people)) > 2 else [], int))
 
     def embed(self, statistics: Sequence[Floats]) -> Voices:
         vectors = self._whiten(statistics)
-        scores = np.hstack([vectors @ rows.T for _, rows in _widened(self.cohort)])
+        scores: Floats = np.hstack([vectors @ rows.T for _, rows in _widened(self.cohort)])
+        scores = without_nearest_person(scores, self.people) if len(self.people) else scores
         return Voices(vectors.astype(np.float32), cohort_statistics(scores, self.scoring.norm, self.scoring.norm_top))
+
+    def narrowness(self, statistics: Floats) -> float:
+        """How much speech keeps to a few kinds of sound: the divergence of its counts from the UBM's weights."""
+        shares = (statistics[:, -1] + 1e-3) @ self._neighbours
+        shares /= shares.sum()
+        return float(shares @ np.log(shares / (self.ubm.weights @ self._neighbours)))
+
+    @cached_property
+    def _neighbours(self) -> Floats:
+        """Spreads each component's count over those nearest to it, since one voice, too, has its favourites."""
+        squares = np.square(self.ubm.means).sum(axis=1)
+        distances = squares[:, None] + squares - 2 * self.ubm.means @ self.ubm.means.T
+        near = distances <= np.sort(distances)[:, [self.ubm.size // KINDS_OF_SOUND]]
+        return np.asarray(near / near.sum(axis=1, keepdims=True))
+
+    def embed_speech(self, speech: Iterable[Iterable[Floats]]) -> tuple[Voices, Ints, Floats]:
+        """Each item is the processed frames of some utterances. Return their voices, frame counts and narrowness."""
+        items, parts, counts, narrow = iter(speech), [], [], []
+        while batch := [self._total(item) for item in islice(items, VOICES_PER_PRODUCT)]:
+            parts.append(self.embed([statistics for statistics, _ in batch]))
+            counts += [count for _, count in batch]
+            narrow += [self.narrowness(statistics) for statistics, _ in batch]
+        voices = Voices(np.concatenate([part.vectors for part in parts]), np.hstack([part.cohort for part in parts]))
+        return voices, np.array(counts), np.array(narrow)
+
+    def _total(self, utterances: Iterable[Floats]) -> tuple[Floats, int]:
+        statistics, count = np.zeros((self.ubm.size, self.ubm.dimension + 1)), 0
+        for frames in utterances:
+            np.add(statistics, collect(self.ubm, frames), out=statistics)
+            count += len(frames)
+        return statistics, count
 
     def _whiten(self, statistics: Sequence[Floats]) -> Floats:
         vectors = supervectors(self.ubm, statistics, self.scoring.relevance_factor) - self.centre
@@ -100,6 +146,19 @@ class Space:
         for place, rows in _widened(self.directions):
             whitened -= (vectors @ rows.T * self.shrinkage[place]) @ rows
         return _unit(whitened)
+
+
+def _whitening(blocks: list[Floats], rank: int) -> tuple[Floats, Floats]:
+    """The leading directions of the rows of these blocks, which are used up, and the share to remove along each."""
+    from sklearn.utils.extmath import randomized_svd
+
+    rows = np.concatenate(blocks)
+    blocks.clear()
+    floor = np.einsum("ij,ij", rows, rows, dtype=np.float64) / min(len(rows), SPREAD_DIRECTIONS)
+    if not rank or not floor:
+        return np.empty((0, rows.shape[1]), np.float16), np.empty(0)
+    _, roots, directions = randomized_svd(rows, min(rank, *rows.shape), n_iter=2, random_state=0)
+    return directions.astype(np.float16), 1 - (1 + roots.astype(np.float64) ** 2 / floor) ** -0.5
 
 
 def _widened(matrix: Floats) -> Iterator[tuple[slice, Floats]]:

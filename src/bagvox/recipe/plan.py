@@ -13,8 +13,8 @@ def plan(settings: Settings, systems: Sequence[AnySystem]) -> dict[str, str]:
     return {
         "chosen": ",".join(system.name for system in systems),
         "frontends": ",".join(dict.fromkeys(name for system in systems for name in settings.frontends_of(system))),
-        "single_vq": _groups((system.frontend, system.name) for system in vq if system.is_single),
-        "bagged_vq": _groups((system.frontend, system.name) for system in vq if not system.is_single),
+        "single_vq": _groups((f"{s.frontend}:{s.background}", s.name) for s in vq if s.is_single),
+        "bagged_vq": _groups((f"{s.frontend}:{s.background}", s.name) for s in vq if not s.is_single),
         "all_vq": _groups((system.frontend, system.name) for system in vq),
         "ubms": ",".join(ubms),
         "gmms": _groups((f"{settings.ubm(s.ubm).frontend}:{s.ubm}:{speakers_dir(s.ubm)}", s.name) for s in gmm),

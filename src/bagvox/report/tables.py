@@ -91,13 +91,13 @@ def duration_table(model: Results) -> Table:
             figure(entry, "false_accept"),
             figure(entry, "miss"),
             figure(entry, "cllr", ".3f"),
+            figure(entry, "no_decision"),
         ]
         for name, entry in model["held_out"].items()
     ]
-    caption = f"The exported model on people new to its calibration, asked for {model['false_accept']:g}% false accepts"
-    return Table(
-        "durations", caption, ["Audio", "Median speech, s", "Trials", "False accepts %", "Misses %", "Cllr"], rows
-    )
+    caption = "The model's default rule, on people new to its calibration"
+    header = ["Audio", "Median speech, s", "Trials", "False accepts %", "Misses %", "Cllr", "Undecided targets %"]
+    return Table("durations", caption, header, rows)
 
 
 def claim_table(claims: Iterable[Claim]) -> Table:

@@ -11,7 +11,9 @@ from bagvox.features.vad import VadOptions
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.settings.options import Options, Setting, build, dashed, format_options, read_options, suggestion
 from bagvox.settings.systems import (
+    BACKGROUND,
     AnySystem,
+    AugmentationOptions,
     Family,
     GmmSystem,
     ModelOptions,
@@ -23,13 +25,19 @@ from bagvox.settings.systems import (
 
 SHIPPED_FILES = ("recipe.conf", "systems.conf", "best.conf", "experiments.conf", "corpora.conf")
 SYSTEM_KINDS: dict[str, type[AnySystem]] = {"vq": VqSystem, "gmm": GmmSystem, "supervector": SupervectorSystem}
-KINDS = ("frontend", "ubm", "corpus", "evaluation", "model", "experiment", *SYSTEM_KINDS)
-LINKS = {"frontend": ["frontend"], "ubm": ["ubm"], "ubms": ["ubm"], "baseline": list(SYSTEM_KINDS)}
+KINDS = ("frontend", "augmentation", "ubm", "corpus", "evaluation", "model", "experiment", *SYSTEM_KINDS)
+LINKS = {
+    "frontend": ["frontend"],
+    "ubm": ["ubm"],
+    "ubms": ["ubm"],
+    "baseline": list(SYSTEM_KINDS),
+    "background": ["augmentation"],
+}
 KALDI_OPTION = re.compile(r"(mfcc|vad)(\.|_config$)")
 NOT_INHERITED = ("like", "description", "baseline", "experiment")
 # Sections name directories, so these are taken.
 RESERVED = re.compile(
-    r"all|audio|auto|background|cohort|earlier_models|enroll|figures|llr|log|main|scores|scoring|speakers.*|tables|test|top\d.*|trials"
+    r"all|audio|auto|background|cohort|earlier_models|enroll|figures|llr|log|main|narrow_audio|scores|scoring|speakers.*|tables|test|top\d.*|trials"
 )
 
 
@@ -61,6 +69,9 @@ class Settings:
         own = {name: value for name, value in options.items() if not KALDI_OPTION.match(name)}
         return build(Processing, own, frontend)
 
+    def augmentation(self, name: str) -> AugmentationOptions:
+        return self.section(name, "augmentation", AugmentationOptions)
+
     def ubm(self, name: str) -> UbmOptions:
         return self.section(name, "ubm", UbmOptions)
 
@@ -91,16 +102,28 @@ class Settings:
             raise BagvoxError(f"not all of these are of the kind {kind}: {', '.join(names)}")
         return systems
 
+    def trained_parts(self, system: AnySystem) -> Sequence[VqSystem | UbmOptions]:
+        """What a system trains on the background. Each names its front end, and the set that it reads."""
+        return [system] if isinstance(system, VqSystem) else [self.ubm(ubm) for ubm in ubms_of(system)]
+
     def frontends_of(self, system: AnySystem) -> list[str]:
-        return (
-            [system.frontend] if isinstance(system, VqSystem) else [self.ubm(ubm).frontend for ubm in ubms_of(system)]
-        )
+        return [part.frontend for part in self.trained_parts(system)]
+
+    def augmentations_of(self, systems: Sequence[AnySystem]) -> dict[str, list[str]]:
+        """The augmentations that these systems train on, each with the front ends that read it."""
+        found: dict[str, list[str]] = {}
+        for part in (part for system in systems for part in self.trained_parts(system)):
+            if part.background != BACKGROUND and part.frontend not in found.setdefault(part.background, []):
+                found[part.background].append(part.frontend)
+        return found
 
     def check(self) -> None:
         """Read every section now, so that a slip does not surface after the long work."""
         for name in self.names("frontend"):
             self.extraction(name)
             self.processing(name)
+        for name in self.names("augmentation"):
+            self.augmentation(name)
         for name in self.names("ubm"):
             self.ubm(name)
         self.systems()
@@ -115,6 +138,7 @@ class Settings:
         for name in [
             *(name for name in (corpus, "split", "lists") if name in self._kinds),
             *frontends,
+            *self.augmentations_of(systems),
             *ubms,
             *(s.name for s in systems),
             "evaluation",
@@ -162,7 +186,7 @@ class Settings:
         for option, kinds in LINKS.items():
             link = options.get(option)
             for target in link.text.replace(",", " ").split() if link else ():
-                if link and target not in (known := self.names(*kinds)):
+                if link and target not in (known := self.names(*kinds)) and (option, target) != (BACKGROUND,) * 2:
                     raise BagvoxError(f"{link.where}: there is no {option} '{target}'; {suggestion(target, known)}")
         return options
 

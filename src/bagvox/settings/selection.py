@@ -8,7 +8,7 @@ from bagvox.errors import BagvoxError
 from bagvox.settings.sections import Settings
 from bagvox.settings.systems import AnySystem, SupervectorSystem
 
-NEEDS_AUDIO = "its front ends, and the exported model, need audio. Give wav.scp files in place of features"
+NEEDS_AUDIO = "its front ends or its augmentation need audio. Give wav.scp files in place of features"
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def select_systems(
     everything = settings.systems()
     if list(names) != ["auto"]:
         chosen = settings.systems(names)
-        if not corpus["audio"] and (unfit := [each.name for each in chosen if isinstance(each, SupervectorSystem)]):
+        if not corpus["audio"] and (unfit := [each.name for each in chosen if _needs_audio(settings, each)]):
             if len(unfit) == len(chosen):
                 raise BagvoxError(f"{unfit[0]}: {NEEDS_AUDIO}")
             return [each for each in chosen if each.name not in unfit], [f"Left out {', '.join(unfit)}: {NEEDS_AUDIO}."]
@@ -43,7 +43,7 @@ def select_systems(
     excess = [f"{size} {unit} (the limit is {limit:g})" for size, limit, unit in sizes if size > limit]
     reasons: dict[str, list[str]] = {}
     for system in everything:
-        if isinstance(system, SupervectorSystem) and not corpus["audio"]:
+        if _needs_audio(settings, system) and not corpus["audio"]:
             reason = NEEDS_AUDIO
         elif system.experiment and not corpus["labelled"]:
             reason = "the trials have no labels to judge them by. Give a key"
@@ -60,3 +60,7 @@ def select_systems(
         for reason, left in reasons.items()
     ]
     return [system for system in everything if system.name in kept], notes
+
+
+def _needs_audio(settings: Settings, system: AnySystem) -> bool:
+    return isinstance(system, SupervectorSystem) or bool(settings.augmentations_of([system]))

@@ -7,13 +7,40 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from bagvox.errors import require
+from bagvox.features.distortion import DistortionOptions
 from bagvox.models.bootstrap import Unit
 from bagvox.models.normalisation import Norm
+
+BACKGROUND = "background"  # the set that systems train on, unless they name an augmentation of it
+
+
+@dataclass(frozen=True, kw_only=True)
+class AugmentationOptions(DistortionOptions):
+    """Each utterance is copied once for each entry of `speeds`: a factor, or a range such as 1.1:1.3."""
+
+    speeds: tuple[str, ...]
+    seconds: float  # a copy is cut into pieces of about this length, each in a condition of its own
+    max_hours: float  # of copies
+    rooms: Path | None = None  # folders of impulse responses and of noises, in place of synthetic ones
+    noises: Path | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        message = "speeds must be factors from 0.5 to 2, or ranges of them such as 1.1:1.3"
+        require(bool(self.speeds) and all(re.fullmatch(r"\d(\.\d+)?(:\d(\.\d+)?)?", s) for s in self.speeds), message)
+        require(all(0.5 <= low <= high <= 2 for low, high in self.speed_ranges), message)
+        require(self.seconds >= 1, "seconds must be at least 1")
+        require(self.max_hours > 0, "max-hours must be positive")
+
+    @property
+    def speed_ranges(self) -> list[tuple[float, float]]:
+        return [(float(ends[0]), float(ends[-1])) for ends in (each.split(":") for each in self.speeds)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class UbmOptions:
     frontend: str
+    background: str = BACKGROUND
     num_gauss: int
     min_frames_per_gauss: int
     by_sex: bool
@@ -51,6 +78,7 @@ class System:
 @dataclass(frozen=True, kw_only=True)
 class VqSystem(System):
     frontend: str
+    background: str = BACKGROUND
     codewords: int
     combine: Literal["vote", "mean"] = "vote"
     one_codebook: bool = False
@@ -73,7 +101,7 @@ class VqSystem(System):
         return self.replicates
 
     def sharing_key(self) -> object:
-        return self.frontend, self.codewords, self.resample, self.is_single
+        return self.frontend, self.background, self.codewords, self.resample, self.is_single
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +166,7 @@ class ModelOptions:
 
     system: str
     false_accept: float
+    caution: Literal["auto", "high", "low"] = "auto"  # auto is low for the user's own voices
 
     def __post_init__(self) -> None:
         require(0 < self.false_accept < 100, "false-accept is in percent, and must be between 0 and 100")

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from bagvox import __version__
+from bagvox.deciding.support import can_accept
 from bagvox.evaluation.run import Run
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, NO_SPEECH_SCORE
 from bagvox.files import read_json, write_json
+from bagvox.io.stored import DESCRIPTION
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.settings.selection import select_systems
@@ -21,7 +23,8 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     chosen, left_out = select_systems(context.settings, systems, corpus)
     finished, settings = Run(data, exp, chosen), context.settings.lines(chosen, corpus["name"])
     model = _exported(exp, finished)
-    inputs = [finished.state(), model, corpus, chosen, left_out, settings, seed]
+    leftover = not model and (exp / "model" / DESCRIPTION).exists()
+    inputs = [finished.state(), model, leftover, corpus, chosen, left_out, settings, seed]
     work = Work(exp, "evaluate", inputs, [RESULTS, "det.png", "det.pdf", "figures", "llr"])
     if not context.start(work, f"evaluating {len(chosen)} systems"):
         return
@@ -46,6 +49,11 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
         "versions": {"bagvox": __version__, "python": platform.python_version()}
         | {name: metadata.version(name) for name in ("numpy", "scipy", "numba", "soundfile")},
     }
+    if leftover:
+        results["notes"].append(
+            "The folder 'model' is left from an earlier run, and may be from other recordings or settings than these "
+            f"results. To bring it up to date, run again with {context.settings.model().system} among the systems."
+        )
     if any(silent := results["no_speech"].values()):
         models, tests = map(len, silent)
         results["notes"].append(
@@ -69,7 +77,9 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
 
 def _exported(exp: Path, finished: Run) -> dict[str, Any] | None:
     """What the report says of `<exp>/model`, if it belongs with these scores."""
-    model = read_json(exp / "model/model.json") if (exp / "model/model.json").exists() else None
+    model = read_json(exp / "model" / DESCRIPTION) if (exp / "model" / DESCRIPTION).exists() else None
     if not model or model["system"] not in finished.systems or model["scored"] != finished.scoring_id(model["system"]):
         return None
-    return {name: model[name] for name in ("system", "false_accept", "held_out")} | {"decides": bool(model["table"])}
+    supported, rate = model.get("supported"), model["false_accept"]
+    described = {name: model[name] for name in ("system", "false_accept", "held_out")}
+    return described | {"supported": supported, "decides": can_accept(supported, rate)}

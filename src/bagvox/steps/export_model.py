@@ -1,32 +1,32 @@
-"""`<exp>/model`: a supervector system with its calibration and thresholds, ready for new audio."""
+"""`<exp>/model`: a supervector system with its calibration, thresholds and guard, ready for new audio."""
 
-import shutil
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bagvox.arrays import Ints
-from bagvox.deciding.cuts import Cut, Design, piece_frames, plan_cuts
-from bagvox.deciding.model import EARLIER_MODELS, KIND
+from bagvox.deciding import calibrating
+from bagvox.deciding.cuts import SIDES, Cut, Design
+from bagvox.deciding.model import KIND
+from bagvox.deciding.shelf import copy_members, keep_earlier
 from bagvox.errors import BagvoxError
 from bagvox.evaluation.run import Run
 from bagvox.features.frontend import FrontEnd
+from bagvox.features.profile import Spectrogram
 from bagvox.files import read_json
-from bagvox.io.archive import read_matrix
 from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.spaces import read_space, space_file
-from bagvox.io.stored import DESCRIPTION, read_arrays, read_description, write_arrays, write_description
+from bagvox.io.spaces import read_space
+from bagvox.io.stored import read_arrays, read_description, write_arrays, write_description
+from bagvox.io.utterances import Recording, recordings_of
 from bagvox.jobs.context import Context
-from bagvox.jobs.tasks import task
+from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
 from bagvox.program import say, shown
 from bagvox.settings.systems import SupervectorSystem
 from bagvox.steps.score_supervectors import member_features
-from bagvox.steps.train_supervectors import embed_all
 
-SIDES = ("enroll", "test")
+OWNERS_PER_TASK = 8
 
 
 def run(context: Context, data: Path, exp: Path, seed: int) -> None:
@@ -34,20 +34,19 @@ def run(context: Context, data: Path, exp: Path, seed: int) -> None:
     (system,) = context.settings.family([options.system], SupervectorSystem)
     source, finished = exp / system.name, Run(data, exp, [system])
     description = read_description(source, "supervectors")
-    inputs = [finished.state(), description, corpus["description"], options, context.settings.evaluation(), seed]
+    inputs = [finished.state(), description, corpus, options, context.settings.evaluation(), seed]
     work = Work(exp, "export_model", inputs, ["model"])
     if not context.start(work, f"exporting {system.name}, with thresholds for several durations"):
         return
     if not all(frontend["mfcc"] and frontend["vad"] for frontend in description["frontends"]):
         raise BagvoxError(f"{system.name} was not trained from audio, so it cannot be exported")
-    decisions: dict[str, Any] = {"table": None, "held_out": {}}
+    decisions = calibrating.UNCALIBRATED
     if finished.trials.targets is not None:
         features = {side: member_features(context.settings, system, data, side) for side in SIDES}
-        decisions = _calibrate(context, work, finished, source, description, features, seed) or decisions
+        familiar = options.caution == "low" or (options.caution == "auto" and corpus["own_voices"])
+        decisions = _calibrate(context, work, finished, source, description, features, familiar, seed)
 
-    (work.staging / "model").mkdir(exist_ok=True)
-    for member in range(len(description["frontends"])):
-        shutil.copyfile(space_file(source, member), space_file(work.staging / "model", member))
+    copy_members(source, work.staging / "model", description)
     write_description(
         work.staging / "model",
         KIND,
@@ -59,21 +58,9 @@ def run(context: Context, data: Path, exp: Path, seed: int) -> None:
         false_accept=options.false_accept,
         **decisions,
     )
-    _keep_earlier(exp, description["space_id"])
-    work.publish()
-
-
-def _keep_earlier(exp: Path, space_id: str) -> None:
-    """Speaker stores work only with the model that made them, so a model that is replaced is kept."""
-    if (exp / "model" / DESCRIPTION).exists() and (
-        old := read_json(exp / "model" / DESCRIPTION)["space_id"]
-    ) != space_id:
-        kept = exp / EARLIER_MODELS / old
-        if kept.exists():  # the same voices, with an older calibration
-            shutil.rmtree(kept)
-        kept.parent.mkdir(exist_ok=True)
-        (exp / "model").rename(kept)
+    if kept := keep_earlier(exp / "model", description["space_id"]):
         say(f"  the earlier model is kept as {shown(kept)}, for the speaker stores that were made with it")
+    work.publish()
 
 
 def _calibrate(
@@ -83,61 +70,40 @@ def _calibrate(
     source: Path,
     description: dict[str, Any],
     features: dict[str, list[FeatureDir]],
+    familiar: bool,
     seed: int,
-) -> dict[str, Any] | None:
-    """The table and its held-out figures, or None if there are too few labelled trials."""
-    from bagvox.deciding.learning import Condition, Learner, Side, TooFewTrialsError
+) -> dict[str, Any]:
     from bagvox.evaluation.calibrated import label
-    from bagvox.evaluation.decisions import Judge
     from bagvox.metrics.intervals import MIN_PEOPLE
 
-    trials, people, options = run.trials, run.people, context.settings.model()
-    natural = label(trials, people, run.scores(options.system))
-    if natural.target_people < MIN_PEOPLE:
-        return None
-    design, speakers = Design.of(trials, people), features["enroll"][0].data.spk2utt()
-    frame_seconds = FrontEnd.from_dict(description["frontends"][0]).frame_seconds
-    voiced = {side: {name: each.voiced() for name, each in features[side][0].utterances.items()} for side in SIDES}
-    owners = {"enroll": [speakers[trials.models[n]] for n in design.models], "test": design.pools}
-    persons = {"enroll": people.of_model[design.models], "test": design.pool_people}
-    lengths = {side: {name: len(mask) for name, mask in voiced[side].items()} for side in SIDES}
-    cuts = {side: plan_cuts(owners[side], persons[side], lengths[side], frame_seconds, side) for side in SIDES}
-    tasks = [
-        task(
-            work.scratch / f"{n}.npz",
-            _score_cuts,
-            source,
-            description,
-            n,
-            cuts,
-            {s: features[s][n].utterances for s in SIDES},
-        )
-        for n in range(len(description["frontends"]))
-    ]
-    context.jobs.run(work, "score_cuts", tasks)
-    parts = [read_arrays(done.output) for done in tasks]
+    options = context.settings.model()
+    if label(run.trials, run.people, run.scores(options.system)).target_people < MIN_PEOPLE:
+        return calibrating.UNCALIBRATED
+    frontend, first = FrontEnd.from_dict(description["frontends"][0]), {side: features[side][0] for side in SIDES}
+    design = Design.of(run.trials, run.people, run.enroll.spk2utt())
+    lengths = {side: {name: len(each.voiced()) for name, each in first[side].utterances.items()} for side in SIDES}
+    cuts = design.cuts(lengths, frontend.frame_seconds)
+    scoring = []
+    for member in range(len(description["frontends"])):
+        utterances = {side: features[side][member].utterances for side in SIDES}
+        scoring.append(task(work.scratch / f"{member}.npz", _score, source, description, member, cuts, utterances))
+    profiling: dict[str, list[Task]] = {side: [] for side in SIDES}
+    for side, audio in zip(SIDES, (run.enroll, run.test), strict=True):
+        for number, owners in enumerate(split(sorted({cut.owner for cut in cuts[side]}), OWNERS_PER_TASK)):
+            share = [cut for cut in cuts[side] if owners[0] <= cut.owner <= owners[-1]]
+            names = {name: first[side].utterances[name] for owner in owners for name in design.owners[side][owner]}
+            output = work.scratch / f"{side}.{number}.npz"
+            profiling[side].append(task(output, _profile, share, recordings_of(audio.subset(names)), names, frontend))
+    context.jobs.run(work, "score_cuts", [*scoring, *profiling["enroll"], *profiling["test"]])
 
-    def side(name: str) -> Side:
-        index: Ints = np.array([cut.owner for cut in cuts[name]], int)
-        return Side(
-            index, persons[name][index], np.array([cut.seconds for cut in cuts[name]]), parts[0][name] * frame_seconds
-        )
-
-    enrolled = np.array([sum(voiced["enroll"][name].sum() for name in speakers[model]) for model in trials.models])
-    tested = np.array([voiced["test"][name].sum() for name in trials.tests])
-    whole = Condition(natural, enrolled[trials.model_index] * frame_seconds, tested[trials.test_index] * frame_seconds)
-    try:
-        judge = Judge(people.count, context.settings.evaluation(), seed)
-        learner = Learner(
-            design, side("enroll"), side("test"), np.mean([part["scores"] for part in parts], axis=0), judge
-        )
-        conditions = dict(learner.named_conditions()) | {"The run's own trials": whole}
-        return {"table": learner.table().to_dict(), "held_out": learner.held_out(conditions, options.false_accept)}
-    except TooFewTrialsError:
-        return None
+    profiles = {side: np.concatenate([read_arrays(done.output)["sums"] for done in profiling[side]]) for side in SIDES}
+    members, evaluation = [read_arrays(done.output) for done in scoring], context.settings.evaluation()
+    return calibrating.learn(
+        design, cuts, members, profiles, frontend.frame_seconds, options.false_accept, evaluation, seed, familiar
+    )
 
 
-def _score_cuts(
+def _score(
     output: Path,
     source: Path,
     description: dict[str, Any],
@@ -145,16 +111,15 @@ def _score_cuts(
     cuts: dict[str, list[Cut]],
     utterances: dict[str, dict[str, Utterance]],
 ) -> None:
-    space, read = read_space(source, description, member), lru_cache(64)(read_matrix)
-    voices, frames = {}, {}
-    for side in SIDES:
-        entries = utterances[side]
-        speech = (
-            (
-                piece_frames(read(entries[name].feats)[start:end].reshape(-1, space.frontend.columns), space.frontend)
-                for name, start, end in cut.pieces
-            )
-            for cut in cuts[side]
-        )
-        voices[side], frames[side] = embed_all(space, speech)
-    write_arrays(output, frames | {"scores": voices["enroll"].compare(voices["test"], space.scoring.norm)})
+    space = read_space(source, description, member)
+    read = lru_cache(64)(lambda side, name: utterances[side][name].read(space.frontend.columns))
+    write_arrays(output, calibrating.score_cuts(space, cuts, read))
+
+
+def _profile(
+    output: Path, cuts: list[Cut], recordings: list[Recording], features: dict[str, Utterance], frontend: FrontEnd
+) -> None:
+    assert frontend.mfcc
+    sounds = (each for recording in recordings for each in recording.sounds())
+    spectrograms = {name: Spectrogram.of(sound, features[name].voiced(), frontend.mfcc) for name, sound in sounds}
+    write_arrays(output, {"sums": calibrating.profile_cuts(cuts, spectrograms, frontend.frame_seconds)})

@@ -33,8 +33,11 @@ def run(context: Context, source: Path, out: Path, frontend: str, max_rate: int)
     make(context, {source: {frontend: out}}, max_rate)
 
 
-def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: int) -> None:
-    """For each source directory, make one directory for each front end, from a single reading of the audio."""
+def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: int, upsample: bool = False) -> None:
+    """For each source directory, make one directory for each front end, from a single reading of the audio.
+
+    With `upsample`, audio below `max_rate` is taken whatever a front end's own options say.
+    """
     tasks: list[Task] = []
     begun: list[tuple[Work, DataDir, Extraction, int]] = []
     for source, outputs in jobs.items():
@@ -44,7 +47,7 @@ def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: in
         for frontend, out in outputs.items():
             extraction = context.settings.extraction(frontend)
             if data.wav:
-                extraction = _limited(extraction, max_rate or extraction.mfcc.rate, frontend)
+                extraction = _limited(extraction, max_rate or extraction.mfcc.rate, frontend, upsample)
             work = Work(out, "make_mfcc", [out, inputs, extraction], ["utt2spk", "feats.scp", "vad.scp"])
             if context.start(work, f"features of {len(data.utt2spk)} utterances"):
                 begun.append((work, data, extraction, len(shares)))
@@ -67,9 +70,10 @@ def _items(data: DataDir) -> tuple[Sequence[Recording | Supplied], object]:
     return supplied_in(data), archive.entries_state([*data.feats.values(), *data.vad.values()])
 
 
-def _limited(extraction: Extraction, rate: int, frontend: str) -> Extraction:
+def _limited(extraction: Extraction, rate: int, frontend: str, upsample: bool) -> Extraction:
     try:
-        return replace(extraction, mfcc=extraction.mfcc.limited_to(rate))
+        options = extraction.mfcc.limited_to(rate)
+        return replace(extraction, mfcc=replace(options, allow_upsample=options.allow_upsample or upsample))
     except ValueError as error:
         raise BagvoxError(f"{frontend} does not suit audio at {rate} Hz: {error}") from None
 

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from bagvox.deciding.support import abilities
 from bagvox.errors import BagvoxError
 from bagvox.experiments import additions
 from bagvox.files import digest, read_json, write_lines
@@ -58,8 +59,6 @@ def _decision_remarks(results: Results, exp: Path) -> list[str]:
             remarks.append(
                 f"For at most {entry['asked']:g}% false accepts, {model['system']} misses {misses}% of targets."
             )
-        use = "gives decisions" if model["decides"] else "has no calibration, and gives scores only"
-        remarks.append(
-            f"bagvox compare --model {shlex.quote(shown(exp / 'model'))} A.wav B.wav tries it on new audio; it {use}."
-        )
+        remarks.append(f"bagvox compare --model {shlex.quote(shown(exp / 'model'))} A.wav B.wav tries it on new audio.")
+        remarks += abilities(model.get("supported"), model["false_accept"])
     return remarks

@@ -30,9 +30,9 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     owners, trials = ensembles(chosen), read_trials(data / "trials")
     for owner in dict.fromkeys(owners[system.name] for system in chosen if system.norm != "none"):
         group = [system for system in chosen if owners[system.name] == owner]
-        (frontend,), out = context.settings.frontends_of(owner), exp / "cohort" / owner.name
-        _write_cohort(context, FeatureDir(data / frontend / "background"), trials, out)
-        _score_cohort(context, owner, tuple(system.name for system in group), data / frontend, exp, out, seed)
+        (part,), out = context.settings.trained_parts(owner), exp / "cohort" / owner.name
+        _write_cohort(context, FeatureDir(data / part.frontend / part.background), trials, out)
+        _score_cohort(context, owner, tuple(system.name for system in group), data / part.frontend, exp, out, seed)
         for system in (system for system in group if system.norm != "none"):
             _normalise(context, system, trials, exp / "scoring", owner.name, out)
 
@@ -73,7 +73,7 @@ def _score_cohort(
 ) -> None:
     cohort, theirs = out / "data", out / "models"
     if isinstance(owner, VqSystem):
-        train_vq.run(context, features / "background", cohort, theirs, names, seed)
+        train_vq.run(context, features / owner.background, cohort, theirs, names, seed)
         score_vq.run(context, exp, cohort, out / "z.trials", out / "z", names)
         score_vq.run(context, theirs, features / "test", out / "t.trials", out / "t", names)
     else:

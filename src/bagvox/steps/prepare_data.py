@@ -9,19 +9,19 @@ from bagvox.corpus.checks import check
 from bagvox.corpus.exclusion import ListOptions, exclude
 from bagvox.corpus.inspection import Finding, Findings, inspect
 from bagvox.corpus.protocol import SETS, Corpus
+from bagvox.corpus.rates import NARROW_LIST, common_rate, narrow_audio, rate_notes
 from bagvox.corpus.request import BACKGROUND_PREFIX, Request
 from bagvox.corpus.scripts import corpus_script
-from bagvox.features.bandwidth import TELEPHONE_RATE
 from bagvox.files import write_json, write_lines
 from bagvox.io.archive import entries_state
 from bagvox.io.datadir import DataDir
 from bagvox.io.sources import parse_source
+from bagvox.io.tables import write_table
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work, fingerprint
 from bagvox.program import say
 
 SUMMARY = "corpus.json"
-NARROW_SHARE = 0.1  # of any one set
 
 
 def run(
@@ -47,7 +47,7 @@ def run(
     trials = prepared.trials
     labels = None if trials.targets is None else fingerprint(trials.targets.tobytes().hex())
     inputs = [corpus, prepared.description, prepared.notes, prepared.synthetic, trials.digest(), labels]
-    inputs += [sys.executable, len(request.problems), *map(_state, prepared.sets().values())]
+    inputs += [prepared.own_voices, sys.executable, len(request.problems), *map(_state, prepared.sets().values())]
     work = Work(out, "prepare_data", inputs, [*SETS, "trials", SUMMARY])
     count = sum(len(data.utt2spk) for data in prepared.sets().values())
     if not context.start(work, f"checking {count} utterances and {len(trials)} trials"):
@@ -58,13 +58,15 @@ def run(
         "To go on without bad or shared audio, list its ids in a file: see --lists.exclude in docs/corpora.md."
     )
 
-    rate = _common_rate(findings, prepared.notes)
+    prepared.notes += rate_notes(findings)
     summary = _summary(corpus, prepared, findings)
     for name, data in prepared.sets().items():
         _make_readable_by_kaldi(data, findings.by_set[name])
         data.write(work.staging / name)
     trials.write(work.staging / "trials")
-    write_lines(work.staging / "sample_rate", [str(rate)])
+    write_lines(work.staging / "sample_rate", [str(common_rate(findings))])
+    if narrow := narrow_audio(findings):
+        write_table(work.staging / NARROW_LIST, narrow)
     write_json(work.staging / SUMMARY, summary)
     work.publish()
     say(f"  {prepared.description}")
@@ -87,25 +89,6 @@ def _make_readable_by_kaldi(data: DataDir, found: dict[str, Finding]) -> None:
         elif source.path and (source.channel is None or finding.channels == 1):
             source = replace(source, channel=1)
         data.wav[recording] = source.entry()
-
-
-def _common_rate(findings: Findings, notes: list[str]) -> int:
-    """The sample rate whose bandwidth all three sets have. A few telephone-band files do not lower it."""
-    rates = sorted({finding.rate for finding in findings.all()})
-    narrow = {part: [each.real_rate < each.rate for each in found.values()] for part, found in findings.by_set.items()}
-    if rates[0] > TELEPHONE_RATE and (count := sum(map(sum, narrow.values()))):
-        lowered = any(sum(flags) > NARROW_SHARE * len(flags) for flags in narrow.values())
-        outcome = (
-            f"All audio is processed at {TELEPHONE_RATE} Hz."
-            if lowered
-            else "They are too few to lower the rate for all."
-        )
-        notes.append(f"Utterances that hold only the telephone band, despite their sample rate: {count}. {outcome}")
-        if lowered:
-            return TELEPHONE_RATE
-    if len(rates) > 1:
-        notes.append(f"The audio is at {rates[0]} to {rates[-1]} Hz. All of it is processed at {rates[0]} Hz or less.")
-    return rates[0]
 
 
 def _summary(name: str, corpus: Corpus, findings: Findings) -> dict[str, object]:
@@ -138,6 +121,7 @@ def _summary(name: str, corpus: Corpus, findings: Findings) -> dict[str, object]
         "name": name,
         "description": corpus.description,
         "synthetic": corpus.synthetic,
+        "own_voices": corpus.own_voices,
         "audio": bool(corpus.test.wav),
         "sets": sets,
         "trials": len(corpus.trials),

@@ -18,7 +18,6 @@ from bagvox.jobs.work import Work
 from bagvox.models.supervector import Voices
 from bagvox.settings.sections import Settings
 from bagvox.settings.systems import SupervectorSystem
-from bagvox.steps.train_supervectors import embed_all
 
 TESTS_PER_TASK = 300
 
@@ -73,7 +72,7 @@ def _score(output: Path, directory: Path, description: dict[str, Any], calls: li
     for member in range(len(description["frontends"])):
         space = read_space(directory, description, member)
         enrolled = Voices(**read_arrays(voices_file(directory, member), "vectors", "cohort"))[needed]
-        tested, frames = embed_all(space, [[call[0][member].frames(space.frontend)] for call in calls])
+        tested, frames, _ = space.embed_speech([[call[0][member].frames(space.frontend)] for call in calls])
         columns.append(enrolled.compare(tested, space.scoring.norm)[places, tests])
         spoken &= frames >= MIN_SPEECH_FRAMES
     usable = spoken[tests] & (np.array(description["frames"])[speakers] >= MIN_SPEECH_FRAMES)

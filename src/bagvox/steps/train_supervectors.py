@@ -1,36 +1,34 @@
 """A supervector system: each member's whitening and cohort from the background, and the enrolled voices."""
 
-import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from bagvox.arrays import Floats, Ints
-from bagvox.errors import BagvoxError
+from bagvox.arrays import Floats
 from bagvox.features.frontend import FrontEnd
 from bagvox.files import digest
+from bagvox.io.datadir import at_own_speed
 from bagvox.io.dubm import read_dubm
 from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.spaces import join_voices, space_file, voices_file, write_space
+from bagvox.io.spaces import space_file, space_id, voices_file, write_space
 from bagvox.io.stored import DESCRIPTION, read_arrays, read_description, write_arrays, write_description
 from bagvox.io.ubm import MODEL
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import task
 from bagvox.jobs.work import Work
 from bagvox.models.gmm import Gmm
-from bagvox.models.supervector import Scoring, Space, Voices, collect
+from bagvox.models.supervector import BackgroundSpeaker, Scoring, Space, collect
+from bagvox.seeds import spread
 from bagvox.settings.systems import SupervectorSystem
 
 CHUNK_FRAMES = 300  # of speech: about as much as a short test holds
-MIN_CHUNKS, MAX_CHUNKS = 8, 2000
-MIN_COHORT, MAX_COHORT = 50, 400
-VOICES_PER_PRODUCT = 128
+MIN_CHUNKS, MAX_CHUNKS = 8, 5000
+MIN_COHORT, MAX_COHORT = 50, 800
 
-Speakers = Sequence[list[Utterance]]
+Speakers = Mapping[str, list[Utterance]]
 
 
 def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...]) -> None:
@@ -39,14 +37,12 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...]) -> No
         members: list[tuple[Path, FrontEnd, Speakers, Speakers]] = []
         notes, state = [], []
         for ubm in system.ubms:
-            description, folder = read_description(exp / ubm, "ubm"), data / context.settings.ubm(ubm).frontend
-            frontend, sets = (
-                FrontEnd.from_dict(description["frontend"]),
-                [FeatureDir(folder / p) for p in ("background", "enroll")],
-            )
+            description, options = read_description(exp / ubm, "ubm"), context.settings.ubm(ubm)
+            frontend = FrontEnd.from_dict(description["frontend"])
+            sets = [FeatureDir(data / options.frontend / part) for part in (options.background, "enroll")]
             for features in sets:
                 features.require(frontend, exp / ubm)
-            others, enrolled = (list(features.speakers().values()) for features in sets)
+            others, enrolled = (features.speakers() for features in sets)
             members.append((exp / ubm / MODEL, frontend, others, enrolled))
             state.append([digest(exp / ubm / MODEL), frontend, *(features.state() for features in sets)])
             notes += description["notes"]
@@ -60,12 +56,11 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...]) -> No
         ]
         context.jobs.run(work, "train_supervectors", tasks)
         frontends = [asdict(member[1]) for member in members]
-        files = [digest(space_file(work.staging, n)) for n in range(len(members))]
         write_description(
             work.staging,
             "supervectors",
             id=work.fingerprint,
-            space_id=hashlib.sha256(repr((frontends, asdict(scoring), files)).encode()).hexdigest()[:16],
+            space_id=space_id(work.staging, frontends, asdict(scoring)),
             frontends=frontends,
             scoring=asdict(scoring),
             speakers=speakers,
@@ -73,22 +68,6 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...]) -> No
             notes=[f"The UBMs of {system.name} are smaller than asked, for lack of background speech."] * bool(notes),
         )
         work.publish()
-
-
-def embed_all(space: Space, speech: Iterable[Iterable[Floats]]) -> tuple[Voices, Ints]:
-    """Each item is the processed frames of one or more utterances. Return their voices and their frame counts."""
-    items, parts, counts = iter(speech), [], []
-    while batch := [_total(space.ubm, item) for item in islice(items, VOICES_PER_PRODUCT)]:
-        parts.append(space.embed([statistics for statistics, _ in batch]))
-        counts += [count for _, count in batch]
-    return join_voices(parts), np.array(counts)
-
-
-def _total(ubm: Gmm, utterances: Iterable[Floats]) -> tuple[Floats, int]:
-    statistics, count = np.zeros((ubm.size, ubm.dimension + 1)), 0
-    for frames in utterances:
-        statistics, count = statistics + collect(ubm, frames), count + len(frames)
-    return statistics, count
 
 
 def _train(
@@ -102,30 +81,23 @@ def _train(
     rank: int,
 ) -> None:
     ubm = read_dubm(model)
-    space = Space.train(frontend, ubm, scoring, *_chunks(ubm, frontend, background), rank)
+    space = Space.train(frontend, ubm, scoring, _background(ubm, frontend, background), rank)
     write_space(space_path, space)
-    voices, frames = embed_all(space, ((each.frames(frontend) for each in utterances) for utterances in enrolled))
+    speech = ((each.frames(frontend) for each in utterances) for utterances in enrolled.values())
+    voices, frames, _ = space.embed_speech(speech)
     write_arrays(output, vars(voices) | {"frames": frames})
 
 
-def _chunks(ubm: Gmm, frontend: FrontEnd, speakers: Speakers) -> tuple[list[Floats], Ints]:
-    """The statistics of short stretches of the background, and the member of the cohort that each belongs to.
-
-    A speaker is one member. Where speakers are few, each is cut into several, so that scores have a spread.
-    """
-    speakers = speakers[:: math.ceil(len(speakers) / MAX_COHORT)]
-    most, least, parts = (math.ceil(count / len(speakers)) for count in (MAX_CHUNKS, MIN_CHUNKS, MIN_COHORT))
-    chunks: list[Floats] = []
-    groups: list[int] = []
-    for number, utterances in enumerate(speakers):
-        frames = utterances[0].frames(frontend)
-        for utterance in utterances[1:]:
-            if len(frames) < most * CHUNK_FRAMES:
-                frames = np.concatenate([frames, utterance.frames(frontend)])
-        frames = frames[: most * CHUNK_FRAMES]
-        if count := min(max(round(len(frames) / CHUNK_FRAMES), least), len(frames) // 10):
-            chunks += [collect(ubm, chunk).astype(np.float32) for chunk in np.array_split(frames, count)]
-            groups += [number * parts + index * parts // count for index in range(count)]
-    if len(chunks) < 2:
-        raise BagvoxError("the background has too little speech for a cohort; give it a few seconds at least")
-    return chunks, np.array(groups)
+def _background(ubm: Gmm, frontend: FrontEnd, speakers: Speakers) -> Iterator[BackgroundSpeaker]:
+    """A speaker is one member of the cohort. Where speakers are few, each is several, so that scores have a spread."""
+    names = spread(list(speakers), MAX_COHORT)
+    people = np.unique(list(map(at_own_speed, names)), return_inverse=True)[1]
+    least, most, parts = (math.ceil(count / len(names)) for count in (MIN_CHUNKS, MAX_CHUNKS, MIN_COHORT))
+    for name, person in zip(names, people.tolist(), strict=True):
+        chunks: list[Floats] = []
+        for utterance in spread(speakers[name], most):
+            frames = utterance.frames(frontend)
+            count = max(round(len(frames) / CHUNK_FRAMES), math.ceil(least / len(speakers[name])))
+            chunks += np.array_split(frames, min(count, len(frames) // 10)) if len(frames) >= 10 else []
+        if statistics := [collect(ubm, chunk).astype(np.float32) for chunk in spread(chunks, most)]:
+            yield BackgroundSpeaker(person, statistics, min(parts, len(statistics)))

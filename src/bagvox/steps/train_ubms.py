@@ -7,4 +7,5 @@ from bagvox.steps.train_ubm import train
 
 
 def run(context: Context, data: Path, exp: Path, ubms: tuple[str, ...], seed: int) -> None:
-    train(context, {ubm: (data / context.settings.ubm(ubm).frontend / "background", exp / ubm) for ubm in ubms}, seed)
+    options = {ubm: context.settings.ubm(ubm) for ubm in ubms}
+    train(context, {ubm: (data / each.frontend / each.background, exp / ubm) for ubm, each in options.items()}, seed)
