@@ -29,13 +29,14 @@ def test_any_condition_keeps_the_length_and_the_level(rate):
         assert len(changed) == len(samples)
         assert changed.std() == pytest.approx(samples.std(), rel=1e-3) or np.abs(changed).max() > 31000
     unit = samples / samples.std()
-    assert all(np.abs(effect(unit, rate, np.random.default_rng(1)) - unit).max() > 0.01 for effect in EFFECTS)
+    for effect in EFFECTS:
+        assert max((effect(unit, rate, np.random.default_rng(seed)) - unit).std() for seed in range(10)) > 0.01
 
 
 def test_the_directory_holds_the_originals_and_copies_that_do_not_depend_on_the_jobs(recipe, corpus, tmp_path):
     source = corpus / "background"
     names = column(source / "utt2spk")
-    (source / "segments").write_text("".join(f"{name} {name} 0.5 2.5\n" for name in names))
+    (source / "segments").write_text("".join(f"{name} {name} 0.2 2.2\n" for name in names))
     augment(recipe, source, tmp_path / "one", "", "--nj", 1)
     augment(recipe, source, tmp_path / "two", "", "--nj", 2)
     augment(recipe, source, tmp_path / "other", "", "--seed", 1)

@@ -158,7 +158,8 @@ def test_the_store_is_private_and_survives_two_writers_and_a_kill(walk, tmp_path
 
 def whining(source, target):
     samples = soundfile.read(source)[0]
-    soundfile.write(target, samples + 0.3 * samples.std() * np.sin(np.arange(len(samples))), 16000)
+    tones = sum(np.sin(step * np.arange(len(samples))) for step in (0.5, 1, 2))
+    soundfile.write(target, samples + samples.std() * tones, 16000)
     return target
 
 

@@ -107,7 +107,7 @@ def test_a_fixed_channel_is_removed(rng, processing):
 def test_the_papers_dimensions():
     settings = Settings(ROOT / "conf")
     for name, dimension in (("mfcc_vq", 12), ("mfcc_gmm", 38)):
-        cepstra, voiced = settings.extraction(name)(np.r_[babble(1), np.zeros(8000, "f")], 16000)
+        cepstra, voiced = settings.extraction(name)(Sound(np.r_[babble(1), np.zeros(8000, "f")], 16000))
         assert voiced[:100].mean() > 0.7
         assert not voiced[102:].any()
         assert settings.processing(name)(cepstra, voiced).shape == (voiced.sum(), dimension)

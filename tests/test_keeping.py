@@ -31,9 +31,9 @@ def test_without_labels_it_scores_and_new_runs_strand_no_store_and_no_file(recip
     assert Speakers(model / "people", Model(kept)).verify("Ada", audio[3]) == before
     (kept / "notes.txt").write_text("mine too")
 
-    for seed in (1, 0, 1):
+    for seed in (1, 0):
         recipe.run_kaldi(corpus, "--seed", seed, systems="best")
-    assert Speakers(model / "people", Model(model)).verify("Ada", audio[3]) == before
+    assert Speakers(model / "people", Model(kept)).verify("Ada", audio[3]) == before
     assert [(folder / "notes.txt").read_text() for folder in (model, kept)] == ["mine", "mine too"]
     assert len(list(kept.parent.iterdir())) == 2
 

@@ -9,8 +9,8 @@ TELEPHONE_RATE = 8000
 WIDEBAND = 8000  # Hz; nothing above this is looked at
 BAND = 250  # Hz
 BINS_PER_BAND, MAX_FRAMES = 8, 300
-# Speech fades with frequency, but never by this much within a few bands. A filter's cliff may end in steady noise,
-# which makes it lower.
+# Speech fades with frequency, but never by this much within a few bands. A telephone's cliff may end in steady
+# noise, which makes it lower.
 CLIFF_DB, CLIFF_INTO_NOISE_DB, STEADY_DB = 30, 15, 1.5
 # Upsampling without a filter leaves a mirror image of the speech above half the old sample rate.
 FOLDS, MIRROR_CORRELATION = (4000, 5512.5, 6000), 0.4
@@ -38,7 +38,8 @@ def _cliffs(power: Floats) -> list[float]:
     for edge in range(len(levels) - 4, 2000 // BAND, -1):
         before, after = slice(edge - 3, edge), slice(edge + 3, None)
         below, above = np.median(levels[before]), max(levels[after][:4].max(), np.median(levels[after]))
-        drop = CLIFF_INTO_NOISE_DB if steady[after].all() and not steady[before].any() else CLIFF_DB
+        hiss_above = edge * BAND <= TELEPHONE_RATE / 2 and steady[after].all() and not steady[before].any()
+        drop = CLIFF_INTO_NOISE_DB if hiss_above else CLIFF_DB
         if below - above > drop and levels[edge - 1] > below - 10:
             shelf = np.median(levels[edge - 5 : edge])
             return [BAND * (np.flatnonzero(levels[: edge + 3] > shelf - 6)[-1] + 0.9)]
