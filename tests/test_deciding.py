@@ -177,6 +177,7 @@ def test_a_shared_tone_is_no_decision_and_no_ratio_with_the_cause_and_the_remedy
     assert said.startswith("no decision")
     assert "The recording is unlike" in said
     assert "The enrolment" not in said
+    assert "It will get no decisions" in run("enroll", "Eve", files[1], ok=True).stderr
 
 
 def test_a_beep_before_the_speech_changes_next_to_nothing(walk, tmp_path):

@@ -59,13 +59,9 @@ def compare(arguments: argparse.Namespace) -> int:
 
 def enroll(arguments: argparse.Namespace) -> None:
     """Add a speaker to a store, or add speech to one who is there."""
-    from bagvox.deciding.model import Model
-    from bagvox.deciding.speakers import Speakers
-
-    model = Model(arguments.model)
-    store = Speakers(arguments.speakers, model)
+    store = _store(arguments)
     seconds = store.enroll(arguments.name, *arguments.audio, channel=arguments.channel)
-    for limit in model.limits(len(store.listing())):
+    for limit in store.limits(arguments.name):
         say(limit)
     result = {"name": arguments.name, "seconds": round(seconds, 2)}
     print(

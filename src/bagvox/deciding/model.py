@@ -38,6 +38,7 @@ UNGUARDED = (
     "alike, so it gives a score and no decision. For decisions, run the recipe again and enrol in a new store, or keep "
     "your store and calibrate the model on folders of speakers: bagvox adapt --model {model} VOICES OUT."
 )
+UNLIKE = "{what} is unlike the recordings that this model was calibrated on: {cause}."
 REMEDY = (
     "Record as the calibration's speakers did, or calibrate on folders of speakers who were recorded like this: "
     "bagvox adapt --model {model} VOICES OUT."
@@ -94,10 +95,15 @@ class Model:
     def spaces(self) -> list[Space]:
         return [read_space(self.directory, self.description, n) for n in range(len(self.frontends))]
 
-    def limits(self, enrolled: int) -> list[str]:
-        """What this model cannot do for a store with so many speakers, in sentences."""
-        supported = self._table.always_supported if self._table else None
-        return [*self._standing_notes(), *abilities(supported, self.false_accept, enrolled)]
+    def limits(self, name: str, voiceprint: Voiceprint, enrolled: int) -> list[str]:
+        """What this model cannot do for one speaker of a store with so many, in sentences."""
+        notes = self._standing_notes()
+        if self.description["format_version"] > 1:
+            notes += abilities(self._table.always_supported if self._table else None, self.false_accept, enrolled)
+        if self._guard and (deviations := self._speech([voiceprint]).deviations[0]).far:
+            unlike = UNLIKE.format(what=f"The enrolment of {name}", cause=self._cause(deviations.own, voiceprint))
+            notes += [f"{unlike} It will get no decisions.", self._advice(REMEDY)]
+        return notes
 
     def hear(self, sound: Sound, name: object) -> Heard:
         """Speech with too little bandwidth is refused."""
@@ -206,14 +212,14 @@ class Model:
         first, second = verdicts.first.deviations[trial], verdicts.second.deviations[trial]
         titles = (f"The enrolment of {name}", "The recording") if name else ("The first file", "The second file")
         doubts = [
-            f"{title} is unlike the recordings that this model was calibrated on: {self._cause(side.own, each)}."
+            UNLIKE.format(what=title, cause=self._cause(side.own, each))
             for title, side, each in zip(titles, (first, second), (enrolled, test), strict=True)
             if side.far
         ] or [
             "The voices seem alike, but both recordings differ from those that this model was calibrated on in the "
             f"same way, which could explain that: {self._cause(first.shared(second), enrolled + test)}."
         ]
-        return [*doubts, REMEDY.format(model=shlex.quote(str(self.directory)))]
+        return [*doubts, self._advice(REMEDY)]
 
     def _cause(self, deviations: Floats, voiceprint: Voiceprint) -> str:
         options = self.frontends[0].mfcc
@@ -221,10 +227,13 @@ class Model:
             return f"the speech reaches only {voiceprint.bandwidth} Hz, and {describe(deviations)}"
         return describe(deviations)
 
+    def _advice(self, text: str) -> str:
+        return text.format(model=shlex.quote(str(self.directory)))
+
     def _standing_notes(self) -> list[str]:
         notes = [SYNTHETIC] if self.synthetic else []
         if self.description["format_version"] == 1:
-            notes.append(UNGUARDED.format(model=shlex.quote(str(self.directory))))
+            notes.append(self._advice(UNGUARDED))
         elif not self._table:
             notes.append(UNCALIBRATED)
         return notes

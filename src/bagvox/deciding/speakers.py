@@ -50,6 +50,13 @@ class Speakers:
             store.write(name, enough(total, f"the enrolment of {name}"))
         return total.seconds
 
+    def limits(self, name: str) -> list[str]:
+        """What the model cannot do for this speaker or this store, in sentences. It is empty if all is well."""
+        with open_store(self.directory, self._model) as store:
+            listing = store.listing()
+            voiceprint = store.read(self._known(name, listing))
+        return self._model.limits(name, voiceprint, len(listing))
+
     def verify(self, name: str, audio: PathLike, false_accept: float | None = None, channel: int = MIX) -> Decision:
         """Is this the named speaker? `false_accept` is in percent, and by default the model's own."""
         with open_store(self.directory, self._model) as store:

@@ -12,7 +12,8 @@ from bagvox.steps.make_mfcc import make
 
 def run(context: Context, data: Path, frontends: tuple[str, ...], systems: tuple[str, ...], seed: int) -> None:
     rate, sets = int((data / "sample_rate").read_text()), {part: list(frontends) for part in SETS}
-    for name, readers in context.settings.augmentations_of(context.settings.systems(systems)).items():
+    chosen = context.settings.systems(["all"] if systems == ("auto",) else systems)
+    for name, readers in context.settings.augmentations_of(chosen).items():
         if (wanted := [each for each in readers if each in frontends]) and read_json(data / "corpus.json")["audio"]:
             needed = max(context.settings.extraction(each).mfcc.rate for each in wanted)
             augment_data.run(context, data / BACKGROUND, data / name, name, min(rate, max(needed, 16000)), seed)
