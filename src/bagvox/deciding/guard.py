@@ -14,7 +14,7 @@ from bagvox.arrays import Bools, Floats
 from bagvox.features.profile import BAND, Profile
 
 FAR = 8  # the length of a recording's deviations, in standard deviations, beyond which nothing is decided
-MAX_BRIEF_FACTOR = 3
+MAX_BRIEF_FACTOR = 3  # the most that brevity multiplies a deviation by
 SHORTEST = 1.0  # seconds of speech in a recording that the usual range is learnt from
 
 
@@ -32,9 +32,7 @@ MEASURES = (
     Measure(1.6, 0.5, "", "there is a steady tone, or a ringing room"),
     Measure(1.35, 0.3, "", "another sound, such as a beep, comes and goes during the speech"),
     Measure(1.2, 0.15, "", "some frequencies hold steady noise or nothing, as after a filter or a codec"),
-    Measure(
-        1.2, 0.16, "the detail of the spectrum is flattened, as by noise or a codec", "the spectrum is full of holes"
-    ),
+    Measure(1.2, 0.16, "the spectrum's detail is flattened, as by noise or a codec", "the spectrum is full of holes"),
     Measure(3.1, 0.1, "the sound is rough, as after a codec of low quality"),
     Measure(3.2, 0.6, "", "the speech has few kinds of sound, as in a list of digits or a repeated phrase"),
 )
@@ -125,9 +123,10 @@ class Guard:
         gaps = self._measure(traits) - np.vander(np.log(seconds), 3) @ self.centres
         gaps *= np.where(gaps < 0, [bool(each.low) for each in MEASURES], [bool(each.high) for each in MEASURES])
         gaps[traits.profiles.seconds == 0] = np.nan
-        widths = np.maximum(np.vander(np.log(seconds), 2) @ self.widths, 1e-3)
+        widest = np.array([each.widest for each in MEASURES])
+        widths = np.maximum(np.vander(np.log(seconds), 2) @ self.widths, widest / 8)  # a fitted line can reach zero
         brevity = np.clip(self.caution.brief / np.maximum(traits.profiles.seconds, 1e-3), 1, MAX_BRIEF_FACTOR)
-        sharable = brevity[:, None] * gaps / np.minimum(widths, [each.widest for each in MEASURES])
+        sharable = brevity[:, None] * gaps / np.minimum(widths, widest)
         return Deviations(gaps / widths, sharable, self.caution.free)
 
     def _measure(self, traits: Traits) -> Floats:
@@ -137,13 +136,13 @@ class Guard:
         levels, changes = _log_ratios(profiles.levels, self.levels), _log_ratios(profiles.changes, self.changes)
         return np.column_stack(
             [
-                np.log(middle).mean(axis=1) / 2,
+                np.log(middle).mean(axis=1) / 2,  # how widely the level swings from 1.5 to 4 kHz
                 profiles.crest,
                 profiles.tone,
-                levels[:, -1] - np.median(levels, axis=1),
-                np.log(changes.std(axis=1) + 1e-6),
-                np.median(levels, axis=1),
-                levels.mean(axis=1) - changes.mean(axis=1),
+                levels[:, -1] - np.median(levels, axis=1),  # one pattern of bands varies far more than usual
+                np.log(changes.std(axis=1) + 1e-6),  # some patterns change faster than usual, and others slower
+                np.median(levels, axis=1),  # all patterns vary more, or less
+                levels.mean(axis=1) - changes.mean(axis=1),  # slow variation, against that from frame to frame
                 np.log(traits.narrowness + 1e-6),
             ]
         )

@@ -87,6 +87,7 @@ class Space:
     def train(
         cls, frontend: FrontEnd, ubm: Gmm, scoring: Scoring, speakers: Iterable[BackgroundSpeaker], rank: int
     ) -> "Space":
+        """The covariance is regularised by adding its own mean eigenvalue in every direction."""
         blocks, members, people = [], [], []
         for speaker in speakers:
             blocks.append(supervectors(ubm, speaker.chunks, scoring.relevance_factor).astype(np.float32))
