@@ -13,7 +13,7 @@ BINS_PER_BAND, MAX_FRAMES = 8, 300
 # noise, which makes it lower.
 CLIFF_DB, CLIFF_INTO_NOISE_DB, STEADY_DB = 30, 15, 1.5
 # Upsampling without a filter leaves a mirror image of the speech above half the old sample rate.
-FOLDS, MIRROR_CORRELATION = (4000, 5512.5, 6000), 0.4
+FOLDS, MIRROR_CORRELATION = (4000, 5512.5, 6000), 0.5
 
 
 def bandwidth(samples: Floats, rate: int) -> int:
