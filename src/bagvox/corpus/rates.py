@@ -31,7 +31,7 @@ def rate_notes(findings: Findings) -> list[str]:
         listed = ", ".join(f"{name} ({narrow[name]} Hz)" for name in names)
         listed += f", and more in the data directory's {NARROW_LIST}" if len(narrow) > len(names) else ""
         if rate < min(rates[-1], 2 * WIDEBAND):
-            outcome = f"So all audio is processed at {rate} Hz; to avoid that, name them in --lists.exclude."
+            outcome = f"So all audio is processed at {rate} Hz."
         else:
             outcome = "They are too few to lower the rate for all."
         notes.append(f"Utterances whose speech lacks the upper frequencies ({len(narrow)}): {listed}. {outcome}")

@@ -59,6 +59,9 @@ def _decision_remarks(results: Results, exp: Path) -> list[str]:
             remarks.append(
                 f"For at most {entry['asked']:g}% false accepts, {model['system']} misses {misses}% of targets."
             )
+        if model["decides"] and model["held_out"]:
+            own = figure([*model["held_out"].values()][-1], "miss", ".1f")
+            remarks.append(f"The exported model also doubts unusual recordings, and misses {own}% on held-out people.")
         remarks.append(f"bagvox compare --model {shlex.quote(shown(exp / 'model'))} A.wav B.wav tries it on new audio.")
         remarks += abilities(model.get("supported"), model["false_accept"])
     return remarks
