@@ -9,7 +9,7 @@ from scipy.linalg import fractional_matrix_power
 from sklearn.linear_model import LogisticRegression
 from support import QUICK, bagvox, column, random_gmm
 
-from bagvox.deciding.durations import DurationTable
+from bagvox.deciding.durations import Cell, DurationTable
 from bagvox.evaluation.calibrated import label
 from bagvox.evaluation.decisions import Judge, Labelled
 from bagvox.evaluation.people import find_people
@@ -18,7 +18,7 @@ from bagvox.io.trials import write_scores
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.models.adaptation import adapt
 from bagvox.models.calibration import Calibration, fit_calibration
-from bagvox.models.supervector import Scoring, Space, collect
+from bagvox.models.supervector import BackgroundSpeaker, Scoring, Space, collect
 from bagvox.models.thresholds import Thresholds
 
 OPTIONS = EvaluationOptions(resamples=200)
@@ -32,9 +32,8 @@ def simulated(people, rng, world="a tenth of the people are goats"):
 def test_supervector_scores_match_the_formula(rng):
     ubm = random_gmm(rng, 6, 3)
     speech = [rng.normal(3 + rng.normal(size=3), 2, (80, 3)).astype("f") for _ in range(14)]
-    space = Space.train(
-        None, ubm, Scoring(4, "as", 3), [collect(ubm, each) for each in speech[:12]], np.arange(12) // 2, 99
-    )
+    background = [BackgroundSpeaker(n, [collect(ubm, each) for each in speech[2 * n :][:2]], 1) for n in range(6)]
+    space = Space.train(None, ubm, Scoring(4, "as", 3), background, 99)
     voices = space.embed([collect(ubm, each) for each in speech[12:]])
 
     def supervector(frames):
@@ -43,12 +42,14 @@ def test_supervector_scores_match_the_formula(rng):
         return vector / np.linalg.norm(vector)
 
     chunks = np.array([supervector(each) for each in speech[:12]])
-    scatter = (chunks - chunks.mean(0)).T @ (chunks - chunks.mean(0))
+    own = chunks.reshape(6, 2, -1).mean(axis=1).repeat(2, axis=0)
+    rows = chunks - own + 0.5 * (6 / 250) ** 0.5 * (own - chunks.mean(0))  # within speakers, and a little between
+    scatter = rows.T @ rows
     whitening = fractional_matrix_power(scatter + np.trace(scatter) / 12 * np.eye(18), -0.5).real
     cohort = [np.concatenate(speech[n : n + 2]) for n in range(0, 12, 2)]
     vectors = np.array([whitening @ (supervector(each) - chunks.mean(0)) for each in (*speech[12:], *cohort)])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    nearest = np.sort(vectors[:2] @ vectors[2:].T)[:, -3:]
+    nearest = np.sort(vectors[:2] @ vectors[2:].T)[:, -4:-1]  # the very nearest may be the speaker
     expected = np.mean((vectors[0] @ vectors[1] - nearest.mean(1)) / nearest.std(1))
     assert voices[:1].compare(voices[1:], "as").item() == pytest.approx(expected, rel=0.01)
 
@@ -128,7 +129,7 @@ def test_too_few_people_for_the_rate(rng):
 
 def test_thresholds_follow_the_durations_and_rise_beyond_the_grid():
     def cell(threshold):
-        return Calibration([1], -threshold, -50, 50), Thresholds([threshold], [0.5], [0], 0.5)
+        return Cell(Calibration([1], -threshold, -50, 50), Thresholds([threshold], [0.5], [0], 0.5), 1)
 
     table = DurationTable([2, 8], [2, 8], {(0, 0): cell(1), (0, 1): cell(3), (1, 0): cell(3), (1, 1): cell(5)})
     first, second = np.array([1.0, 2, 8, 4, 32]), np.array([1.0, 8, 2, 4, 8])
