@@ -30,66 +30,47 @@ seed=0  # seed of every random choice
 parse_options 0 "$@"
 open_run
 
-stage_0() { # lists
-  step prepare_data --corpus-dir "$corpus_dir" --key "$key" --background-dir "$background_dir" --seed "$seed" \
-    "$corpus" "$data"
-}
+# A stage before --stage is entered too, but its steps only check that their work is up to date.
+if begin_stage 0 lists; then
+  run steps/prepare_data.sh --corpus-dir "$corpus_dir" --key "$key" --background-dir "$background_dir" \
+    --seed "$seed" "$corpus" "$data"
+fi
 
-stage_1() { # features
-  step make_features --frontends "$frontends" --systems "$chosen" --seed "$seed" "$data"
-}
+if begin_stage 1 features; then
+  run steps/make_features.sh --systems "$systems" --seed "$seed" "$data"
+fi
 
-train_vq() {
-  for group in $1; do
-    IFS=: read -r frontend background names <<<"$group"
-    step train_vq --systems "$names" --seed "$seed" "$data/$frontend/$background" "$data/$frontend/enroll" "$exp"
-  done
-}
+if begin_stage 2 VQ; then
+  run steps/enroll.sh --of-stage 2 --systems "$systems" --seed "$seed" "$data" "$exp"
+fi
 
-stage_2() { # VQ
-  train_vq "$single_vq"
-}
+if begin_stage 3 "bagging VQ"; then
+  run steps/enroll.sh --of-stage 3 --systems "$systems" --seed "$seed" "$data" "$exp"
+fi
 
-stage_3() { # bagging VQ
-  train_vq "$bagged_vq"
-}
+if begin_stage 4 UBM; then
+  run steps/train_ubms.sh --systems "$systems" --seed "$seed" "$data" "$exp"
+fi
 
-stage_4() { # UBM
-  [[ -z $ubms ]] || step train_ubms --ubms "$ubms" --seed "$seed" "$data" "$exp"
-}
+if begin_stage 5 speakers; then
+  run steps/enroll.sh --of-stage 5 --systems "$systems" --seed "$seed" "$data" "$exp"
+fi
 
-stage_5() { # speakers
-  for group in $gmms; do
-    IFS=: read -r frontend ubm speakers names <<<"$group"
-    step adapt_speakers --systems "$names" --seed "$seed" "$exp/$ubm" "$data/$frontend/enroll" "$exp/$speakers"
-  done
-  [[ -z $supervectors ]] || step train_supervectors --systems "$supervectors" "$data" "$exp"
-}
+if begin_stage 6 scores; then
+  run steps/score.sh --systems "$systems" "$data" "$exp" "$data/trials" "$exp/scoring"
+  run steps/combine_scores.sh --systems "$systems" "$exp/scoring" "$data/trials" "$exp"
+fi
 
-stage_6() { # scores
-  for group in $all_vq; do
-    IFS=: read -r frontend names <<<"$group"
-    step score_vq --systems "$names" "$exp" "$data/$frontend/test" "$data/trials" "$exp/scoring"
-  done
-  for group in $gmms; do
-    IFS=: read -r frontend ubm speakers names <<<"$group"
-    step score_gmm --systems "$names" "$exp/$speakers" "$data/$frontend/test" "$data/trials" "$exp/scoring"
-  done
-  [[ -z $supervectors ]] || step score_supervectors --systems "$supervectors" "$data" "$exp" "$data/trials" "$exp/scoring"
-  [[ -z $normalised ]] || step normalise_scores --systems "$chosen" --seed "$seed" "$data" "$exp"
-  step combine_scores --systems "$chosen" "$exp/scoring" "$data/trials" "$exp"
-}
+if begin_stage 7 evaluation; then
+  run steps/export_model.sh --systems "$systems" --seed "$seed" "$data" "$exp"
+  run steps/evaluate.sh --systems "$systems" --seed "$seed" "$data" "$exp"
+fi
 
-stage_7() { # evaluation
-  [[ -z $exported ]] || step export_model --seed "$seed" "$data" "$exp"
-  step evaluate --systems "$systems" --seed "$seed" "$data" "$exp"
-}
+if begin_stage 8 report; then
+  run steps/make_report.sh "$exp"
+fi
 
-stage_8() { # report
-  step make_report "$exp"
-}
-
-run_stages
+end_stage
 
 if ((stop_stage == 8)); then
   printf '\n%s\n\nReport: %s\n' "$(<"$exp/report.txt")" "${exp#"$PWD/"}/report.html"

@@ -13,4 +13,5 @@ systems=gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # GMM systems,
 seed=0  # seed of every random choice
 
 parse_options 3 "$@"
-run_step ubm="${args[0]}" enroll="${args[1]}" out="${args[2]}"
+module=enroll
+run_step kind=gmm ubm="${args[0]}" enroll="${args[1]}" models="${args[2]}"

@@ -8,6 +8,7 @@ set -euo pipefail
 # shellcheck source=utils/step.sh
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
+systems=auto  # as they were given for scoring; the setting model.system names the one to export
 seed=0  # seed of every random choice
 
 parse_options 2 "$@"

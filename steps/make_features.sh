@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Do what make_mfcc.sh does for all three sets of a prepared corpus and for several front ends, reading the
-# audio once and at the bandwidth that all sets have. It writes <data-dir>/<frontend>/<set>. Where a system trains
+# audio once and at the bandwidth that all sets have. It writes <data-dir>/<frontend>/<set>. Where one of --systems trains
 # on an augmentation of the background, that is made first, as augment_data.sh makes it, and is one more set.
 #
 # Usage: steps/make_features.sh [options] <data-dir>
@@ -11,7 +11,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 frontends=mfcc_vq,mfcc_gmm  # front ends, from conf/
-systems=all  # the systems whose augmentations are made, for those front ends
+systems=  # make what these systems need, in place of --frontends
 seed=0  # seed of every random choice
 
 parse_options 1 "$@"

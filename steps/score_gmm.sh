@@ -11,4 +11,5 @@ set -euo pipefail
 systems=gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # GMM systems, from conf/systems.conf
 
 parse_options 4 "$@"
-run_step speakers="${args[0]}" test="${args[1]}" trials="${args[2]}" out="${args[3]}"
+module=score
+run_step kind=gmm models="${args[0]}" test="${args[1]}" trials="${args[2]}" out="${args[3]}"

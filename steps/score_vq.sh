@@ -11,4 +11,5 @@ set -euo pipefail
 systems=vq,vq_bagging  # VQ systems, from conf/systems.conf
 
 parse_options 4 "$@"
-run_step models="${args[0]}" test="${args[1]}" trials="${args[2]}" out="${args[3]}"
+module=score
+run_step kind=vq exp="${args[0]}" test="${args[1]}" trials="${args[2]}" out="${args[3]}"

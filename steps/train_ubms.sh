@@ -10,6 +10,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 ubms=ubm  # sections of conf/ that describe the models
+systems=  # train the UBMs that these systems need, in place of --ubms
 seed=0  # seed of every random choice
 
 parse_options 2 "$@"

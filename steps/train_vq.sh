@@ -12,4 +12,5 @@ systems=vq,vq_bagging  # VQ systems, from conf/systems.conf
 seed=0  # seed of every random choice
 
 parse_options 3 "$@"
-run_step background="${args[0]}" enroll="${args[1]}" out="${args[2]}"
+module=enroll
+run_step kind=vq background="${args[0]}" enroll="${args[1]}" exp="${args[2]}"

@@ -14,7 +14,7 @@ import soundfile
 from scipy.special import logsumexp
 from synthetic_voices import Session, Voice
 
-from bagvox.models.gmm import Gmm
+from bagvox.models.mixture import Gmm
 from bagvox.seeds import stream
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -9,9 +9,9 @@ from scipy.linalg import fractional_matrix_power
 from sklearn.linear_model import LogisticRegression
 from support import QUICK, bagvox, column, random_gmm
 
-from bagvox.deciding.durations import Cell, DurationTable
+from bagvox.deciding.durations import GridPoint, DurationTable
 from bagvox.evaluation.calibrated import label
-from bagvox.evaluation.decisions import Judge, Labelled
+from bagvox.evaluation.decisions import CrossValidation, Labelled
 from bagvox.evaluation.people import find_people
 from bagvox.experiments.coverage import WORLDS, simulated_trials
 from bagvox.io.trials import write_scores
@@ -95,21 +95,21 @@ def test_ratios_never_claim_more_than_the_people_support(rng):
 
 
 def test_a_held_out_ratio_owes_nothing_to_either_of_its_people(rng):
-    trials, judge = simulated(15, rng), Judge(15, OPTIONS, 0)
+    trials, validation = simulated(15, rng), CrossValidation(15, OPTIONS, 0)
     between = np.isin(trials.left, [3, 8]) & np.isin(trials.right, [3, 8]) & ~trials.targets
     their_others = (np.isin(trials.left, [3, 8]) | np.isin(trials.right, [3, 8])) & ~between
     spoilt = Labelled(
         np.where(their_others[:, None], -trials.scores, trials.scores), trials.targets, trials.left, trials.right
     )
-    before, after = judge.held_out_ratios(trials), judge.held_out_ratios(spoilt)
+    before, after = validation.held_out_ratios(trials), validation.held_out_ratios(spoilt)
     assert np.array_equal(before[between], after[between])
     assert not np.array_equal(before[~between & ~their_others], after[~between & ~their_others])
 
 
 def test_the_figures_agree_with_llreval_and_the_threshold_with_a_count(rng):
-    trials, judge = simulated(40, rng), Judge(40, OPTIONS, 0)
-    ratios, targets = judge.held_out_ratios(trials), trials.targets
-    figures, decision = judge.figures(trials, ratios), judge.decision(trials, 1)
+    trials, validation = simulated(40, rng), CrossValidation(40, OPTIONS, 0)
+    ratios, targets = validation.held_out_ratios(trials), trials.targets
+    figures, decision = validation.figures(trials, ratios), validation.decision(trials, 1)
     assert figures["cllr"] == pytest.approx(cllr(ratios[targets], ratios[~targets]), abs=1e-5)
     assert figures["min_cllr"] < figures["cllr"] < figures["min_cllr"] + 0.05
     accepted = ratios > np.log(9.9)
@@ -122,14 +122,14 @@ def test_the_figures_agree_with_llreval_and_the_threshold_with_a_count(rng):
 
 
 def test_too_few_people_for_the_rate(rng):
-    decision = Judge(10, OPTIONS, 0).decision(simulated(10, rng), 1)
+    decision = CrossValidation(10, OPTIONS, 0).decision(simulated(10, rng), 1)
     assert (decision["threshold"], decision["supported"]) == (None, pytest.approx(100 * 3 / 45))
-    assert Judge(4, OPTIONS, 0).decision(simulated(4, rng), 50)["supported"] == 100
+    assert CrossValidation(4, OPTIONS, 0).decision(simulated(4, rng), 50)["supported"] == 100
 
 
 def test_thresholds_follow_the_durations_and_rise_beyond_the_grid():
     def cell(threshold):
-        return Cell(Calibration([1], -threshold, -50, 50), Thresholds([threshold], [0.5], [0], 0.5), 1)
+        return GridPoint(Calibration([1], -threshold, -50, 50), Thresholds([threshold], [0.5], [0], 0.5), 1)
 
     table = DurationTable([2, 8], [2, 8], {(0, 0): cell(1), (0, 1): cell(3), (1, 0): cell(3), (1, 1): cell(5)})
     first, second = np.array([1.0, 2, 8, 4, 32]), np.array([1.0, 8, 2, 4, 8])

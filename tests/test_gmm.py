@@ -8,7 +8,7 @@ from support import ENVIRONMENT, ROOT, call, naive_log_densities, naive_map, nai
 
 from bagvox.models import em, top_scoring
 from bagvox.models.adaptation import adapt, average
-from bagvox.models.gmm import Gmm
+from bagvox.models.mixture import Gmm
 
 
 def some_frames(rng, count=700, dimension=5):

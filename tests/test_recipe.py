@@ -23,8 +23,8 @@ from bagvox.io.dubm import read_dubm
 from bagvox.jobs.context import Context
 from bagvox.jobs.dispatch import Jobs
 from bagvox.models.bootstrap import draw_counts
-from bagvox.models.gmm import Gmm
-from bagvox.settings.sections import Settings
+from bagvox.models.mixture import Gmm
+from bagvox.settings.conf import Settings
 from bagvox.steps import train_ubm
 
 SPEAKER = "synthetic001"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import PAPER_SYSTEMS, QUICK, TINY, bagvox, call, edit, worked_on
 
-from bagvox.report.sections import Figure, Table
+from bagvox.report.sections import Figure, ReportTable
 from bagvox.report.spreadsheet import write_csv
 
 
@@ -104,7 +104,7 @@ def test_users_names_stay_text(recipe, corpus):
 
 def test_a_cell_is_never_a_formula(tmp_path):
 
-    write_csv(tmp_path / "tables/t.csv", Table("t", "", ["a", "b"], [["=1+1", Figure(-1, (-2, 3), "")]]), "@x")
+    write_csv(tmp_path / "tables/t.csv", ReportTable("t", "", ["a", "b"], [["=1+1", Figure(-1, (-2, 3), "")]]), "@x")
     assert table(tmp_path, "t") == [{"a": "'=1+1", "b": "-1", "b low": "-2", "b high": "3", "Data": "'@x"}]
 
 

@@ -2,8 +2,8 @@ import pytest
 from support import ROOT
 
 from bagvox.errors import BagvoxError
-from bagvox.settings.sections import Settings
-from bagvox.settings.systems import ensembles
+from bagvox.settings.conf import Settings
+from bagvox.settings.training import ensembles
 
 
 def settings(tmp_path, text):

@@ -14,7 +14,7 @@ from bagvox.features.resample import resample
 from bagvox.files import digest
 from bagvox.io.audio import read_audio
 from bagvox.io.sources import MIX, Source
-from bagvox.settings.sections import Settings
+from bagvox.settings.conf import Settings
 
 TIME = np.arange(5 * 16000) / 16000
 HISS = np.random.default_rng(0).normal(size=len(TIME))

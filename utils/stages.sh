@@ -1,16 +1,8 @@
 # shellcheck shell=bash disable=SC2034,SC2154  # variables are shared with the scripts that source this
-# How run.sh opens a run and goes through its functions stage_0 to stage_8, and how scripts add to a run.
+# How run.sh opens a run and goes through its stages, and how scripts add to a run.
 
-# Set after stage 0: the systems, and what they need, as words of the form frontend:...:system,system.
-chosen='' frontends='' single_vq='' bagged_vq='' all_vq='' ubms='' gmms='' supervectors='' normalised='' exported=''
-
-# Run an action of bagvox.recipe, and set the variables that it prints.
-ask_python() {
-  local pair answered=false
-  while IFS= read -r -d '' pair; do
-    printf -v "${pair%%=*}" %s "${pair#*=}"
-  done < <("$BAGVOX_PYTHON" -P -m bagvox.recipe "$@" "recipe=$recipe")
-  $answered || exit 2
+recipe_tool() {
+  "$BAGVOX_PYTHON" -P -m bagvox.recipe "$@" "recipe=$recipe"
 }
 
 # Run a command. It is waited for in the background, so that a signal can be passed on to it at once.
@@ -31,21 +23,40 @@ stop() {
   exit "$1"
 }
 
-# Settle the options with those that the run remembers, and lock its directories until all its processes end.
+# Start run.sh again, with its directories locked, and with the options that the run remembers on its command line.
 open_run() {
   find_python
-  collect_options
-  ask_python resolve "${settings[@]}"
-  mkdir -p "$exp/.bagvox" "$data/.bagvox"
-  exec 8>>"$exp/.bagvox/exp.lock" 9>>"$data/.bagvox/data.lock"
-  ask_python lock "8=$exp" "9=$data"
+  if [[ -z ${BAGVOX_SETTLED:-} ]]; then
+    collect_options
+    exec "$BAGVOX_PYTHON" -P -m bagvox.recipe settle "${settings[@]}" "recipe=$recipe"
+  fi
+  unset BAGVOX_SETTLED started
 }
 
-# Run steps/NAME.sh with the run's common options.
-step() {
-  local name=$1 status=0
+# begin_stage NUMBER TITLE fails beyond the last stage that is asked for.
+begin_stage() {
+  end_stage
+  current=$1 title=$2 checking=true
+  ((current != 1)) || : >>"$exp/.bagvox/bound" # the corpus is accepted, so this run now refuses any other
+  ((current <= stop_stage)) || return 1
+  ((current != 1)) || recipe_tool compile || exit
+  ((current != stage)) || recipe_tool remember "exp=$exp" || exit
+  if ((current >= stage)); then
+    checking=false started=$SECONDS
+    echo "$(date +%T) Stage $current: $title" >&2
+  fi
+}
+
+end_stage() {
+  [[ -z ${started:-} ]] || echo "  done in $((SECONDS - started)) s" >&2
+  started=
+}
+
+# Run a step with the run's common options, and stop the run if it fails.
+run() {
+  local step=$1 status=0
   shift
-  BAGVOX_CHECK_ONLY=$checking supervise "$recipe/steps/$name.sh" \
+  BAGVOX_CHECK_ONLY=$checking supervise "$recipe/$step" \
     --nj "$nj" --cmd "$cmd" --config "$config" --force "$force" "$@" || status=$?
   if ((status == 3)); then
     die "stage $current ($title) is missing or out of date, so stage $stage cannot start; run with --stage $current"
@@ -57,45 +68,20 @@ step() {
   fi
 }
 
-run_stages() {
-  local current title checking started
-  for ((current = 0; current <= stop_stage; current++)); do
-    title=$(sed -n "s/^stage_$current() { # //p" "$script")
-    if ((current < stage)); then
-      checking=true
-      "stage_$current"
-    else
-      if ((current == stage)); then ask_python remember "${settings[@]}"; fi
-      checking=false started=$SECONDS
-      echo "$(date +%T) Stage $current: $title" >&2
-      "stage_$current"
-      echo "  done in $((SECONDS - started)) s" >&2
-    fi
-    if ((current == 0)); then
-      : >>"$exp/.bagvox/bound" # the corpus is accepted, so this run now refuses any other
-      ((stop_stage == 0)) || ask_python compile
-      ask_python choose "data=$data" "config=$config" "systems=$systems"
-    fi
-  done
-}
-
 # For scripts that add to a report: take the options of the run in $exp, or of the latest, which must be finished.
 open_finished_run() {
   find_python
-  ask_python recall "exp=$exp" "typed=$typed"
+  local name value
+  for name in exp data seed nj cmd config; do
+    if [[ $name == exp || " $typed " != *" $name "* ]]; then
+      value=$(recipe_tool recall "exp=$exp" "option=$name")
+      printf -v "$name" %s "$value"
+    fi
+  done
   update_report
 }
 
 update_report() {
   supervise "$recipe/run.sh" --exp "$exp" --stage 8 --stop-stage 8 >/dev/null 2>"$exp/.bagvox/messages" ||
     { cat "$exp/.bagvox/messages" >&2 && exit 2; }
-}
-
-# For the benchmarks: run the recipe on the corpus given, up to a stage, and then the script's own step on that run.
-benchmark_after_stage() {
-  exp=${exp:-$recipe/exp/benchmark}
-  export BAGVOX_INNER_RUN=true
-  supervise "$recipe/run.sh" --corpus kaldi --corpus-dir "${args[0]}" --data "$exp/data" --exp "$exp" \
-    --nj "$nj" --cmd "$cmd" --config "$config" --force "$force" --stop-stage "$1"
-  exec_step "data=$exp/data" "exp=$exp" "only=$only"
 }

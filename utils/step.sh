@@ -22,12 +22,12 @@ find_python() {
   . "$recipe/path.sh"
 }
 
-# Run this script's namesake in the package, with the common options and any name=value arguments.
-# It takes the shell's place, so that signals reach it.
+# Run a module of bagvox.steps, with the common options and any name=value arguments. It is this script's namesake,
+# unless the script sets `module`. It takes the shell's place, so that signals reach it.
+module=$(basename -- "$script" .sh)
 exec_step() {
-  local step=${script##*/}
   find_python
-  exec "$BAGVOX_PYTHON" -P -m bagvox.steps "${step%.sh}" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \
+  exec "$BAGVOX_PYTHON" -P -m bagvox.steps "$module" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \
     "typed=$typed" "nj=$nj" "cmd=$cmd" "config=$config" "force=$force" "$@"
 }
 

@@ -12,6 +12,8 @@ from typing import Any, BinaryIO
 from bagvox.errors import BagvoxError
 
 UNFINISHED = ".unfinished"
+_INSTALLED = Path(__file__).parents[1]
+SHIPPED_RECIPE = _INSTALLED.parent if _INSTALLED.name == "src" else _INSTALLED / "bagvox_recipe"  # run.sh is in it
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:

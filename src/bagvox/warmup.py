@@ -7,16 +7,17 @@ from collections.abc import Callable
 import numpy as np
 
 from bagvox.features.mfcc import MfccOptions, mfcc
+from bagvox.kernels import codebooks, top_scoring
 from bagvox.metrics.cost import Cost
 from bagvox.metrics.detection import Ranking
-from bagvox.models import top_scoring, vq
-from bagvox.models.gmm import FUSED_SIZE, Gmm
+from bagvox.models.mixture import FUSED_SIZE, Gmm
 
 FRAMES = np.arange(64, dtype=np.float32).reshape(32, 2)
 
 
 def codebooks_and_metrics() -> None:
-    vq.mean_distortions(FRAMES, vq.train_ensemble(FRAMES, np.ones((1, len(FRAMES)), int), 2, 0, "")[None], [0])
+    codebook = codebooks.train_codebook(FRAMES, np.ones(len(FRAMES)), 2, np.random.default_rng(0))
+    codebooks.mean_distortions([FRAMES], codebook[None])
     Ranking(FRAMES[:, 0], np.arange(len(FRAMES)) % 2 == 0).figures(Cost())
 
 
@@ -24,9 +25,8 @@ def features_and_mixtures() -> None:
     mfcc(np.ones(800, np.float32), MfccOptions(dither=0))
     gmm = Gmm(np.full(FUSED_SIZE, 1 / FUSED_SIZE), np.zeros((FUSED_SIZE, 2)), np.ones((FUSED_SIZE, 2)))
     gmm.statistics(FRAMES)
-    frames, selected = FRAMES.copy(), top_scoring.select_components(gmm, FRAMES, 2)[0]
-    frames.flags.writeable = selected.flags.writeable = False  # as they are when mapped from files
-    top_scoring.mean_log_likelihoods(top_scoring.pack([gmm]), frames, selected, np.array([[0, len(frames)]]))
+    selected = top_scoring.select_components(gmm, FRAMES, 2)[0]
+    top_scoring.mean_log_likelihoods(top_scoring.pack([gmm]), [FRAMES], [selected])
 
 
 PARTS: list[Callable[[], None]] = [codebooks_and_metrics, features_and_mixtures]

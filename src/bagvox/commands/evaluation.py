@@ -46,7 +46,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     """
     from bagvox.evaluation.evaluator import Evaluator
     from bagvox.io.trials import read_scores
-    from bagvox.report.tables import terminal_text
+    from bagvox.report.summary import terminal_text
 
     _protect_inputs(arguments, "--det", _plot_files(arguments.det))
     options = read_options(arguments, EvaluationOptions)
@@ -76,7 +76,7 @@ def calibrate(arguments: argparse.Namespace) -> None:
 
     from bagvox.evaluation import calibrated
     from bagvox.io.trials import read_scored_pairs, read_scores, write_scores
-    from bagvox.report.tables import bullets, calibration_remarks, calibration_table, threshold_table
+    from bagvox.report.summary import bullets, calibration_remarks, calibration_table, threshold_table
 
     if arguments.apply and (not arguments.out or len(arguments.apply) != len(arguments.scores)):
         raise BagvoxError("--apply needs --out, and as many files as there are score files")

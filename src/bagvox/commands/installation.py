@@ -5,9 +5,9 @@ import shutil
 import sys
 from pathlib import Path
 
-import bagvox
 from bagvox.commands.parsing import AddParser, add_command
 from bagvox.errors import BagvoxError
+from bagvox.files import SHIPPED_RECIPE
 
 PARTS = ("run.sh", "path.sh", "cmd.sh", "conf", "local", "steps", "utils", "docs")
 
@@ -18,9 +18,7 @@ def register(add_parser: AddParser) -> None:
 
 def init(arguments: argparse.Namespace) -> None:
     """Lay out the recipe's scripts, settings and manual in a directory, ready for ./run.sh."""
-    installed = Path(bagvox.__file__).parent.parent
-    source = installed.parent if installed.name == "src" else installed / "bagvox_recipe"
-    target: Path = arguments.directory
+    source, target = SHIPPED_RECIPE, arguments.directory
     if taken := [name for name in PARTS if (target / name).exists() or (target / name).is_symlink()]:
         raise BagvoxError(
             f"{target} already has {', '.join(taken)}; choose a new directory, such as {target / 'bagvox'}"

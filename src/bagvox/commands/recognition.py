@@ -106,7 +106,7 @@ def identify(arguments: argparse.Namespace) -> int:
 def adapt(arguments: argparse.Namespace) -> None:
     """Make a model that is calibrated on your own folders of speakers. Existing stores work with it."""
     from bagvox import api
-    from bagvox.report.tables import bullets, duration_table
+    from bagvox.report.summary import bullets, duration_table
 
     made = api.adapt(api.Model(arguments.model), arguments.voices, arguments.out, arguments.false_accept)
     summary = {name: value for name, value in vars(made).items() if name != "model"}

@@ -3,5 +3,16 @@
 from bagvox.corpus.protocol import Corpus, Recording, all_pairs, data_dir
 from bagvox.corpus.request import Request
 from bagvox.corpus.splitting import split_corpus
+from bagvox.io.trials import Trials, make_trials, read_trials
 
-__all__ = ["Corpus", "Recording", "Request", "all_pairs", "data_dir", "split_corpus"]
+__all__ = [
+    "Corpus",
+    "Recording",
+    "Request",
+    "Trials",
+    "all_pairs",
+    "data_dir",
+    "make_trials",
+    "read_trials",
+    "split_corpus",
+]

@@ -11,7 +11,7 @@ from bagvox.features.bandwidth import TELEPHONE_RATE, bandwidth
 from bagvox.files import read_json, write_json
 from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import read_audio
-from bagvox.io.utterances import Recording, Supplied, cut, recordings_of, supplied_in
+from bagvox.io.utterances import Segmented, Supplied, cut, recordings_of, supplied_in
 from bagvox.jobs.dispatch import Jobs
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
@@ -74,7 +74,7 @@ def _content(values: Floats) -> str:
     return hashlib.sha256(values.data).hexdigest()[:24] if values.size and values.min() < values.max() else ""
 
 
-def _inspect_audio(output: Path, recordings: list[Recording]) -> None:
+def _inspect_audio(output: Path, recordings: list[Segmented]) -> None:
     found: dict[str, Finding] = {}
     for recording in recordings:
         try:

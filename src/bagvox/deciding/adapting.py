@@ -77,18 +77,21 @@ def _calibrate(model: Model, people: list[Halves], rate: float) -> dict[str, Any
     person: Ints = np.arange(len(halves)) // 2
     labels = np.where(np.tri(len(halves), dtype=bool), -1, person[:, None] == person)
     design = Design(dict.fromkeys(SIDES, names), dict.fromkeys(SIDES, person), labels, "Several files against one")
-    lengths = {name: len(each.features[0][1]) for name, each in heard.items()}
+    voiced = {name: each.features[0][1] for name, each in heard.items()}
     frame_seconds = model.frontends[0].frame_seconds
-    cuts = design.cuts(dict.fromkeys(SIDES, lengths), frame_seconds)
+    cuts = design.cuts(dict.fromkeys(SIDES, voiced), frame_seconds)
 
-    def reader(member: int) -> calibrating.Reader:
-        return lambda _, name: heard[name].features[member]
+    if not all(cuts.values()):
+        return calibrating.UNCALIBRATED
 
-    members = [calibrating.score_cuts(space, cuts, reader(n)) for n, space in enumerate(model.spaces)]
+    def reader(part: int) -> calibrating.Reader:
+        return lambda _, name: heard[name].features[part]
+
+    parts = [calibrating.score_cuts(scorer, design, cuts, reader(n)) for n, scorer in enumerate(model.scorers)]
     spectrograms = {name: each.spectrogram for name, each in heard.items()}
     profiles = {side: calibrating.profile_cuts(cuts[side], spectrograms, frame_seconds) for side in SIDES}
     options = EvaluationOptions()
-    return calibrating.learn(design, cuts, members, profiles, frame_seconds, rate, options, seed=0, familiar=True)
+    return calibrating.learn(model.system, design, cuts, parts, profiles, rate, options, seed=0, familiar=True)
 
 
 def _listen(model: Model, root: Path, notes: list[str]) -> list[Halves]:

@@ -1,40 +1,50 @@
 """From cuts of labelled speech to all that a model needs for decisions. The recipe and `bagvox adapt` share it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import add
 from typing import Any
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats
+from bagvox.arrays import Bools, Floats, batches
 from bagvox.deciding.cuts import SIDES, SINGLE, Cut, Design
 from bagvox.deciding.guard import SHORTEST, Caution, Guard, Traits
-from bagvox.deciding.rule import Speech
+from bagvox.deciding.rule import Side
 from bagvox.deciding.support import default_aim
 from bagvox.features.profile import Profile, Spectrogram
 from bagvox.metrics.cost import EvaluationOptions
-from bagvox.models.supervector import Space
+from bagvox.pipeline.cohorts import exported_cohort
+from bagvox.pipeline.comparison import Comparison, join_parts
+from bagvox.systems import Scorer, Speech, System
 
 UNCALIBRATED: dict[str, Any] = {"table": None, "guard": None, "held_out": {}, "supported": None}
 
 Reader = Callable[[str, str], tuple[Floats, Bools]]  # the cepstra and the voice activity of a side's utterance
 
 
-def score_cuts(space: Space, cuts: Mapping[str, Sequence[Cut]], read: Reader) -> dict[str, Floats]:
-    """One member's scores [enrolment cuts, test cuts], and each cut's frames and narrowness."""
+def score_cuts(scorer: Scorer[Any], design: Design, cuts: Mapping[str, Sequence[Cut]], read: Reader) -> dict[str, Any]:
+    """One part's scores [enrolment cuts, test cuts, members], and the narrowness of each side's cuts."""
+    narrowness: dict[str, list[float]] = {side: [] for side in SIDES}
 
-    def frames(side: str, name: str, start: int, end: int) -> Floats:
+    def speech(side: str) -> Iterator[tuple[slice, list[Speech]]]:
         """A piece is processed as if it were a file of its own."""
-        cepstra, voiced = read(side, name)
-        return space.frontend.processing(cepstra[start:end], voiced[start:end])
+        for rows in batches(len(cuts[side]), scorer.system.batch):
+            pieces = (
+                [tuple(each[a:b] for each in read(side, name)) for name, a, b in cut.pieces] for cut in cuts[side][rows]
+            )
+            batch = [scorer.condense(each) for each in pieces]
+            narrowness[side] += map(scorer.narrowness, batch)
+            yield rows, batch
 
-    found: dict[str, Any] = {}
-    voices = {}
-    for side in SIDES:
-        speech = ([frames(side, *piece) for piece in cut.pieces] for cut in cuts[side])
-        voices[side], found[f"{side}.frames"], found[f"{side}.narrowness"] = space.embed_speech(speech)
-    return found | {"scores": voices["enroll"].compare(voices["test"], space.scoring.norm)}
+    tests = [test for _, batch in speech("test") for test in scorer.represent(batch)]
+    comparison = Comparison(scorer, exported_cohort(scorer), tests)
+    wanted = design.labels[np.ix_(*([cut.owner for cut in cuts[side]] for side in SIDES))] >= 0
+    names = [repr(cut.pieces) for cut in cuts["enroll"]]
+    scores = [
+        comparison.scores(batch, names[rows], wanted[rows]).astype(np.float32) for rows, batch in speech("enroll")
+    ]
+    return {"scores": np.concatenate(scores), **narrowness}
 
 
 def profile_cuts(cuts: Sequence[Cut], spectrograms: Mapping[str, Spectrogram], frame_seconds: float) -> Floats:
@@ -48,30 +58,29 @@ def profile_cuts(cuts: Sequence[Cut], spectrograms: Mapping[str, Spectrogram], f
 
 
 def learn(
+    system: System,
     design: Design,
     cuts: Mapping[str, Sequence[Cut]],
-    members: Sequence[Mapping[str, Floats]],
+    parts: Sequence[Mapping[str, Floats]],
     profiles: Mapping[str, Floats],
-    frame_seconds: float,
     rate: float,
     options: EvaluationOptions,
     seed: int,
     familiar: bool,
 ) -> dict[str, Any]:
-    """The fields of model.json, from each member's `score_cuts` and each side's `profile_cuts`.
+    """The fields of model.json, from each part's `score_cuts` and each side's `profile_cuts`.
 
     The recordings are `familiar` if they are the user's own, of the kind that the model will be given.
     """
     from bagvox.deciding.learning import Cuts, Learner, TooFewTrialsError
-    from bagvox.evaluation.decisions import Judge
+    from bagvox.evaluation.decisions import CrossValidation
 
-    def mean(name: str) -> Floats:
-        return np.asarray(np.mean([member[name] for member in members], axis=0))
+    narrowness = {side: np.mean([part[side] for part in parts], axis=0) for side in SIDES}
 
     def described(side: str) -> Cuts:
         owners = np.array([cut.owner for cut in cuts[side]], int)
-        deviations = guard.deviations(Traits(Profile(profiles[side]), mean(f"{side}.narrowness")))
-        speech = Speech(members[0][f"{side}.frames"] * frame_seconds, deviations)
+        deviations = guard.deviations(Traits(Profile(profiles[side]), narrowness[side]))
+        speech = Side(np.array([cut.speech for cut in cuts[side]]), deviations)
         return Cuts(owners, design.people[side][owners], np.array([cut.seconds for cut in cuts[side]]), speech)
 
     everything = Profile(np.concatenate([profiles[side] for side in SIDES]))
@@ -79,10 +88,11 @@ def learn(
         return UNCALIBRATED
     singles = Profile(profiles["test"][[cut.seconds == SINGLE for cut in cuts["test"]]])
     caution = Caution.among(singles.seconds) if familiar else Caution()
-    guard = Guard.learn(Traits(everything, np.concatenate([mean(f"{side}.narrowness") for side in SIDES])), caution)
-    judge = Judge(1 + max(int(people.max()) for people in design.people.values()), options, seed)
+    guard = Guard.learn(Traits(everything, np.concatenate([narrowness[side] for side in SIDES])), caution)
+    validation = CrossValidation(1 + max(int(people.max()) for people in design.people.values()), options, seed)
+    scores = system.combined(join_parts([part["scores"] for part in parts]))
     try:
-        learner = Learner(design, described("enroll"), described("test"), mean("scores"), judge)
+        learner = Learner(design, described("enroll"), described("test"), scores, system.scorer.symmetric, validation)
         table = learner.table()
         stored = {"table": table.to_dict(), "guard": guard.to_dict(), "supported": table.always_supported}
         return stored | {"held_out": learner.held_out(default_aim(table.always_supported, rate), design.title)}

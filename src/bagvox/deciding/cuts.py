@@ -3,13 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bagvox.arrays import Ints
+from bagvox.arrays import Bools, Ints, group_rows
 from bagvox.evaluation.people import People
-from bagvox.io.trials import Trials, group_rows
+from bagvox.io.trials import Trials
 from bagvox.seeds import spread
 
 SIDES = ("enroll", "test")
@@ -18,6 +18,7 @@ SINGLE = 0.0  # in place of those: one test, as it is
 MAX_MODELS, MAX_POOLS, MAX_SINGLES = 250, 1500, 1200
 CUTS_WANTED = {"enroll": 200, "test": 400}  # at each duration, in all
 MAX_CUTS_EACH = 4
+LEAST_SPEECH = 0.5  # seconds
 MIN_SHARE = 0.9  # of the people on a side, who must have audio of a duration for it to be used
 
 Piece = tuple[str, int, int]  # an utterance, its first frame, and the one after its last
@@ -28,6 +29,7 @@ class Cut:
     owner: int  # the model or the pool
     seconds: float  # as in SECONDS, or SINGLE
     pieces: list[Piece]
+    speech: float = 0  # in seconds
 
 
 @dataclass(frozen=True)
@@ -42,29 +44,34 @@ class Design:
     @classmethod
     def of(cls, trials: Trials, people: People, enrolments: Mapping[str, list[str]]) -> "Design":
         assert trials.targets is not None
-        step = math.ceil(len(trials.models) / MAX_MODELS)
-        models = np.arange(0, len(trials.models), step)
-        groups = defaultdict(list)
+        models, groups = np.array(spread(range(len(trials.models)), MAX_MODELS)), defaultdict(list)
+        places = np.full(len(trials.models), -1)
+        places[models] = np.arange(len(models))
         for test, rows in group_rows(trials.test_index).items():
-            rows = rows[trials.model_index[rows] % step == 0]
+            rows = rows[places[trials.model_index[rows]] >= 0]
             column = np.full(len(models), -1, np.int8)
-            column[trials.model_index[rows] // step] = trials.targets[rows]
+            column[places[trials.model_index[rows]]] = trials.targets[rows]
             if len(rows):
                 groups[people.of_test[test], column.tobytes()].append(trials.tests[test])
-        keys = list(groups)[:: math.ceil(len(groups) / MAX_POOLS)]
+        keys = spread(list(groups), MAX_POOLS)
         labels = np.column_stack([np.frombuffer(column, np.int8) for _, column in keys])
         owners = {"enroll": [enrolments[trials.models[n]] for n in models], "test": [groups[key] for key in keys]}
         return cls(owners, {"enroll": people.of_model[models], "test": np.array([key[0] for key in keys])}, labels)
 
-    def cuts(self, lengths: Mapping[str, Mapping[str, int]], frame_seconds: float) -> dict[str, list[Cut]]:
-        """For each side, owner by owner, given the frames of each of its utterances."""
+    def cuts(self, voiced: Mapping[str, Mapping[str, Bools]], frame_seconds: float) -> dict[str, list[Cut]]:
+        """For each side, owner by owner, given its utterances' voice activity. None is without speech."""
+        lengths = {side: {name: len(each) for name, each in voiced[side].items()} for side in SIDES}
         cuts = {
             side: _plan_cuts(self.owners[side], self.people[side], lengths[side], frame_seconds, side) for side in SIDES
         }
         tests = [(pool, name) for pool, names in enumerate(self.owners["test"]) for name in names]
         for pool, name in spread(tests, MAX_SINGLES):
             cuts["test"].append(Cut(pool, SINGLE, [(name, 0, lengths["test"][name])]))
-        return {side: sorted(each, key=lambda cut: cut.owner) for side, each in cuts.items()}
+        for side, own in cuts.items():
+            counts = (sum(int(voiced[side][name][start:end].sum()) for name, start, end in cut.pieces) for cut in own)
+            measured = (replace(cut, speech=count * frame_seconds) for cut, count in zip(own, counts, strict=True))
+            cuts[side] = sorted((cut for cut in measured if cut.speech >= LEAST_SPEECH), key=lambda cut: cut.owner)
+        return cuts
 
 
 def _plan_cuts(

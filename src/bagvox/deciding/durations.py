@@ -14,7 +14,7 @@ EDGE_RATE = 1.0  # percent: the threshold whose growth is carried on beyond the 
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridPoint:
     calibration: Calibration
     thresholds: Thresholds
     spread: float  # the standard deviation of impostors' scores
@@ -22,15 +22,20 @@ class Cell:
 
 @dataclass(frozen=True)
 class DurationTable:
-    """`cells[i, j]` was learnt on `longer[i]` seconds of speech against `shorter[j]`.
+    """`cells[i, j]` was learnt on `rows[i]` seconds of enrolled speech against `columns[j]` of tested speech.
 
-    Scores are symmetric, so it does not matter which side was enrolled. Ratios and thresholds are interpolated
-    on the logarithms of the durations. Methods take arrays with one entry a trial.
+    Where scores are symmetric, the rows are for the longer side, whichever was enrolled. Ratios and thresholds are
+    interpolated on the logarithms of the durations. Methods take arrays with one entry a trial.
     """
 
-    longer: list[float]
-    shorter: list[float]
-    cells: Mapping[tuple[int, int], Cell]
+    rows: list[float]
+    columns: list[float]
+    cells: Mapping[tuple[int, int], GridPoint]
+    symmetric: bool = True
+
+    def sides(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+        """The seconds that go with the rows, and with the columns."""
+        return (np.maximum(first, second), np.minimum(first, second)) if self.symmetric else (first, second)
 
     def ratios(self, scores: Floats, first: Floats, second: Floats) -> Floats:
         shifted = (scores - self._rise(first, second))[:, None]
@@ -47,9 +52,9 @@ class DurationTable:
 
     def _rise(self, first: Floats, second: Floats) -> Floats:
         """Impostors' scores grow with more speech. Beyond the grid, they are taken to go on as at its edge."""
-        sides = np.maximum(first, second), np.minimum(first, second)
+        sides = self.sides(first, second)
         inside = [
-            np.minimum(seconds, points[-1]) for seconds, points in zip(sides, (self.longer, self.shorter), strict=True)
+            np.minimum(seconds, points[-1]) for seconds, points in zip(sides, (self.rows, self.columns), strict=True)
         ]
         rise = np.zeros(len(first))
         for axis in (axis for axis in (0, 1) if (sides[axis] > inside[axis]).any()):
@@ -67,27 +72,24 @@ class DurationTable:
         """The same, whatever the durations."""
         return max(cell.thresholds.supported for cell in self.cells.values())
 
-    def _around(self, first: Floats, second: Floats) -> Iterator[tuple[Cell, Floats]]:
-        rows, columns = (
-            _shares(np.maximum(first, second), self.longer),
-            _shares(np.minimum(first, second), self.shorter),
-        )
+    def _around(self, first: Floats, second: Floats) -> Iterator[tuple[GridPoint, Floats]]:
+        rows, columns = map(_shares, self.sides(first, second), (self.rows, self.columns))
         for i, j in np.ndindex(len(rows), len(columns)):
             if (share := rows[i] * columns[j]).any():
                 yield self.cells[i, j], share
 
     def to_dict(self) -> dict[str, Any]:
-        cells = [[asdict(self.cells[i, j]) for j in range(len(self.shorter))] for i in range(len(self.longer))]
-        return {"longer": self.longer, "shorter": self.shorter, "cells": cells}
+        cells = [[asdict(self.cells[i, j]) for j in range(len(self.columns))] for i in range(len(self.rows))]
+        return {"rows": self.rows, "columns": self.columns, "cells": cells, "symmetric": self.symmetric}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "DurationTable":
         cells = {
-            (i, j): Cell(Calibration(**cell["calibration"]), Thresholds(**cell["thresholds"]), cell["spread"])
+            (i, j): GridPoint(Calibration(**cell["calibration"]), Thresholds(**cell["thresholds"]), cell["spread"])
             for i, row in enumerate(stored["cells"])
             for j, cell in enumerate(row)
         }
-        return cls(stored["longer"], stored["shorter"], cells)
+        return cls(stored["rows"], stored["columns"], cells, stored["symmetric"])
 
 
 def _shares(seconds: Floats, points: list[float]) -> list[Floats]:

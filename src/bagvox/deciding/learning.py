@@ -10,10 +10,10 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints
 from bagvox.deciding.cuts import SECONDS, SINGLE, Design
-from bagvox.deciding.durations import Cell, DurationTable
-from bagvox.deciding.rule import Speech, Verdicts
+from bagvox.deciding.durations import DurationTable, GridPoint
+from bagvox.deciding.rule import Side, Verdicts
 from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS
-from bagvox.evaluation.decisions import Judge, Labelled
+from bagvox.evaluation.decisions import CrossValidation, Labelled
 from bagvox.evaluation.evaluator import entry
 
 MIN_STEP = 1.3  # a point of the grid has at least this many times the speech of the one before
@@ -30,7 +30,7 @@ class Cuts:
     owners: Ints
     people: Ints
     planned: Floats  # seconds of audio, as in SECONDS, or SINGLE
-    speech: Speech
+    speech: Side
 
     def points(self) -> dict[float, float]:
         """The median seconds of speech at each planned duration that adds to the grid."""
@@ -42,15 +42,23 @@ class Cuts:
                     points[seconds] = median
         return points
 
-    def rows(self, seconds: float, least: float = MIN_SPEECH_SECONDS / 2) -> Bools:
+    def rows(self, seconds: float, least: float = 0) -> Bools:
         return np.asarray((self.planned == seconds) & (self.speech.seconds >= least))
 
 
 class Learner:
-    def __init__(self, design: Design, enroll: Cuts, test: Cuts, scores: Floats, judge: Judge) -> None:
+    def __init__(
+        self, design: Design, enroll: Cuts, test: Cuts, scores: Floats, symmetric: bool, validation: CrossValidation
+    ) -> None:
         """`scores` is [enrolment cuts, test cuts]."""
-        self._design, self._enroll, self._test, self._scores, self._judge = design, enroll, test, scores, judge
-        self._axes = enroll.points(), test.points()
+        self._design, self._enroll, self._test, self._scores, self._validation = (
+            design,
+            enroll,
+            test,
+            scores,
+            validation,
+        )
+        self._symmetric, self._axes = symmetric, (enroll.points(), test.points())
         if not all(self._axes):
             raise TooFewTrialsError
         self._grid = {
@@ -61,18 +69,18 @@ class Learner:
     def table(self, people: Bools | None = None) -> DurationTable:
         """Learnt on all the people, or only on some. Cells are computed when they are first used."""
         axes = [list(axis) for axis in self._axes]
-        swap = max(self._axes[1].values()) > max(self._axes[0].values())  # the tests are the longer side
+        swap = self._symmetric and max(self._axes[1].values()) > max(self._axes[0].values())  # the tests are longer
 
-        def learn(i: int, j: int) -> Cell:
+        def learn(i: int, j: int) -> GridPoint:
             trials = self._grid[(axes[0][j], axes[1][i]) if swap else (axes[0][i], axes[1][j])]
             trials = trials if people is None else trials[people[trials.left] & people[trials.right]]
             if not trials.has_both_kinds:
                 raise TooFewTrialsError
             spread = float(trials.scores[~trials.targets].std())
-            return Cell(trials.calibration(), self._judge.thresholds(trials), spread)
+            return GridPoint(trials.calibration(), self._validation.thresholds(trials), spread)
 
-        longer, shorter = (list(axis.values()) for axis in (self._axes[::-1] if swap else self._axes))
-        return DurationTable(longer, shorter, _Lazy(learn))
+        rows, columns = (list(axis.values()) for axis in (self._axes[::-1] if swap else self._axes))
+        return DurationTable(rows, columns, _OnDemand(learn), self._symmetric)
 
     def held_out(self, rate: float, own_trials: str) -> dict[str, dict[str, Any]]:
         """What the model's own rule does at several durations, when learnt without either person of a trial.
@@ -80,7 +88,7 @@ class Learner:
         The last entry, named `own_trials`, is of whole enrolments against single tests.
         """
         durations = {f"{a:g} s against {b:g} s": (a, b) for a, b in self._grid if a == b and 3 <= a < math.inf}
-        folds, results = self._judge.folds(next(iter(self._grid.values()))), {}
+        folds, results = self._validation.folds(next(iter(self._grid.values()))), {}
         tables: dict[bytes, DurationTable] = {}
         for name, (left, right) in (durations | {own_trials: (math.inf, SINGLE)}).items():
             trials, i, j = self._trials(
@@ -89,18 +97,18 @@ class Learner:
             if not trials.has_both_kinds:
                 continue
             ratios, accepted, doubtful = np.empty(len(i)), np.empty(len(i), bool), np.empty(len(i), bool)
-            for people, rows in self._judge.splits(folds, trials):
+            for people, rows in self._validation.splits(folds, trials):
                 table = tables.setdefault(people.tobytes(), self.table(people))
                 sides = self._enroll.speech[i[rows]], self._test.speech[j[rows]]
                 verdicts = Verdicts.of(table, trials.scores[rows, 0], *sides, rate)
                 accepted[rows], doubtful[rows] = verdicts.accepted, verdicts.doubtful
                 ratios[rows] = np.where(verdicts.doubtful, 0, verdicts.ratios(trials.scores[rows, 0]))
-            miss, false_accept = self._judge.means(trials, accepted != trials.targets, 100)
+            miss, false_accept = self._validation.means(trials, accepted != trials.targets, 100)
             speech = np.median([self._enroll.speech.seconds[i], self._test.speech.seconds[j]], axis=1)
             results[name] = {"trials": len(ratios), "speech": speech.tolist()}
             results[name] |= entry("false_accept", false_accept) | entry("miss", miss)
-            results[name] |= entry("no_decision", self._judge.means(trials, doubtful, 100)[0])
-            results[name] |= entry("cllr", self._judge.cllr(trials, ratios))
+            results[name] |= entry("no_decision", self._validation.means(trials, doubtful, 100)[0])
+            results[name] |= entry("cllr", self._validation.cllr(trials, ratios))
         return results
 
     def _trials(self, enrolled: Bools, tested: Bools) -> tuple[Labelled, Ints, Ints]:
@@ -112,10 +120,10 @@ class Learner:
         return Labelled(self._scores[i, j, None], labels[kept] == 1, self._enroll.people[i], self._test.people[j]), i, j
 
 
-class _Lazy(dict[tuple[int, int], Cell]):
-    def __init__(self, learn: Callable[[int, int], Cell]) -> None:
+class _OnDemand(dict[tuple[int, int], GridPoint]):
+    def __init__(self, learn: Callable[[int, int], GridPoint]) -> None:
         self._learn = learn
 
-    def __missing__(self, key: tuple[int, int]) -> Cell:
+    def __missing__(self, key: tuple[int, int]) -> GridPoint:
         self[key] = self._learn(*key)
         return self[key]

@@ -7,25 +7,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bagvox.arrays import Bools, Floats
 from bagvox.deciding.durations import DurationTable
 from bagvox.deciding.guard import Guard, Traits, describe
-from bagvox.deciding.rule import Speech, Verdicts
+from bagvox.deciding.rule import Side, Verdicts
+from bagvox.deciding.shelf import is_whole, stored_scorers
 from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, default_aim, people_needed, rounded_up
 from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS, Voiceprint, enough
 from bagvox.errors import BagvoxError
 from bagvox.features.bandwidth import bandwidth
-from bagvox.features.frontend import Extraction, FrontEnd, Sound
+from bagvox.features.frontend import Extraction, Sound
 from bagvox.features.profile import Profile, Spectrogram
 from bagvox.features.speech import STEP
-from bagvox.io.audio import read_audio
-from bagvox.io.sources import MIX, Source
-from bagvox.io.spaces import is_whole, read_space
+from bagvox.io.audio import AnyAudio, audio_name, take_audio
+from bagvox.io.sources import MIX
 from bagvox.io.stored import read_description
-from bagvox.models.supervector import Space, collect
+from bagvox.metrics.identification import elect
+from bagvox.pipeline.cohorts import exported_cohort
+from bagvox.pipeline.comparison import Comparison, join_parts
+from bagvox.systems import Cohort, Scorer
 
 PathLike = str | os.PathLike[str]
 
@@ -63,7 +67,7 @@ class Decision:
 class Heard:
     """Some audio as a model's front ends hear it."""
 
-    features: list[tuple[Floats, Bools]]  # each member's cepstra, and which of them are speech
+    features: list[tuple[Floats, Bools]]  # each part's cepstra, and which of them are speech
     spectrogram: Spectrogram
     seconds: float  # of speech
     bandwidth: int
@@ -79,7 +83,8 @@ class Model:
             self.id: str = description["space_id"]  # models with the same id make the same voiceprints
             self.synthetic: bool = description["synthetic"]
             self.false_accept: float = description["false_accept"]  # the default risk, in percent
-            self.frontends = [FrontEnd.from_dict(each) for each in description["frontends"]]
+            self._stored = stored_scorers(self.directory, description)
+            self.system, self.frontends = self._stored[0].system, [each.frontend for each in self._stored]
             self._guard = Guard.from_dict(description["guard"]) if description.get("guard") else None
             self._table = DurationTable.from_dict(description["table"]) if self._guard else None
             whole = is_whole(self.directory, description)
@@ -92,15 +97,19 @@ class Model:
             )
 
     @cached_property
-    def spaces(self) -> list[Space]:
-        return [read_space(self.directory, self.description, n) for n in range(len(self.frontends))]
+    def scorers(self) -> list[Scorer[Any]]:
+        return [each.load() for each in self._stored]
+
+    @cached_property
+    def _cohorts(self) -> list[Cohort | None]:
+        return [exported_cohort(scorer) for scorer in self.scorers]
 
     def limits(self, name: str, voiceprint: Voiceprint, enrolled: int) -> list[str]:
         """What this model cannot do for one speaker of a store with so many, in sentences."""
         notes = self._standing_notes()
         if self.description["format_version"] > 1:
             notes += abilities(self._table.always_supported if self._table else None, self.false_accept, enrolled)
-        if self._guard and (deviations := self._speech([voiceprint]).deviations[0]).far:
+        if self._guard and (deviations := self._side([voiceprint]).deviations[0]).far:
             unlike = UNLIKE.format(what=f"The enrolment of {name}", cause=self._cause(deviations.own, voiceprint))
             notes += [f"{unlike} It will get no decisions.", self._advice(REMEDY)]
         return notes
@@ -121,22 +130,24 @@ class Model:
         seconds = int(voiced.sum()) * self.frontends[0].frame_seconds
         return Heard(features, Spectrogram.of(sound, voiced, extractions[0].mfcc), seconds, hertz)
 
-    def voiceprint(self, audio: PathLike, channel: int = MIX) -> Voiceprint:
-        """Of one file. Its channels are mixed, unless one is chosen, counting from 1."""
-        read = read_audio(Source(os.fspath(audio), channel))
-        heard = self.hear(Sound(read.samples, read.rate), audio)
-        statistics = [
-            collect(space.ubm, space.frontend.processing(*features))
-            for space, features in zip(self.spaces, heard.features, strict=True)
-        ]
-        recordings = frozenset([hashlib.sha256(read.samples.data).hexdigest()])
-        return Voiceprint(statistics, heard.seconds, recordings, heard.spectrogram.profile(), heard.bandwidth)
+    def voiceprint(self, audio: AnyAudio, channel: int = MIX) -> Voiceprint:
+        """Of one recording. Its channels are mixed, unless one is chosen, counting from 1."""
+        read = take_audio(audio, channel)
+        heard = self.hear(Sound(read.samples, read.rate), audio_name(audio))
+        speech, recordings = [[each] for each in heard.features], [hashlib.sha256(read.samples.data).hexdigest()]
+        sound = heard.spectrogram.profile(), heard.bandwidth
+        return self.condensed(Voiceprint(speech, heard.seconds, frozenset(recordings), *sound))
+
+    def condensed(self, voiceprint: Voiceprint) -> Voiceprint:
+        """The same voiceprint, as small as the system can make it."""
+        parts = zip(self.scorers, voiceprint.speech, strict=True)
+        return replace(voiceprint, speech=[scorer.condense(speech) for scorer, speech in parts])
 
     def compare(
-        self, first: PathLike, second: PathLike, false_accept: float | None = None, channel: int = MIX
+        self, first: AnyAudio, second: AnyAudio, false_accept: float | None = None, channel: int = MIX
     ) -> Decision:
-        """Are two files of one speaker? `false_accept` is in percent, and by default the model's own."""
-        one, other = (enough(self.voiceprint(audio, channel), audio) for audio in (first, second))
+        """Are two recordings of one speaker? `false_accept` is in percent, and by default the model's own."""
+        one, other = (enough(self.voiceprint(audio, channel), audio_name(audio)) for audio in (first, second))
         return self.decide({"": one}, other, false_accept)[""]
 
     def decide(
@@ -147,7 +158,7 @@ class Model:
             raise BagvoxError("the false-accept rate is in percent, and must be between 0 and 100")
         members, decisions = self._score(enrolled, test)
         if not self._table:
-            return _ranked(decisions, members.mean(axis=1))
+            return _ranked(decisions, self.system.combined(members))
         rate, count = self.false_accept if false_accept is None else false_accept, len(enrolled)
         lenient = false_accept is None and count == 1  # then a larger risk may be stated in its place
         aim = default_aim(self._table.always_supported, rate) if lenient else rate / count  # an equal share for each
@@ -155,7 +166,7 @@ class Model:
         risk = min(max(rate, aim, count * self._table.supported(verdicts.first.seconds, verdicts.second.seconds)), 100)
         vouched = risk == rate or (lenient and risk <= MAX_DEFAULT_RATE)
         notes = [*_risk_notes(rate, risk, count, vouched), *_duration_notes(verdicts)]
-        ratios, lows, highs = (verdicts.ratios(pick(members, axis=1)) for pick in (np.mean, np.min, np.max))
+        ratios, lows, highs = map(verdicts.ratios, (self.system.combined(members), members.min(1), members.max(1)))
         doubtful, accepted = verdicts.doubtful, verdicts.accepted
         for n, (name, scored) in enumerate(decisions.items()):
             if doubtful[n]:
@@ -174,38 +185,45 @@ class Model:
         return _ranked(decisions, verdicts.margins)
 
     def rank(self, enrolled: Mapping[str, Voiceprint], test: Voiceprint) -> dict[str, Decision]:
-        """The scores alone, in the order of `decide`."""
+        """The scores alone, in the order of `decide`; but a system that votes puts its members' choice first."""
         members, decisions = self._score(enrolled, test)
-        if not self._table:
-            return _ranked(decisions, members.mean(axis=1))
-        return _ranked(decisions, self._verdicts(members, enrolled, test, self.false_accept / len(enrolled)).margins)
+        order = self.system.combined(members)
+        if self._table:
+            order = self._verdicts(members, enrolled, test, self.false_accept / len(enrolled)).margins
+        if self.system.votes:
+            order[elect(members[:, None])] = np.inf
+        return _ranked(decisions, order)
 
     def _score(self, enrolled: Mapping[str, Voiceprint], test: Voiceprint) -> tuple[Floats, dict[str, Decision]]:
         """The members' scores [enrolled, members], and answers that hold no more than those."""
-        members = np.empty((len(enrolled), len(self.spaces)))
-        for index, space in enumerate(self.spaces):
-            voices = space.embed([each.statistics[index] for each in (*enrolled.values(), test)])
-            members[:, index] = voices[:-1].compare(voices[-1:], space.scoring.norm)[:, 0].astype(np.float32)
+        if not all(each.seconds for each in (*enrolled.values(), test)):
+            raise BagvoxError("a voiceprint without speech cannot be scored")
+        parts, wanted = [], np.ones((len(enrolled), 1), bool)
+        for n, (scorer, cohort) in enumerate(zip(self.scorers, self._cohorts, strict=True)):
+            comparison = Comparison(scorer, cohort, scorer.represent([test.speech[n]]))
+            parts.append(comparison.scores([each.speech[n] for each in enrolled.values()], list(enrolled), wanted))
+        members = join_parts(parts)[:, 0].astype(np.float64)
         decisions, standing = {}, self._standing_notes()
         for row, (name, each) in zip(members, enrolled.items(), strict=True):
             where = f"in the enrolment of {name}" if name else "the other file"
             repeated = [REPEATED.format(where=where)] if each.recordings & test.recordings else []
             seconds = round(each.seconds, 2), round(test.seconds, 2)
-            decisions[name] = Decision(float(row.mean()), float(row.std()), seconds, notes=[*standing, *repeated])
+            score = float(self.system.combined(row))
+            decisions[name] = Decision(score, float(row.std()), seconds, notes=[*standing, *repeated])
         return members, decisions
 
     def _verdicts(self, members: Floats, enrolled: Mapping[str, Voiceprint], test: Voiceprint, rate: float) -> Verdicts:
         assert self._table
-        speech = self._speech([*enrolled.values(), test])
-        return Verdicts.of(self._table, members.mean(axis=1), speech[:-1], speech[[-1] * len(enrolled)], rate)
+        speech = self._side([*enrolled.values(), test])
+        return Verdicts.of(self._table, self.system.combined(members), speech[:-1], speech[[-1] * len(enrolled)], rate)
 
-    def _speech(self, voiceprints: Sequence[Voiceprint]) -> Speech:
+    def _side(self, voiceprints: Sequence[Voiceprint]) -> Side:
         assert self._guard
         unknown = Profile.empty(len(self._guard.levels))
         profiles = Profile(np.array([(each.profile or unknown).sums for each in voiceprints]))
-        by_member = [[s.narrowness(each.statistics[n]) for each in voiceprints] for n, s in enumerate(self.spaces)]
-        deviations = self._guard.deviations(Traits(profiles, np.mean(by_member, axis=0)))
-        return Speech(np.array([each.seconds for each in voiceprints]), deviations)
+        by_part = [[s.narrowness(each.speech[n]) for each in voiceprints] for n, s in enumerate(self.scorers)]
+        deviations = self._guard.deviations(Traits(profiles, np.mean(by_part, axis=0)))
+        return Side(np.array([each.seconds for each in voiceprints]), deviations)
 
     def _doubts(self, verdicts: Verdicts, trial: int, name: str, enrolled: Voiceprint, test: Voiceprint) -> list[str]:
         """Why a trial gets no decision, and the remedy."""
@@ -257,10 +275,11 @@ def _risk_notes(rate: float, risk: float, count: int, vouched: bool) -> list[str
 
 
 def _duration_notes(verdicts: Verdicts) -> list[str]:
-    sides, table = np.sort([verdicts.first.seconds, verdicts.second.seconds], axis=0), verdicts.table
-    if sides[1].max() <= 4 * table.longer[-1] and sides[0].max() <= 4 * table.shorter[-1]:
+    table = verdicts.table
+    rows, columns = table.sides(verdicts.first.seconds, verdicts.second.seconds)
+    if rows.max() <= 4 * table.rows[-1] and columns.max() <= 4 * table.columns[-1]:
         return []
     return [
-        f"This is far more speech than the calibration had ({table.longer[-1]:.0f} s against "
-        f"{table.shorter[-1]:.0f} s), so the ratio and the risk are extrapolated."
+        f"This is far more speech than the calibration had ({table.rows[-1]:.0f} s against "
+        f"{table.columns[-1]:.0f} s), so the ratio and the risk are extrapolated."
     ]

@@ -11,14 +11,14 @@ from bagvox.deciding.guard import Deviations
 
 
 @dataclass(frozen=True)
-class Speech:
+class Side:
     """One side of some trials: how much speech it has, and how its recording differs from the usual."""
 
     seconds: Floats
     deviations: Deviations
 
-    def __getitem__(self, rows: Any) -> "Speech":
-        return Speech(self.seconds[rows], self.deviations[rows])
+    def __getitem__(self, rows: Any) -> "Side":
+        return Side(self.seconds[rows], self.deviations[rows])
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Verdicts:
     """Each array has one entry a trial. A trial that is neither accepted nor doubtful is rejected."""
 
     table: DurationTable
-    first: Speech
-    second: Speech
+    first: Side
+    second: Side
     margins: Floats  # of the scores over the calibration's thresholds
     allowances: Floats  # for what the two recordings share
 
     @classmethod
-    def of(cls, table: DurationTable, scores: Floats, first: Speech, second: Speech, rate: float) -> "Verdicts":
+    def of(cls, table: DurationTable, scores: Floats, first: Side, second: Side, rate: float) -> "Verdicts":
         margins = scores - table.thresholds(first.seconds, second.seconds, rate)
         allowances = first.deviations.allowance(second.deviations) * table.spreads(first.seconds, second.seconds)
         return cls(table, first, second, margins, allowances)

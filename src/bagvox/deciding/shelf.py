@@ -1,20 +1,64 @@
-"""Models on disk: copying one, and keeping those that a run replaces, since speaker stores still need them."""
+"""Exported models on disk: their members' files, and keeping those that a run replaces, which stores still need."""
 
 import hashlib
 import shutil
 from pathlib import Path
 from typing import Any
 
-from bagvox.files import read_json, replacing
-from bagvox.io.spaces import is_whole, space_file
+from bagvox.errors import BagvoxError
+from bagvox.features.frontend import FrontEnd
+from bagvox.files import digest, read_json, replacing
+from bagvox.io.enrolled import StoredScorer
 from bagvox.io.stored import DESCRIPTION
+from bagvox.systems import System, find_kind
+from bagvox.systems.interface import PRESENTATION
 
 EARLIER_MODELS = "earlier_models"  # beside a run's model
 
 
+def member_file(directory: Path, part: int) -> Path:
+    return directory / f"member.{part + 1}.npz"
+
+
+def describe_scoring(system: System, seed: int) -> dict[str, Any]:
+    """The "scoring" of model.json."""
+    options = {name: value for name, value in vars(system).items() if name not in PRESENTATION and name[0] != "_"}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in options.items()} | {
+        "seed": seed
+    }
+
+
+def stored_scorers(directory: Path, description: dict[str, Any]) -> list[StoredScorer]:
+    frontends = [FrontEnd.from_dict(each) for each in description["frontends"]]
+    options: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in description["scoring"].items()
+    }
+    if "kind" not in options:  # 0.1 exported one kind only, and kept just what scoring needs
+        options |= {"kind": "supervector", "ubms": ("ubm",) * len(frontends), "rank": 0, "seed": 0}
+    if not (kind := find_kind(options["kind"])):
+        raise BagvoxError(f"{directory} is a model of the kind {options['kind']!r}, which is not installed here")
+    seed = options.pop("seed")
+    system = kind(name=description["system"], **options)
+    return [StoredScorer(system, each, member_file(directory, n), seed) for n, each in enumerate(frontends)]
+
+
+def model_id(directory: Path, description: dict[str, Any]) -> str:
+    """A digest of all that decides a voiceprint and a score. model.json has it as "space_id"."""
+    files = [digest(member_file(directory, part)) for part in range(len(description["frontends"]))]
+    return hashlib.sha256(repr((description["frontends"], description["scoring"], files)).encode()).hexdigest()[:16]
+
+
+def is_whole(directory: Path, description: dict[str, Any]) -> bool:
+    """Are the members' files those that the description was written with?"""
+    try:
+        return bool(description["space_id"] == model_id(directory, description))
+    except FileNotFoundError:
+        return False
+
+
 def copy_members(source: Path, target: Path, description: dict[str, Any]) -> None:
-    for member in range(len(description["frontends"])):
-        _copy(space_file(source, member), space_file(target, member))
+    for part in range(len(description["frontends"])):
+        _copy(member_file(source, part), member_file(target, part))
 
 
 def keep_earlier(model: Path, new_id: str) -> Path | None:

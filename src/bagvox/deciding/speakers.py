@@ -9,6 +9,7 @@ from bagvox.deciding.model import Decision, Model, PathLike
 from bagvox.deciding.store import open_store
 from bagvox.deciding.voiceprint import enough
 from bagvox.errors import BagvoxError
+from bagvox.io.audio import AnyAudio, audio_name
 from bagvox.io.sources import MIX
 from bagvox.settings.options import suggestion
 
@@ -34,20 +35,20 @@ class Speakers:
         """Listing and removing need no model."""
         self.directory, self._given = Path(directory), model
 
-    def enroll(self, name: str, *audio: PathLike, channel: int = MIX) -> float:
+    def enroll(self, name: str, *audio: AnyAudio, channel: int = MIX) -> float:
         """Add a speaker, or more speech to one, and return their seconds of speech. A recording counts once."""
         name = _clean(name)
         if not name or not name.isprintable() or name.lower() == UNKNOWN or not audio:
             raise BagvoxError(f"enrolling needs audio, and a name of printable text other than '{UNKNOWN}'")
-        voiceprints = [self._model.voiceprint(path, channel) for path in audio]
-        for path, voiceprint in zip(audio, voiceprints, strict=True):
+        voiceprints = [self._model.voiceprint(each, channel) for each in audio]
+        for each, voiceprint in zip(audio, voiceprints, strict=True):
             if not voiceprint.seconds:
-                raise BagvoxError(f"{path} holds no speech; leave it out")
+                raise BagvoxError(f"{audio_name(each)} holds no speech; leave it out")
         with open_store(self.directory, self._model, write=True, create=True) as store:
             total = store.read(name) if name in store.listing() else voiceprints[0]
             for voiceprint in voiceprints:
                 total = total if voiceprint.recordings <= total.recordings else total + voiceprint
-            store.write(name, enough(total, f"the enrolment of {name}"))
+            store.write(name, self._model.condensed(enough(total, f"the enrolment of {name}")))
         return total.seconds
 
     def limits(self, name: str) -> list[str]:
@@ -57,15 +58,15 @@ class Speakers:
             voiceprint = store.read(self._known(name, listing))
         return self._model.limits(name, voiceprint, len(listing))
 
-    def verify(self, name: str, audio: PathLike, false_accept: float | None = None, channel: int = MIX) -> Decision:
+    def verify(self, name: str, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX) -> Decision:
         """Is this the named speaker? `false_accept` is in percent, and by default the model's own."""
         with open_store(self.directory, self._model) as store:
             enrolled = store.read(self._known(name, store.listing()))
-        test = enough(self._model.voiceprint(audio, channel), audio)
-        return self._model.decide({name: enrolled}, test, false_accept)[name]
+        test = enough(self._model.voiceprint(audio, channel), audio_name(audio))
+        return self._model.decide({_clean(name): enrolled}, test, false_accept)[_clean(name)]
 
     def identify(
-        self, audio: PathLike, false_accept: float | None = None, channel: int = MIX, closed_set: bool = False
+        self, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX, closed_set: bool = False
     ) -> Identification:
         """Which enrolled speaker is this, if any? The risk is that of naming anyone for a stranger.
 
@@ -77,7 +78,7 @@ class Speakers:
             enrolled = {name: store.read(name) for name in store.listing()}
         if not enrolled:
             raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
-        test = enough(self._model.voiceprint(audio, channel), audio)
+        test = enough(self._model.voiceprint(audio, channel), audio_name(audio))
         if closed_set:
             ranking = self._model.rank(enrolled, test)
             return Identification(next(iter(ranking)), True, ranking)

@@ -15,6 +15,7 @@ from bagvox.deciding.shelf import find_earlier
 from bagvox.deciding.voiceprint import Voiceprint
 from bagvox.errors import BagvoxError
 from bagvox.features.profile import Profile
+from bagvox.io.stored import flatten, unflatten
 
 FORMAT_VERSION = 2  # a voiceprint of version 1 has no profile and no bandwidth, and stays so in a later store
 DATABASE = "speakers.db"
@@ -39,14 +40,14 @@ class Store:
         query = "SELECT seconds, recordings, arrays FROM speakers WHERE name = ?"
         seconds, recordings, blob = self._database.execute(query, [name]).fetchone()
         with np.load(io.BytesIO(blob)) as arrays:
-            statistics = [arrays[key] for key in arrays.files if key.startswith("arr_")]
+            speech = unflatten(arrays) or [[(arrays[key],)] for key in arrays.files]  # the second in version 1
             sound = (Profile(arrays["profile"]), int(arrays["bandwidth"])) if "profile" in arrays else (None, 0)
-        return Voiceprint(statistics, seconds, frozenset(recordings.split()), *sound)
+        return Voiceprint(speech, seconds, frozenset(recordings.split()), *sound)
 
     def write(self, name: str, voiceprint: Voiceprint) -> None:
         blob = io.BytesIO()
         sound: Any = voiceprint.profile and {"profile": voiceprint.profile.sums, "bandwidth": voiceprint.bandwidth}
-        np.savez(blob, *voiceprint.statistics, **sound or {})
+        np.savez(blob, **flatten(voiceprint.speech), **sound or {})
         row = name, voiceprint.seconds, " ".join(sorted(voiceprint.recordings)), blob.getvalue()
         self._database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?)", row)
         self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
 from bagvox.features.profile import Profile
+from bagvox.systems import Speech
 
 MIN_SPEECH_SECONDS = 1.0
 
@@ -14,7 +14,7 @@ MIN_SPEECH_SECONDS = 1.0
 class Voiceprint:
     """Voiceprints of one speaker add up."""
 
-    statistics: Sequence[Floats]  # for each member of the ensemble
+    speech: Sequence[Speech]  # for each part of the system
     seconds: float  # of speech
     recordings: frozenset[str]  # digests of the samples
     profile: Profile | None = None  # how it was recorded; None if that is unknown for any of the speech
@@ -22,7 +22,7 @@ class Voiceprint:
 
     def __add__(self, other: "Voiceprint") -> "Voiceprint":
         return Voiceprint(
-            [ours + theirs for ours, theirs in zip(self.statistics, other.statistics, strict=True)],
+            [[*ours, *theirs] for ours, theirs in zip(self.speech, other.speech, strict=True)],
             self.seconds + other.seconds,
             self.recordings | other.recordings,
             self.profile + other.profile if self.profile and other.profile else None,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bagvox.arrays import Floats
-from bagvox.evaluation.decisions import Judge, Labelled
+from bagvox.evaluation.decisions import CrossValidation, Labelled
 from bagvox.evaluation.people import People
 from bagvox.io.trials import Trials
 from bagvox.metrics.cost import EvaluationOptions
@@ -24,15 +24,15 @@ def calibrate(
 
     A system with several columns of scores is a fusion, whose threshold is on its ratios.
     """
-    judge, ratios = Judge(people.count, options, seed), {}
+    validation, ratios = CrossValidation(people.count, options, seed), {}
     figures: dict[str, dict[str, Any]] = {}
     for name, scores in systems.items():
         if not (labelled := label(trials, people, scores)).has_both_kinds:
             continue
         figures[name] = {}
-        if (held_out := judge.held_out_ratios(labelled)) is not None:
-            figures[name], ratios[name] = judge.figures(labelled, held_out), held_out
+        if (held_out := validation.held_out_ratios(labelled)) is not None:
+            figures[name], ratios[name] = validation.figures(labelled, held_out), held_out
         if scores.ndim > 1:
             labelled = label(trials, people, labelled.calibration()(scores))
-        figures[name] |= judge.decision(labelled, rate)
+        figures[name] |= validation.decision(labelled, rate)
     return figures, ratios

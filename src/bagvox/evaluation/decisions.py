@@ -10,8 +10,7 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints
 from bagvox.evaluation.evaluator import entry
-from bagvox.features.frontend import NO_SPEECH_SCORE
-from bagvox.metrics.cost import EvaluationOptions
+from bagvox.metrics.cost import EvaluationOptions, log_losses
 from bagvox.metrics.detection import Ranking
 from bagvox.metrics.intervals import MIN_PEOPLE, Estimate, resample_people
 from bagvox.metrics.risk import find_thresholds, pair_numbers, resampled_sums
@@ -36,7 +35,7 @@ class Labelled:
 
     @property
     def spoken(self) -> Bools:
-        return np.asarray((self.scores > NO_SPEECH_SCORE).all(axis=1))
+        return np.asarray(np.isfinite(self.scores).all(axis=1))
 
     @property
     def has_both_kinds(self) -> bool:
@@ -56,7 +55,7 @@ class Labelled:
         return fit_calibration(spoken.scores, spoken.targets, spoken.target_people, len(spoken.pairs[0]))
 
 
-class Judge:
+class CrossValidation:
     """Holds the folds and the resamples of people, which all the systems on one trial list share."""
 
     def __init__(self, people: int, options: EvaluationOptions, seed: int) -> None:
@@ -124,7 +123,7 @@ class Judge:
         return Estimate(value, resampled, own.people, weights[0] * own.step, own.limits, 1)
 
     def cllr(self, trials: Labelled, ratios: Floats) -> Estimate:
-        return self.cost(trials, np.logaddexp(0, np.where(trials.targets, -ratios, ratios)) / np.log(2), (0.5, 0.5))
+        return self.cost(trials, log_losses(ratios, trials.targets), (0.5, 0.5))
 
     def figures(self, trials: Labelled, ratios: Floats) -> dict[str, Any]:
         """Cllr and actual DCF of held-out ratios, and minCllr of the scores (for a fusion, of the ratios)."""

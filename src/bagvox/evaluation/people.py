@@ -58,19 +58,12 @@ def find_people(
 
 
 def _connect(trials: Trials, links: list[Link]) -> tuple[Ints, Ints]:
-    parents: dict[tuple[str, str], tuple[str, str]] = {}
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
-    def root(node: tuple[str, str]) -> tuple[str, str]:
-        while (parent := parents.get(node, node)) != node:
-            parents[node] = parents.get(parent, parent)
-            node = parents[node]
-        return node
-
-    for first, second in links:
-        parents[root(second)] = root(first)
-    numbers: dict[tuple[str, str], int] = {}
-    of_model, of_test = (
-        np.array([numbers.setdefault(root((kind, name)), len(numbers)) for name in names], np.int32)
-        for kind, names in (("model", trials.models), ("test", trials.tests))
-    )
-    return of_model, of_test
+    named = [*(("model", name) for name in trials.models), *(("test", name) for name in trials.tests)]
+    numbers = {node: number for number, node in enumerate(named)}
+    ends = np.array([numbers.setdefault(node, len(numbers)) for link in links for node in link], np.int32)
+    graph = coo_array((np.ones(len(links), bool), (ends[::2], ends[1::2])), (len(numbers), len(numbers)))
+    people = connected_components(graph, directed=False)[1]  # numbered in the order of their first node
+    return people[: len(trials.models)], people[len(trials.models) : len(named)]

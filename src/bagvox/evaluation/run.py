@@ -10,26 +10,29 @@ from bagvox.arrays import Bools, Floats
 from bagvox.evaluation.people import Link, People, find_people
 from bagvox.files import digest
 from bagvox.io.datadir import read_data_dir
-from bagvox.io.members import members_dir, read_members
+from bagvox.io.members import read_members
 from bagvox.io.stored import read_description
 from bagvox.io.trials import Trials, read_scores, read_trials
-from bagvox.settings.systems import AnySystem, VqSystem, ensembles
+from bagvox.settings.sharing import ensembles
+from bagvox.systems import System
 
 
 class Run:
-    def __init__(self, data: Path, exp: Path, systems: Sequence[AnySystem]) -> None:
+    def __init__(self, data: Path, exp: Path, systems: Sequence[System]) -> None:
         self.data, self.exp = data, exp
         self.systems = {system.name: system for system in systems}
         self.enroll, self.test = read_data_dir(data / "enroll"), read_data_dir(data / "test")
         self._scores: dict[str, Floats] = {}
         owners = ensembles(systems)
-        self._scoring = {each.name: members_dir(exp / "scoring", each, owners[each.name].name) for each in systems}
+        self._scoring = {each.name: exp / "scoring" / owners[each.name].name for each in systems}
         self._descriptions = [read_description(path, "scoring") for path in dict.fromkeys(self._scoring.values())]
 
     def state(self) -> object:
         """What changes when any figure could."""
-        files = [self.data / "trials", *(self.exp / "scores" / name for name in self.systems)]
-        return [digest(path) for path in files], vars(self.enroll), vars(self.test), self._descriptions
+        return self.lists_state(), [digest(self.exp / "scores" / name) for name in self.systems], self._descriptions
+
+    def lists_state(self) -> object:
+        return digest(self.data / "trials"), vars(self.enroll), vars(self.test)
 
     @cached_property
     def trials(self) -> Trials:
@@ -46,15 +49,13 @@ class Run:
 
     def members(self, system: str) -> Floats:
         """The scores [trials, members] of each codebook or replicate."""
-        return read_members(self._scoring[system], self.trials, self.systems[system].members)[0]
+        return read_members(self._scoring[system], self.trials, self.systems[system])
 
     def scoring_id(self, system: str) -> str:
         return str(read_description(self._scoring[system], "scoring")["id"])
 
     def voters(self, system: str) -> Floats | None:
-        options = self.systems[system]
-        votes = isinstance(options, VqSystem) and options.combine == "vote" and options.members > 1
-        return self.members(system) if votes else None
+        return self.members(system) if self.systems[system].votes else None
 
     def by_sex(self) -> dict[str, Bools]:
         """The trials between men and those between women, where each has both kinds.

@@ -6,7 +6,7 @@ from pathlib import Path
 from bagvox.files import read_json, write_json
 from bagvox.jobs.work import Work
 from bagvox.report.sections import Section
-from bagvox.report.tables import bullets, claim_table
+from bagvox.report.summary import bullets, claim_table
 
 SECTION = "section.json"
 ADDITIONS = {

@@ -5,7 +5,7 @@ from typing import Literal
 from bagvox.evaluation.evaluator import SAME_WITHIN, verdict
 from bagvox.metrics.intervals import Estimate
 from bagvox.report.sections import Cell, Claim, Figure
-from bagvox.report.tables import CHANGE, RATE
+from bagvox.report.summary import CHANGE, RATE
 
 Expected = Literal["helps", "hurts", "same"]
 WORDS_ONLY = "in words only"

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from bagvox.arrays import Floats
 from bagvox.evaluation.calibrated import label
-from bagvox.evaluation.decisions import Judge
+from bagvox.evaluation.decisions import CrossValidation
 from bagvox.evaluation.evaluator import Evaluator
 from bagvox.evaluation.people import find_people
 from bagvox.io.trials import Trials, make_trials
@@ -85,7 +85,7 @@ def coverage(world: World, people: int, repeats: int, options: EvaluationOptions
         evaluator = Evaluator(trials, known, options, seed + repeat)
         scores = world.draw(trials, people, stream(seed, "coverage", repeat))
         first, second = map(evaluator.figures, scores)
-        thresholds = Judge(people, options, seed + repeat).thresholds(label(trials, known, scores[0]))
+        thresholds = CrossValidation(people, options, seed + repeat).thresholds(label(trials, known, scores[0]))
         risks.append(100 * world.rates(np.array(thresholds.at(rate := max(RATE, thresholds.supported))))[1] <= rate)
         assert first.accuracy and second.accuracy
         for name, one, other in (

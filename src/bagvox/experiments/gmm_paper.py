@@ -7,7 +7,7 @@ from bagvox.experiments.claims import Expected, cell, change_cells, judge
 from bagvox.experiments.study import Study
 from bagvox.metrics.intervals import Estimate, mean_estimate
 from bagvox.report.plots import interval_plot, save
-from bagvox.report.sections import Cell, Section, Table
+from bagvox.report.sections import Cell, ReportTable, Section
 
 SINGLE = "the mean single replicate"
 ORACLE, HELD_OUT = "ORACLE (reads the test labels)", "ORACLE chosen on the other half"
@@ -55,12 +55,12 @@ def sections(study: Study) -> list[Section]:
     return result
 
 
-def _table(name: str, caption: str, eers: dict[str, Estimate], names: list[str], baseline: str) -> Table:
+def _table(name: str, caption: str, eers: dict[str, Estimate], names: list[str], baseline: str) -> ReportTable:
     rows: list[list[Cell]] = [[baseline, cell(eers[baseline]), "", ""]]
     rows += [
         [each, cell(eers[each]), *change_cells(eers[each] - eers[baseline], True)] for each in names if each in eers
     ]
-    return Table(name, caption, ["System", "EER %", f"Less {baseline}", "Verdict"], rows)
+    return ReportTable(name, caption, ["System", "EER %", f"Less {baseline}", "Verdict"], rows)
 
 
 def _bootstrap(study: Study, eers: dict[str, Estimate]) -> Section | None:

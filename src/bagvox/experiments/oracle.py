@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats, Ints
-from bagvox.io.trials import group_rows
+from bagvox.arrays import Bools, Floats, Ints, group_rows
 from bagvox.metrics.cost import Cost
 from bagvox.metrics.detection import Ranking
 from bagvox.seeds import stream
@@ -32,6 +31,7 @@ def choose(members: Floats, models: Ints, targets: Bools, usable: Bools) -> Choi
             blind += 1
             continue
         eers = np.round([Ranking(column, labels).figures(Cost())[0] for column in scores.T], 12)
+        scores[np.isinf(scores)] = 0  # a trial without speech is the same for every replicate
         margins = scores[labels].mean(axis=0) - scores[~labels].mean(axis=0)
         replicate[model] = np.where(eers == eers.min(), margins, -np.inf).argmax()
         tied += int((eers == eers.min()).sum() > 1)

@@ -1,25 +1,26 @@
 """The VQ paper's Tables 2, 3, 5 and 6: what happens with few training sentences."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Bools, Floats
 from bagvox.errors import require
 from bagvox.evaluation.evaluator import Evaluator
 from bagvox.evaluation.people import People, find_people
 from bagvox.evaluation.run import Run
 from bagvox.experiments.claims import cell, change_cells, judge
-from bagvox.features.frontend import MIN_SPEECH_FRAMES, NO_SPEECH_SCORE, FrontEnd
+from bagvox.features.frontend import MIN_SPEECH_FRAMES, FrontEnd
 from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.trials import Trials, group_rows, make_trials
+from bagvox.io.trials import Trials, make_trials
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.metrics.intervals import Estimate, range_estimate
-from bagvox.models.bootstrap import draw_counts
-from bagvox.models.vq import mean_distortions, train_ensemble
-from bagvox.report.sections import Cell, Section, Table
+from bagvox.pipeline.comparison import Comparison
+from bagvox.report.sections import Cell, ReportTable, Section
 from bagvox.seeds import stream
+from bagvox.systems import Scorer, Speech
 
 # The paper's "database-256" is not public. This is its shape.
 PER_SEX, TRAINING_CUTS, TEST_CUTS, CUT_SECONDS = 8, 10, 6, 2.4
@@ -38,34 +39,41 @@ class SentenceOptions:
 
 
 class Identifier:
-    """Identifies one set of tests with codebooks trained on whatever frames it is given."""
+    """Identifies one set of tests with the recipe's VQ, trained on whatever speech it is given."""
 
     def __init__(
-        self, trials: Trials, people: People, tests: Mapping[str, Floats], options: EvaluationOptions, seed: int
+        self,
+        scorer: Scorer[Any],
+        trials: Trials,
+        people: People,
+        tests: Mapping[str, Speech],
+        options: EvaluationOptions,
     ) -> None:
-        self._trials, self._tests, self._seed = trials, tests, seed
-        self._evaluator = Evaluator(trials, people, options, seed)
+        self._scorer, self._trials, self._evaluator = scorer, trials, Evaluator(trials, people, options, scorer.seed)
+        self._tested = np.array([_has_speech(tests[name]) for name in trials.tests])
+        self._tests = scorer.represent([tests[name] for name in trials.tests])
 
-    def scores(self, training: Mapping[str, Floats], codewords: int, voters: int = 0) -> Floats:
-        """Negated distortions [trials, codebooks] of plain VQ, or of bagged `voters`."""
-        models, count = self._trials.models, max(voters, 1)
-        enrolled = np.array([len(training[model]) >= MIN_SPEECH_FRAMES for model in models])
-        codebooks = np.zeros((len(models), count, codewords, training[models[0]].shape[1]), np.float32)
-        for index in np.flatnonzero(enrolled):
-            model, frames = models[index], training[models[index]]
-            weights = draw_counts(len(frames), voters, self._seed, model) if voters else np.ones((1, len(frames)), int)
-            codebooks[index] = train_ensemble(frames, weights, codewords, self._seed, model)
-        scores = np.full((len(self._trials), count), NO_SPEECH_SCORE)
-        for test, rows in group_rows(self._trials.test_index).items():
-            if len(frames := self._tests[self._trials.tests[test]]) >= MIN_SPEECH_FRAMES:
-                rows = rows[enrolled[self._trials.model_index[rows]]]
-                scores[rows] = -mean_distortions(frames, codebooks, self._trials.model_index[rows])
-        return scores
+    def scores(self, training: Mapping[str, Speech], codewords: int, voters: int = 0) -> Floats:
+        """Scores [trials, codebooks] of plain VQ, or of bagged `voters`."""
+        trials, bagging = self._trials, {"resample": "frame" if voters else "none", "replicates": max(voters, 1)}
+        scorer = replace(self._scorer, system=replace(self._scorer.system, codewords=codewords, **bagging))
+        enrolled = np.array([_has_speech(training[model]) for model in trials.models])
+        wanted = np.zeros((len(trials.models), len(trials.tests)), bool)
+        wanted[trials.model_index, trials.test_index] = enrolled[trials.model_index] & self._tested[trials.test_index]
+        names, scores = [trials.models[n] for n in np.flatnonzero(enrolled)], np.zeros((*wanted.shape, max(voters, 1)))
+        scores[enrolled] = Comparison(scorer, None, self._tests).scores(
+            [training[n] for n in names], names, wanted[enrolled]
+        )
+        return np.where(wanted[..., None], scores, -np.inf)[trials.model_index, trials.test_index]
 
     def rate(self, scores: Floats) -> Estimate:
         rate = self._evaluator.identify(scores.mean(axis=1), scores)
         assert rate
         return rate
+
+
+def _has_speech(speech: Speech) -> bool:
+    return bool(sum(voiced.sum() for _, voiced in speech) >= MIN_SPEECH_FRAMES)
 
 
 def single_sentences(
@@ -77,7 +85,9 @@ def single_sentences(
     if count < 2:
         section.paragraphs.append("Table 3 is left out: it needs at least two enrolment utterances for every model.")
         return
-    trainings = ({model: speakers[model][n].frames(frontend) for model in run.trials.models} for n in range(count))
+    trainings = (
+        {model: [speakers[model][n].read(frontend.columns)] for model in run.trials.models} for n in range(count)
+    )
     rates = [identifier.rate(identifier.scores(training, codewords)) for training in trainings]
     section.paragraphs.append(
         f"Table 3 trains {codewords} codewords on each of the first {count} enrolment utterances in turn, and "
@@ -90,7 +100,7 @@ def _add_sentence_table(section: Section, number: int, rates: list[Estimate], pu
     rows: list[list[Cell]] = [[str(n + 1), cell(rate), f"{published[n]:g}"] for n, rate in enumerate(rates)]
     caption = f"Table {number}: trained on one sentence"
     section.tables.append(
-        Table(f"vq_table_{number}", caption, ["Sentence", "Identified %", "Paper, on its own data"], rows)
+        ReportTable(f"vq_table_{number}", caption, ["Sentence", "Identified %", "Paper, on its own data"], rows)
     )
     section.claims.append(
         judge(
@@ -105,7 +115,7 @@ def _add_sentence_table(section: Section, number: int, rates: list[Estimate], pu
     )
 
 
-def cut_speakers(run: Run, enroll: FeatureDir, frontend: FrontEnd, seed: int, across: bool) -> dict[str, list[Floats]]:
+def cut_speakers(run: Run, enroll: FeatureDir, frontend: FrontEnd, seed: int, across: bool) -> dict[str, Speech]:
     """16 cuts for each of 8 men and 8 women (or 16 people, if sex is unknown), as far as there are any.
 
     The training cuts come from one model's enrolment. The rest follow them there, or come `across` sessions
@@ -116,7 +126,7 @@ def cut_speakers(run: Run, enroll: FeatureDir, frontend: FrontEnd, seed: int, ac
     sources = {model: {run.enroll.source(each.name) for each in speakers[model]} for model in person}
     order = sorted(person, key=lambda name: stream(seed, "database-256", name).random())
     room = {"m": PER_SEX, "f": PER_SEX} if sexes else {"": 2 * PER_SEX}
-    chosen: dict[str, list[Floats]] = {}
+    chosen: dict[str, Speech] = {}
     for model in order:
         if not room.get(sex := sexes.get(model, "")) or person[model] in map(person.get, chosen):
             continue
@@ -128,25 +138,20 @@ def cut_speakers(run: Run, enroll: FeatureDir, frontend: FrontEnd, seed: int, ac
     return chosen
 
 
-def _cuts(utterances: list[Utterance], frontend: FrontEnd) -> list[Floats]:
+def _cuts(utterances: list[Utterance], frontend: FrontEnd) -> list[tuple[Floats, Bools]]:
     length, cuts = round(CUT_SECONDS / frontend.frame_seconds), []
     for utterance in utterances:
         cepstra, voiced = utterance.read(frontend.columns)
         places = (slice(start, start + length) for start in range(0, len(voiced) - length + 1, length))
-        cuts += [frontend.processing(cepstra[place], voiced[place]) for place in places]
-    return [cut for cut in cuts if len(cut) >= MIN_SPEECH_FRAMES]
+        cuts += [(cepstra[place], voiced[place]) for place in places]
+    return [cut for cut in cuts if _has_speech([cut])]
 
 
 def small_database(
-    section: Section,
-    run: Run,
-    enroll: FeatureDir,
-    frontend: FrontEnd,
-    codewords: int,
-    options: EvaluationOptions,
-    seed: int,
+    section: Section, run: Run, enroll: FeatureDir, scorer: Scorer[Any], codewords: int, options: EvaluationOptions
 ) -> None:
     """Tables 2, 5 and 6. Tests are from another session if possible, since within one there are hardly any errors."""
+    frontend, seed = scorer.frontend, scorer.seed
     cuts, session = cut_speakers(run, enroll, frontend, seed, across=True), "another enrolment of the same person"
     if len(cuts) < 2 * PER_SEX:
         cuts, session = cut_speakers(run, enroll, frontend, seed, across=False), "the same enrolment as the training"
@@ -158,11 +163,11 @@ def small_database(
         return
     owners = {f"{model} {n}": (model, n) for model in cuts for n in range(TRAINING_CUTS, TRAINING_CUTS + TEST_CUTS)}
     trials = make_trials((model, test, model == owner) for model in cuts for test, (owner, _) in owners.items())
-    tests = {test: cuts[model][n] for test, (model, n) in owners.items()}
-    identifier = Identifier(trials, find_people(trials, {}, {}), tests, options, seed)
+    tests = {test: [cuts[model][n]] for test, (model, n) in owners.items()}
+    identifier = Identifier(scorer, trials, find_people(trials, {}, {}), tests, options)
 
     def scores(start: int, end: int, voters: int = 0) -> Floats:
-        training = {model: np.concatenate(own[start:end]) for model, own in cuts.items()}
+        training = {model: own[start:end] for model, own in cuts.items()}
         return identifier.scores(training, codewords, voters)
 
     section.paragraphs.append(
@@ -176,7 +181,7 @@ def small_database(
     plain, voters = {count: identifier.rate(scores(0, count)) for count in TABLE_5}, scores(0, 5, max(TABLE_6))
     bagged = {count: identifier.rate(voters[:, :count]) for count in TABLE_6}
     rows: list[list[Cell]] = [[str(count), cell(rate), f"{TABLE_5[count]:g}"] for count, rate in plain.items()]
-    section.tables.append(Table("vq_table_5", "Table 5: plain VQ", ["Sentences", "Identified %", "Paper"], rows))
+    section.tables.append(ReportTable("vq_table_5", "Table 5: plain VQ", ["Sentences", "Identified %", "Paper"], rows))
     rows = [
         [
             str(count),
@@ -188,7 +193,7 @@ def small_database(
         for count, rate in bagged.items()
     ]
     header = ["Voters", "Identified %", "Paper", "Less plain with 5", "Against 5", "Less plain with 10", "Against 10"]
-    section.tables.append(Table("vq_table_6", "Table 6: bagging VQ with five sentences", header, rows))
+    section.tables.append(ReportTable("vq_table_6", "Table 6: bagging VQ with five sentences", header, rows))
     for source, claim, measure, difference, published in (
         (
             "5",

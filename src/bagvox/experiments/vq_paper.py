@@ -6,7 +6,7 @@ from bagvox.experiments.claims import Expected, cell, change_cells, judge
 from bagvox.experiments.study import Study
 from bagvox.metrics.intervals import Estimate
 from bagvox.report.plots import interval_plot, save
-from bagvox.report.sections import Cell, Section, Table
+from bagvox.report.sections import Cell, ReportTable, Section
 
 CONTROLS = {
     "vq_restarts": "restarts without resampling",
@@ -53,7 +53,7 @@ def section(study: Study) -> Section | None:
     rows += [[str(n), cell(rate), *change_cells(rate - plain, False)] for n, rate in curves["vq_bagging"].items()]
     header = ["Voters", "Identified %", "Less vq", "Verdict"]
     result.tables.append(
-        Table("vq_voters", "Table 4 and Figure 4: identification against the number of voters", header, rows)
+        ReportTable("vq_voters", "Table 4 and Figure 4: identification against the number of voters", header, rows)
     )
     plot = interval_plot(curves, {"vq": plain}, study.title, "Voters", "Identified (%)")
     save(plot, study.out / "figures/vq_voters")
@@ -84,7 +84,7 @@ def section(study: Study) -> Section | None:
             "Less vq_bagging",
             "Against vq_bagging",
         ]
-        result.tables.append(Table("vq_controls", "Controls for bagging VQ", header, rows))
+        result.tables.append(ReportTable("vq_controls", "Controls for bagging VQ", header, rows))
     return result
 
 

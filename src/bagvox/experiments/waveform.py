@@ -1,20 +1,24 @@
 """The VQ paper's Table 1: bias and variance of VQ and CART, plain and bagged, on the waveform problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bagvox.arrays import Floats, Ints
 from bagvox.errors import require
+from bagvox.experiments import breiman
 from bagvox.experiments.claims import cell, judge
+from bagvox.features.frontend import FrontEnd
 from bagvox.metrics.bias_variance import decompose
+from bagvox.metrics.identification import elect
 from bagvox.metrics.intervals import Estimate, resample_people
-from bagvox.models import waveform
 from bagvox.models.bootstrap import draw_counts
-from bagvox.report.sections import Cell, Section, Table
+from bagvox.pipeline.comparison import Comparison
+from bagvox.report.sections import Cell, ReportTable, Section
 from bagvox.seeds import stream
+from bagvox.systems.vq import VqScorer, VqSystem
 
-CLASSES = len(waveform.PAIRS)
+CLASSES = len(breiman.PAIRS)
 PUBLISHED = {
     "CART": {"bias": 1.7, "variance": 14.1, "error": 29.0},
     "Bagged CART": {"bias": 1.4, "variance": 5.3, "error": 19.5},
@@ -38,39 +42,44 @@ class WaveformOptions:
 
 
 def test_sample(options: WaveformOptions, seed: int) -> tuple[Floats, Ints]:
-    return waveform.generate(options.test_points, stream(seed, "waveform", "test"))
+    return breiman.generate(options.test_points, stream(seed, "waveform", "test"))
 
 
 def predict(options: WaveformOptions, seed: int, number: int) -> Ints:
     """The answers [4, test points] of the classifiers in PUBLISHED, trained on one set."""
     from sklearn.tree import DecisionTreeClassifier
 
-    from bagvox.models.vq import train_codebook
-
     rng = stream(seed, "waveform", number)
-    points, classes = waveform.generate(options.set_size, rng)
+    points, classes = breiman.generate(options.set_size, rng)
     tests = test_sample(options, seed)[0].astype(np.float32)
     draws = draw_counts(options.set_size, options.voters, seed, f"waveform {number}")
-    trees, distortions = [], []
-    for weights in [np.ones(options.set_size, int), *draws]:  # the plain classifiers, then the voters
-        tree = DecisionTreeClassifier(random_state=rng.integers(2**31))
-        trees.append(tree.fit(points, classes, sample_weight=weights).predict(tests))
-        codebooks = (train_codebook(points, weights * (classes == c), options.codewords, rng) for c in range(CLASSES))
-        distortions.append([((book**2).sum(axis=1)[:, None] - 2 * book @ tests.T).min(axis=0) for book in codebooks])
-    nearest, tree_votes = np.argmin(distortions, axis=1), _votes(np.array(trees[1:]))
-    vq_votes = _votes(nearest[1:])
-    leading = np.where(vq_votes == vq_votes.max(axis=0), np.mean(distortions[1:], axis=0), np.inf)
-    return np.array([trees[0], tree_votes.argmax(axis=0), nearest[0], leading.argmin(axis=0)], np.int8)
+    trees = [
+        DecisionTreeClassifier(random_state=rng.integers(2**31)).fit(points, classes, weights).predict(tests)
+        for weights in [np.ones(options.set_size, int), *draws]  # the plain tree, then the voters
+    ]
+    answers = [trees[0], (np.array(trees[1:]) == np.arange(CLASSES)[:, None, None]).sum(axis=1).argmax(axis=0)]
 
-
-def _votes(answers: Ints) -> Ints:
-    return np.array([(answers == label).sum(axis=0) for label in range(CLASSES)])
+    # To the recipe's VQ, a class is a speaker, and a test is one frame.
+    plain = VqSystem(name="vq", kind="vq", frontend="", codewords=options.codewords)
+    speech = [[(points[classes == label], np.ones((classes == label).sum(), bool))] for label in range(CLASSES)]
+    names, frames = [f"waveform {number} {label}" for label in range(CLASSES)], [{"frames": x} for x in tests[:, None]]
+    for system in (plain, replace(plain, resample="frame", replicates=options.voters)):
+        scorer = VqScorer(
+            system,
+            FrontEnd.as_given(points.shape[1]),
+            {"background": np.zeros((options.codewords, points.shape[1]))},
+            seed,
+        )
+        answers.append(
+            elect(Comparison(scorer, None, frames).scores(speech, names, np.ones((CLASSES, len(tests)), bool)))
+        )
+    return np.array(answers, np.int8)
 
 
 def section(options: WaveformOptions, seed: int, predictions: Ints) -> Section:
     """From the predictions [sets, 4, test points]."""
     tests, truth = test_sample(options, seed)
-    bayes = waveform.log_densities(tests).argmax(axis=1)
+    bayes = breiman.log_densities(tests).argmax(axis=1)
     set_copies = resample_people(options.sets, RESAMPLES, seed) / options.sets
     point_copies = resample_people(len(tests), RESAMPLES, seed + 1).astype(np.float32) / len(tests)
 
@@ -89,7 +98,7 @@ def section(options: WaveformOptions, seed: int, predictions: Ints) -> Section:
     ]
     header = ["Classifier", "Bias %", "Variance %", "Error %", "Bayes error %", "Paper's bias, variance, error"]
     result = Section("VQ paper: bias and variance on simulated waveforms")
-    result.tables.append(Table("waveform", "Table 1: error = Bayes error + bias + variance", header, rows))
+    result.tables.append(ReportTable("waveform", "Table 1: error = Bayes error + bias + variance", header, rows))
     result.paragraphs = [
         f"Simulated data, not speech: {options.sets} training sets of {options.set_size} and {options.test_points} "
         f"test points, seed {seed}. VQ has {options.codewords} codewords a class, CART is scikit-learn's unpruned "

@@ -1,22 +1,20 @@
 """A front end: the static features that archives hold, and what is done to them on reading."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from bagvox.arrays import Bools, Floats
-from bagvox.errors import require
+from bagvox.errors import BagvoxError, require
 from bagvox.features import speech
 from bagvox.features.mfcc import MfccOptions, mfcc
 from bagvox.features.resample import resample
 from bagvox.features.transforms import add_deltas, rasta, sliding_mean
 from bagvox.features.vad import VadOptions, detect_voice
 
-# A test or an enrolment with fewer voiced frames has no speech, and each of its trials gets this score.
-MIN_SPEECH_FRAMES = 10
-NO_SPEECH_SCORE = -1e6
+MIN_SPEECH_FRAMES = 10  # a test or an enrolment with fewer voiced frames has no speech, and is not scored
 
 
 class Sound:
@@ -50,6 +48,14 @@ class Extraction:
             steps = (self.mfcc.frame_centres(len(cepstra)) / speech.STEP).astype(int)
             voiced &= np.append(sound.speech, False).take(steps, mode="clip")
         return cepstra, voiced
+
+    def limited_to(self, rate: int, name: str, upsample: bool = False) -> "Extraction":
+        """For audio with the bandwidth of this rate. With `upsample`, it takes audio that is at a lower one still."""
+        try:
+            options = self.mfcc.limited_to(rate)
+        except ValueError as error:
+            raise BagvoxError(f"{name} does not suit audio at {rate} Hz: {error}") from None
+        return replace(self, mfcc=replace(options, allow_upsample=options.allow_upsample or upsample))
 
 
 @dataclass(frozen=True)
@@ -122,6 +128,11 @@ class FrontEnd:
             for name, value in ours.items()
             if theirs.get(name, value) != value and not name.startswith("allow_")
         ]
+
+    @classmethod
+    def as_given(cls, columns: int) -> "FrontEnd":
+        """For frames that are ready for a model."""
+        return cls(None, None, columns, Processing(keep_c0=True))
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "FrontEnd":

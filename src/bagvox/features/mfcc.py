@@ -113,7 +113,7 @@ def mfcc(samples: Floats, options: MfccOptions) -> Floats:
 
 @cache
 def _analyser(options: MfccOptions) -> Callable[[Floats, int, int], Floats]:
-    from bagvox.features.spectra import Analyser  # it loads numba, which reading the options need not
+    from bagvox.kernels.spectra import Analyser  # it loads numba, which reading the options need not
 
     emphasis = options.preemphasis_coefficient
     return Analyser(_window(options), _filterbank(options), options.fft_size, options.remove_dc_offset, emphasis)

@@ -1,11 +1,14 @@
 """Reading audio. The format is told from a file's first bytes, never from its name."""
 
 import io
+import numbers
 import os
 import re
 import signal
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,6 +16,7 @@ from typing import Any, BinaryIO
 import desphere
 import numpy as np
 import soundfile
+from numpy.typing import ArrayLike, NDArray
 
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
@@ -22,6 +26,7 @@ MAX_SAMPLES = 2**28  # a channel: 4.6 hours at 16 kHz
 MAX_BYTES = 2**29  # of a SPHERE file or a pipe, which are held in memory
 MIN_RATE, MAX_RATE = 4000, 384000
 FULL_SCALE = 32768
+MAX_FLOAT = 16  # of full scale, in samples that are given as an array. More means another scale
 STREAMED_SIZE = 0x7FFFF000  # programs that write to a pipe claim at least this many bytes
 
 
@@ -33,21 +38,68 @@ class Audio:
     kaldi_reads: bool  # whether the file is 16-bit RIFF
 
 
+# A path, an open binary file, or samples with their rate.
+AnyAudio = str | os.PathLike[str] | BinaryIO | tuple[ArrayLike, int]
+
+
 def read_audio(source: Source) -> Audio:
-    try:
+    with _blaming(source.path or source.entry()):
         if source.command:
             return _decode(io.BytesIO(_run(source.command)), source)
         if not Path(source.path).is_file():
             raise ValueError("no such file")
         with Path(source.path).open("rb") as file:
             return _decode(file, source)
+
+
+def take_audio(audio: AnyAudio, channel: int = MIX) -> Audio:
+    """In any form that the Python interface takes. An open file is read from its start, if it can seek."""
+    if isinstance(audio, str | os.PathLike):
+        return read_audio(Source(os.fspath(audio), channel))
+    with _blaming(audio_name(audio)):
+        if isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[1], numbers.Real):
+            return _decode(_as_file(np.asarray(audio[0]), round(audio[1])), Source(channel=channel))
+        if isinstance(audio, tuple | io.TextIOBase) or not hasattr(audio, "read"):
+            raise ValueError("expected a path, a file opened with 'rb', or a pair (samples, rate)")
+        if audio.seekable():
+            audio.seek(0)
+        if len(data := audio.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB; give its path")
+        return _decode(io.BytesIO(data), Source(channel=channel))
+
+
+def audio_name(audio: AnyAudio) -> str:
+    """For messages."""
+    return os.fspath(audio) if isinstance(audio, str | os.PathLike) else str(getattr(audio, "name", "the audio"))
+
+
+def _as_file(samples: NDArray[Any], rate: int) -> BinaryIO:
+    """Samples [count], or with channels along the shorter of two axes. So they get the checks that a file gets."""
+    if samples.ndim not in (1, 2) or (samples.dtype not in (np.int16, np.int32) and samples.dtype.kind != "f"):
+        raise ValueError(f"expected floats, int16 or int32, in one or two axes; found {samples.dtype} {samples.shape}")
+    if samples.dtype.kind == "f" and np.abs(samples).max(initial=0) > MAX_FLOAT:
+        raise ValueError(f"floats must run from -1 to 1, and these reach {np.abs(samples).max():g}; scale them down")
+    if not samples.size or not MIN_RATE <= rate <= MAX_RATE:
+        raise ValueError(f"expected some samples, and a rate from {MIN_RATE} to {MAX_RATE} Hz; the rate is {rate}")
+    scale = 1 if samples.dtype.kind == "f" else -np.iinfo(samples.dtype).min
+    by_time, file = samples.T if samples.shape[0] < samples.shape[-1] else samples, io.BytesIO()
+    soundfile.write(file, (by_time / scale).astype(np.float32), rate, format="WAV", subtype="FLOAT")
+    file.seek(0)
+    return file
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+        return
     except soundfile.LibsndfileError as error:
         reason = f"not readable as audio ({error.error_string.rstrip('.')})"
     except OSError as error:
         reason = error.strerror or str(error)
     except (ValueError, desphere.DesphereError) as error:
         reason = str(error)
-    raise BagvoxError(f"{source.path or source.entry()}: {reason}")
+    raise BagvoxError(f"{name}: {reason}")
 
 
 def write_wav(file: BinaryIO, samples: Floats, rate: int) -> None:

@@ -10,7 +10,7 @@ from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
 from bagvox.files import replacing
 from bagvox.io.archive import BINARY_MARK, encode
-from bagvox.models.gmm import Gmm
+from bagvox.models.mixture import Gmm
 
 
 def write_dubm(path: Path, gmm: Gmm) -> None:

@@ -1,19 +1,23 @@
 """A data directory with features, as the training and scoring steps read it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats
+from bagvox.arrays import Bools, Floats, Lazy
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd, Processing
 from bagvox.features.mfcc import MfccOptions
 from bagvox.features.vad import VadOptions
+from bagvox.fingerprints import fingerprint
 from bagvox.io.archive import entries_state, read_matrix, read_vector
 from bagvox.io.datadir import MFCC_CONF, VAD_CONF, read_data_dir
 from bagvox.program import shown
 from bagvox.settings.options import Options, build, read_options
+from bagvox.systems import Speech
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,11 @@ class Utterance:
         return frontend.processing(*self.read(frontend.columns))
 
 
+def read_speech(utterances: Sequence[Utterance], frontend: FrontEnd) -> Speech:
+    """Each utterance is read when it is used."""
+    return Lazy(lambda utterance: utterance.read(frontend.columns), utterances)
+
+
 def speech_frames(utterances: list[Utterance], frontend: FrontEnd) -> Floats:
     return np.concatenate([utterance.frames(frontend) for utterance in utterances])
 
@@ -58,6 +67,11 @@ class FeatureDir:
     def speakers(self) -> dict[str, list[Utterance]]:
         return {spk: [self.utterances[name] for name in names] for spk, names in self.data.spk2utt().items()}
 
+    @cached_property
+    def frames(self) -> dict[str, int]:
+        """How many frames of speech each utterance has."""
+        return {name: int(utterance.voiced().sum()) for name, utterance in self.utterances.items()}
+
     def frontend(self, processing: Processing) -> FrontEnd:
         """The front end of a model that is trained on these features."""
         mfcc = self._options(MfccOptions, MFCC_CONF)
@@ -74,10 +88,11 @@ class FeatureDir:
                 f"the features in {shown(self.path)} do not match {shown(owner)}: {'; '.join(differences)}"
             )
 
-    def state(self) -> object:
+    @cached_property
+    def state(self) -> str:
         """What changes when the features do."""
         entries = [*self.data.feats.values(), *self.data.vad.values()]
-        return self.data.utt2spk, entries, entries_state(entries)
+        return fingerprint(self.data.utt2spk, entries, entries_state(entries))
 
     def _options(self, cls: type[Options], name: str) -> Options | None:
         """None if the file is absent, or uses options of Kaldi's that we do not have."""

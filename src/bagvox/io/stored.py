@@ -1,15 +1,17 @@
 """Stored models: plain arrays, described by a `model.json` that has a kind and a format version."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bagvox.arrays import Arrays
 from bagvox.errors import BagvoxError
 from bagvox.files import read_json, replacing, write_json
+from bagvox.systems import Speech
 
 FORMAT_VERSION = 2  # version 1 lacks some fields, and is read as it is
 DESCRIPTION = "model.json"
@@ -19,12 +21,12 @@ def write_description(directory: Path, kind: str, **fields: object) -> None:
     write_json(directory / DESCRIPTION, {"kind": kind, "format_version": FORMAT_VERSION, **fields})
 
 
-def read_description(directory: Path, kind: str) -> dict[str, Any]:
+def read_description(directory: Path, kind: str, *others: str) -> dict[str, Any]:
     path = directory / DESCRIPTION
     if not path.exists():
         raise BagvoxError(f"{directory} has no {DESCRIPTION}; expected a finished '{kind}' directory")
     description = read_json(path)
-    if not isinstance(description, dict) or description.get("kind") != kind:
+    if not isinstance(description, dict) or description.get("kind") not in (kind, *others):
         raise BagvoxError(f"{path} does not describe a '{kind}' directory")
     if (version := description.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise BagvoxError(f"{path} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
@@ -50,3 +52,18 @@ def write_array(path: Path, array: ArrayLike) -> None:
     """An .npy file, which readers can map into memory."""
     with replacing(path) as file:
         np.save(file, array)
+
+
+def flatten(speech: Sequence[Speech]) -> dict[str, Any]:
+    """Several lists of speech as named arrays, for one .npz file."""
+    pieces = ((f"{n}.{m}", piece) for n, own in enumerate(speech) for m, piece in enumerate(own))
+    return {f"speech.{place}.{k}": array for place, piece in pieces for k, array in enumerate(piece)}
+
+
+def unflatten(arrays: Arrays) -> list[Speech]:
+    """The inverse. Other arrays are passed over."""
+    found: dict[str, dict[str, list[Any]]] = {}
+    for name in (name for name in arrays if name.startswith("speech.")):
+        _, owner, piece, _ = name.split(".")
+        found.setdefault(owner, {}).setdefault(piece, []).append(arrays[name])
+    return [list(map(tuple, pieces.values())) for pieces in found.values()]

@@ -15,6 +15,7 @@ from bagvox.files import read_lines, write_lines
 
 LABELS = {"target": 1, "nontarget": 0, "non-target": 0}
 UNLABELLED = -1
+NO_SPEECH_SCORE = -1e6  # in files, for a trial without speech. In memory its score is minus infinity
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,8 +135,16 @@ def _repeats(keys: Ints) -> Ints:
     return np.sort(order[1:][np.diff(keys[order]) == 0])
 
 
+def as_stored(scores: Floats) -> Floats:
+    return np.where(np.isneginf(scores), NO_SPEECH_SCORE, scores)
+
+
+def as_loaded(scores: Floats) -> Floats:
+    return np.where(scores == NO_SPEECH_SCORE, -np.inf, scores)
+
+
 def write_scores(path: Path, trials: Trials, scores: Floats) -> None:
-    rows = zip(trials.pairs(), map(float, scores), strict=True)
+    rows = zip(trials.pairs(), map(float, as_stored(scores)), strict=True)
     write_lines(path, (f"{model} {test} {score:.6f}" for (model, test), score in rows))
 
 
@@ -168,7 +177,7 @@ def read_scores(path: Path, trials: Trials) -> Floats:
     problems.raise_if_any()
     found, scores, wanted = np.asarray(keys), np.asarray(values), trials.keys()
     if np.array_equal(found, wanted):
-        return scores
+        return as_loaded(scores)
 
     order = np.argsort(found)
     found, scores = np.r_[found[order], np.iinfo(np.int64).max], np.r_[scores[order], np.nan]
@@ -178,11 +187,4 @@ def read_scores(path: Path, trials: Trials) -> Floats:
     trials.complain(problems, np.flatnonzero(found[places] != wanted), f"{{model}} {{test}} has no score in {name}")
     trials.complain(problems, np.flatnonzero(np.isin(wanted, clashing)), f"{{model}} {{test}} has two scores in {name}")
     problems.raise_if_any()
-    return np.asarray(scores[places])
-
-
-def group_rows(index: Ints) -> dict[int, Ints]:
-    """The places at which each value of `index` occurs."""
-    order = np.argsort(index, kind="stable")
-    values, starts = np.unique(index[order], return_index=True)
-    return dict(zip(values.tolist(), np.split(order, starts[1:]), strict=False))
+    return as_loaded(scores[places])

@@ -20,7 +20,9 @@ Features = Iterator[tuple[str, list[tuple[Floats, Bools]]]]  # each utterance, w
 
 
 @dataclass(frozen=True)
-class Recording:
+class Segmented:
+    """A recording, and the utterances that are cut from it."""
+
     source: Source
     segments: dict[str, Segment]
 
@@ -56,8 +58,8 @@ class Supplied:
         yield self.name, [(cepstra, detect_voice(energy, each.vad) if given is None else given) for each in extractions]
 
 
-def recordings_of(data: DataDir) -> list[Recording]:
-    return [Recording(parse_source(data.wav[name]), cuts) for name, cuts in data.recordings().items()]
+def recordings_of(data: DataDir) -> list[Segmented]:
+    return [Segmented(parse_source(data.wav[name]), cuts) for name, cuts in data.recordings().items()]
 
 
 def supplied_in(data: DataDir) -> list[Supplied]:

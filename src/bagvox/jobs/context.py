@@ -7,7 +7,7 @@ from bagvox.errors import StaleError
 from bagvox.jobs.dispatch import Jobs
 from bagvox.jobs.work import Work
 from bagvox.program import say, shown
-from bagvox.settings.sections import Settings
+from bagvox.settings.conf import Settings
 
 
 @dataclass(frozen=True)

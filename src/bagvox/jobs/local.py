@@ -4,7 +4,7 @@ import os
 import sys
 import time
 
-from bagvox.jobs.runner import Job, Request
+from bagvox.jobs.runner import Job, Submission
 from bagvox.program import program
 
 
@@ -12,7 +12,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run(request: Request) -> int:
+def run(request: Submission) -> int:
     limit = int(request.options.get("max-jobs-run", cores()))
     waiting = list(request.numbers)
     running: list[Job] = []
@@ -36,4 +36,4 @@ def run(request: Request) -> int:
 
 if __name__ == "__main__":
     with program():
-        sys.exit(run(Request.parse(sys.argv[1:])))
+        sys.exit(run(Submission.parse(sys.argv[1:])))

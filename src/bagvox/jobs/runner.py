@@ -13,7 +13,7 @@ from bagvox.program import say
 
 
 @dataclass(frozen=True)
-class Request:
+class Submission:
     """`[--option value]... [JOB=1:N] log command...`"""
 
     options: dict[str, str]
@@ -23,7 +23,7 @@ class Request:
     command: list[str]
 
     @classmethod
-    def parse(cls, arguments: Sequence[str]) -> "Request":
+    def parse(cls, arguments: Sequence[str]) -> "Submission":
         rest, options = list(arguments), {}
         while len(rest) > 1 and rest[0].startswith("--"):
             options[rest[0][2:]] = rest[1]
@@ -55,7 +55,7 @@ class Request:
 class Job:
     """A running command, with its output between a header and a footer in its log. No shell sees it."""
 
-    def __init__(self, request: Request, number: int) -> None:
+    def __init__(self, request: Submission, number: int) -> None:
         self.number = number
         command = [request.expand(word, number) for word in request.command]
         self._log = Path(request.expand(request.log, number))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.files import write_lines
-from bagvox.jobs.runner import Job, Request
+from bagvox.jobs.runner import Job, Submission
 from bagvox.program import ERROR_PREFIX, program
 
 ON_NODE = "--on-node"
@@ -20,7 +20,7 @@ FIRST_QUERY, LAST_QUERY = 1, 30  # seconds between questions to the controller, 
 
 
 def submit(arguments: list[str]) -> int:
-    request = Request.parse(arguments)
+    request = Submission.parse(arguments)
     if not shutil.which("sbatch"):
         raise BagvoxError("run_slurm.sh needs Slurm's sbatch on PATH")
     logs = {number: Path(request.expand(request.log, number)).absolute() for number in request.numbers}
@@ -45,7 +45,7 @@ def submit(arguments: list[str]) -> int:
     return request.report("run_slurm.sh", failed)
 
 
-def _sbatch(request: Request, queue: Path, arguments: list[str]) -> str:
+def _sbatch(request: Submission, queue: Path, arguments: list[str]) -> str:
     options = {
         RENAMED.get(name, name): value for name, value in request.options.items() if (name, value) != ("gpu", "0")
     }
@@ -85,7 +85,7 @@ def _record_loss(log: Path, job: str, output: Path) -> None:
 
 def run_on_node(queue: Path, arguments: list[str]) -> int:
     number = int(os.environ["SLURM_ARRAY_TASK_ID"])
-    job = Job(Request.parse(arguments), number)
+    job = Job(Submission.parse(arguments), number)
     succeeded = job.finish()
     if job.process.returncode not in (-15, 128 + 15):  # else it was cancelled, which the lack of a status tells
         write_lines(queue / f"{number}.status", ["ok" if succeeded else "failed"])

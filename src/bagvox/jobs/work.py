@@ -1,32 +1,25 @@
 """The record of one step in one directory: is it current, what is half done, and which files are ours."""
 
-import dataclasses
 import fcntl
-import hashlib
-import json
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from bagvox import __version__
 from bagvox.errors import BagvoxError
 from bagvox.files import UNFINISHED, digest, read_json, stamp, write_json
+from bagvox.fingerprints import fingerprint
 from bagvox.program import say, shown
 
 STATE = ".bagvox"
 BACKUP = ".backup"
 RESUMABLE = "resumable"
-
-
-def fingerprint(*values: object) -> str:
-    """A digest of plain data, dataclasses and paths, and of the version of bagvox."""
-
-    def plain(value: Any) -> object:
-        return dataclasses.asdict(value) if dataclasses.is_dataclass(value) else str(value)  # type: ignore[arg-type]
-
-    return hashlib.sha256(json.dumps([__version__, values], default=plain, sort_keys=True).encode()).hexdigest()
+# The steps under whose names 0.1 recorded the same outputs.
+FORMERLY = {
+    "enroll": ("train_vq", "adapt_speakers", "train_supervectors"),
+    "score": ("score_vq", "score_gmm", "score_supervectors"),
+}
 
 
 class Work:
@@ -59,6 +52,9 @@ class Work:
         return next((f"{name} was changed or removed" for name in changed), "")
 
     def begin(self, afresh: bool) -> None:
+        for former in map(self._state.with_name, FORMERLY.get(self.step, ())):
+            if former.exists() and not self._state.exists():
+                former.rename(self._state)
         if not self._state.exists():
             for name in self._outputs:
                 if (self.directory / name).exists():

@@ -1,8 +1,11 @@
-"""The settings of an evaluation: the detection cost function, and the number of resamples."""
+"""What errors cost: the detection cost function, with the other settings of an evaluation, and the log loss."""
 
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from bagvox.arrays import Bools, Floats
 from bagvox.errors import require
 
 
@@ -36,3 +39,8 @@ class EvaluationOptions(Cost):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(not self.resamples or 100 <= self.resamples <= 100_000, "resamples must be 0, or 100 to 100000")
+
+
+def log_losses(ratios: Floats, targets: Bools) -> Floats:
+    """In bits, of each natural-log likelihood ratio. Cllr is the mean of their means over the two kinds of trial."""
+    return np.asarray(np.logaddexp(0, np.where(targets, -ratios, ratios)) / np.log(2))

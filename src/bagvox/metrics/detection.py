@@ -3,7 +3,7 @@
 import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints
-from bagvox.lanes import kernel
+from bagvox.kernels.lanes import kernel
 from bagvox.metrics.cost import Cost
 
 

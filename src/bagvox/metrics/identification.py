@@ -25,17 +25,20 @@ class Lineups:
         """The rate of guessing, as a fraction."""
         return float(np.mean(1 / self._sizes[self._counted]))
 
-    def winners(self, scores: Floats, voters: Floats | None = None) -> tuple[Ints, Bools]:
-        """For each test that counts, the person who comes first (-1 for a tie), and whether that is right.
+    def standings(self, scores: Floats, voters: Floats | None = None) -> Floats:
+        """The score of each person for each test, test by test: that of their best model.
 
-        A person's score is that of their best model. With `voters` [trials, M], each column votes for the
-        person it scores highest, the majority wins, and `scores` only break ties in the vote.
+        With `voters` [trials, M], each column votes for the person it scores highest. Those who do not lead that
+        vote get minus infinity, so `scores` only break ties in it.
         """
-        person_scores = self._by_person(scores)
-        if voters is not None:
-            votes = np.sum([self._first(self._by_person(column)) for column in voters.T], axis=0)
-            person_scores = np.where(self._leading(votes), person_scores, -np.inf)
-        first = self._first(person_scores)
+        if voters is None:
+            return self._by_person(scores)
+        votes = np.sum([self._first(self._by_person(column)) for column in voters.T], axis=0)
+        return np.where(self._leading(votes), self._by_person(scores), -np.inf)
+
+    def winners(self, scores: Floats, voters: Floats | None = None) -> tuple[Ints, Bools]:
+        """For each test that counts, the person who comes first (-1 for a tie), and whether that is right."""
+        first = self._first(self.standings(scores, voters))
         winners = np.maximum.reduceat(np.where(first, self._candidates, -1), self._test_starts)
         return winners[self._counted], np.logical_or.reduceat(first & self._true, self._test_starts)[self._counted]
 
@@ -50,6 +53,14 @@ class Lineups:
         leading = self._leading(values)
         alone: Bools = np.repeat(np.add.reduceat(leading, self._test_starts, dtype=int) == 1, self._sizes)
         return leading & alone
+
+
+def elect(members: Floats) -> Ints:
+    """For members' scores [candidates, tests, members], the candidate who wins each test's vote."""
+    candidates, tests = np.indices(members.shape[:2]).reshape(2, -1)
+    voters = members.reshape(len(tests), -1)
+    standings = Lineups(tests, candidates, np.zeros(len(tests), bool)).standings(voters.mean(axis=1), voters)
+    return np.asarray(standings.reshape(-1, len(members)).argmax(axis=1))
 
 
 def _run_starts(values: Ints) -> Ints:

@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from bagvox.arrays import Floats
-from bagvox.models.gmm import Gmm, split_statistics
+from bagvox.models.mixture import Gmm, split_statistics
 
 MIN_VARIANCE_RATIO = 1e-3  # of the UBM's; only a relevance factor near zero can reach it
 
 
-def adapt(ubm: Gmm, statistics: Floats, parameters: str, relevance: float) -> Gmm:
+def map_adapt(ubm: Gmm, statistics: Floats, parameters: str, relevance: float) -> Gmm:
     """Adapt any of "w", "m" and "v": weights, means and variances.
 
     A component that saw n frames moves n / (n + relevance) of the way from the UBM to the data. Variances

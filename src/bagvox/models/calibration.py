@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from bagvox.arrays import Bools, Floats
-from bagvox.features.frontend import NO_SPEECH_SCORE
 
 FIT_TRIALS = 3000  # of each kind, about
 
@@ -25,9 +24,9 @@ class Calibration:
 
     def __call__(self, scores: Floats) -> Floats:
         """Natural-log likelihood ratios of scores [trials, systems]. A trial without speech gets the lowest."""
-        linear = scores @ self.weights + self.offset
+        linear = np.where(np.isfinite(scores), scores, 0) @ self.weights + self.offset
         ratios = np.logaddexp(linear, self.lower) - np.logaddexp(0, linear - self.upper)
-        return np.where((scores > NO_SPEECH_SCORE).all(axis=1), ratios, self.lower)
+        return np.where(np.isfinite(scores).all(axis=1), ratios, self.lower)
 
 
 def fit_calibration(scores: Floats, targets: Bools, target_people: int, nontarget_pairs: int) -> Calibration:

@@ -1,14 +1,65 @@
-"""Training a background mixture by expectation-maximisation: its size, its start and its M step."""
+"""Training a background mixture by expectation-maximisation: its size, its start, its passes and its M step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from bagvox.arrays import Floats
-from bagvox.models.gmm import Gmm, split_statistics
+from bagvox.errors import BagvoxError, require
+from bagvox.models.mixture import Gmm, split_statistics
+from bagvox.seeds import stream
 
 MIN_OCCUPANCY = 3.0  # frames; a component with fewer is given up
 SPLIT_OFFSET = 0.2  # standard deviations
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmOptions:
+    num_gauss: int
+    min_frames_per_gauss: int
+    num_iters: int
+    num_full_iters: int
+    subsample: int
+    variance_floor: float
+
+    def __post_init__(self) -> None:
+        require(self.num_gauss >= 1, "num-gauss must be at least 1")
+        require(self.min_frames_per_gauss >= 1, "min-frames-per-gauss must be at least 1")
+        require(self.num_iters >= 1, "num-iters must be at least 1")
+        require(self.num_full_iters >= 1, "num-full-iters must be at least 1")
+        require(self.subsample >= 1, "subsample must be at least 1")
+        require(0 < self.variance_floor <= 1, "variance-floor must be above 0 and at most 1")
+
+    def rows(self, iteration: int, frames: int, size: int) -> slice:
+        """The frames of a pass. Early passes take every n-th, if that leaves ten for each component."""
+        early = iteration <= self.num_iters - self.num_full_iters and frames >= 10 * self.subsample * size
+        return slice(iteration % self.subsample, None, self.subsample) if early else slice(None)
+
+
+def train(frames: Floats, options: EmOptions, seed: int, *names: str) -> Gmm:
+    """On frames in memory. The recipe takes the same steps on shards of frames, in jobs."""
+    size = supported_size(options.num_gauss, len(frames), options.min_frames_per_gauss)
+    gmm, floor = start([frames], len(frames), size, options, stream(seed, *names))
+    for iteration in range(1, options.num_iters + 1):
+        statistics = gmm.statistics(frames[options.rows(iteration, len(frames), size)])[0][0]
+        gmm = maximise(statistics, floor, stream(seed, *names, iteration))
+    return gmm
+
+
+def start(
+    shards: Iterable[Floats], count: int, size: int, options: EmOptions, rng: np.random.Generator
+) -> tuple[Gmm, Floats]:
+    """The first mixture and the variance floor, from `count` frames in all."""
+    picks = np.sort(rng.choice(count, size, replace=False))
+    picked, sums, squares, first = [], 0.0, 0.0, 0
+    for frames in (shard.astype(np.float64) for shard in shards):
+        picked.append(frames[picks[(picks >= first) & (picks < first + len(frames))] - first])
+        sums, squares, first = sums + frames.sum(axis=0), squares + (frames**2).sum(axis=0), first + len(frames)
+    variance = np.asarray(squares / count - (sums / count) ** 2)
+    if variance.min() < 1e-9:
+        raise BagvoxError(f"feature {variance.argmin() + 1} never varies in the background; is it speech?")
+    return initial_gmm(np.concatenate(picked), variance), options.variance_floor * variance
 
 
 def supported_size(wanted: int, frames: int, frames_per_component: int) -> int:

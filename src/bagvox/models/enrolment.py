@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints
 from bagvox.features.frontend import FrontEnd
 from bagvox.models.bootstrap import Unit, draw_counts, segment_numbers, unit_numbers
-from bagvox.models.gmm import Gmm
+from bagvox.models.mixture import Gmm
 
 MAX_KEPT_UNITS = 64  # the statistics of a longer enrolment are computed again for each use
 
-Speech = Sequence[tuple[Floats, Bools]]  # the static features and the voice activity of each utterance
+Utterances = Sequence[tuple[Any, ...]]  # the static features and the voice activity of each
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def _sum_draws(units: Iterable[Floats], draws: Ints) -> Floats:
 class Enrolment:
     """One speaker's speech under a fixed UBM. The systems share each unit's statistics."""
 
-    def __init__(self, ubm: Gmm, frontend: FrontEnd, speech: Speech, restart_segments: bool = False) -> None:
+    def __init__(self, ubm: Gmm, frontend: FrontEnd, speech: Utterances, restart_segments: bool = False) -> None:
         """With `restart_segments`, RASTA, deltas and normalisation start afresh at each cut between segments."""
         self._ubm, self._frame_seconds = ubm, frontend.frame_seconds
         self._voiced = [voiced for _, voiced in speech]
@@ -73,7 +74,7 @@ class Enrolment:
         )
 
 
-def _cut_at_segments(speech: Speech, frame_seconds: float) -> Speech:
+def _cut_at_segments(speech: Utterances, frame_seconds: float) -> Utterances:
     numbers = segment_numbers(sum(len(voiced) for _, voiced in speech), frame_seconds)
     pieces: list[tuple[Floats, Bools]] = []
     for cepstra, voiced in speech:

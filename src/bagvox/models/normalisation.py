@@ -1,5 +1,6 @@
 """Score normalisation against a cohort of background speakers."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -7,25 +8,25 @@ import numpy as np
 from bagvox.arrays import Floats, Ints
 
 Norm = Literal["none", "z", "t", "s", "as"]
+# Z-norm standardises by the model's scores on the cohort, T-norm by the test's, and S-norm averages the two.
+SIDES = {"none": (), "z": ("model",), "t": ("test",), "s": ("model", "test"), "as": ("model", "test")}
 
 
-def without_nearest_person(scores: Floats, people: Ints) -> Floats:
-    """Scores [voices, cohort] without those on the person whom each voice is most like, who may be the speaker.
+def cohort_statistics(scores: Floats, norm: Norm, top: int, people: Ints | None) -> Floats:
+    """The mean and the standard deviation [2, ...] of scores [..., cohort]; for "as", of the `top` highest.
 
-    So a background speaker is normalised as a stranger is. Rows stay equally long by losing their lowest scores.
+    Given the cohort's `people`, the one whom a voice is most like is left out, since that may be the speaker. So a
+    background speaker is normalised as a stranger is. Rows stay equally long by losing their lowest scores.
     """
-    nearest = people[scores.argmax(axis=1)]
-    return np.sort(np.where(people == nearest[:, None], -np.inf, scores))[:, np.bincount(people).max() :]
-
-
-def cohort_statistics(scores: Floats, norm: Norm, top: int) -> Floats:
-    """The mean and the standard deviation [2, ...] of scores [..., cohort]; for "as", of the `top` highest."""
-    nearest = np.sort(scores.astype(np.float64), axis=-1)[..., -top if norm == "as" else 0 :]
+    lost = 0
+    if people is not None:
+        scores = np.where(people == people[scores.argmax(axis=-1, keepdims=True)], -np.inf, scores)
+        lost = np.bincount(people).max()
+    nearest = np.sort(scores.astype(np.float64))[..., lost:][..., -top if norm == "as" else 0 :]
     spread = nearest.std(axis=-1)
     return np.stack([nearest.mean(axis=-1), np.where(spread > 1e-9, spread, 1)])
 
 
-def normalise(scores: Floats, of_model: Floats, of_test: Floats, norm: Norm) -> Floats:
-    """Z-norm standardises by the model's cohort statistics, T-norm by the test's, and S-norm averages the two."""
-    by_model, by_test = ((scores - mean) / spread for mean, spread in (of_model, of_test))
-    return np.asarray({"none": scores, "z": by_model, "t": by_test}.get(norm, (by_model + by_test) / 2))
+def normalise(scores: Floats, sides: Sequence[Floats]) -> Floats:
+    """By the `cohort_statistics` of each side that the norm has."""
+    return np.asarray(sum((scores - mean) / spread for mean, spread in sides) / len(sides)) if sides else scores

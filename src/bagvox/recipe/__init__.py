@@ -1,1 +1,1 @@
-"""What run.sh asks of Python: which run this is, and which steps its systems call for."""
+"""What run.sh asks of Python: which run this is, and its options."""

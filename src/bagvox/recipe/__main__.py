@@ -1,26 +1,26 @@
-"""`python -m bagvox.recipe ACTION name=value...`, for utils/stages.sh.
-
-Variables for the shell are printed as `name=value`, each ended by a zero byte.
-"""
+"""`python -m bagvox.recipe ACTION name=value...`, for utils/stages.sh."""
 
 import contextlib
 import os
 import platform
+import signal
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
-from bagvox.files import read_json, stamp, write_lines
-from bagvox.jobs.work import STATE, fingerprint, hold_lock
+from bagvox.files import stamp, write_lines
+from bagvox.fingerprints import fingerprint
+from bagvox.jobs.work import STATE, hold_lock
 from bagvox.program import program, say
-from bagvox.recipe.options import RunOptions, recall
+from bagvox.recipe.memory import RunOptions, recall, remember
 
 
-def resolve(recipe: Path, options: RunOptions) -> dict[str, str]:
-    """Settle the options, and check all settings before any work."""
+def check(recipe: Path, options: RunOptions) -> None:
+    """Check all options and settings before any work."""
     from bagvox.corpus.scripts import corpus_script
     from bagvox.jobs.dispatch import Jobs
-    from bagvox.settings.sections import Settings
+    from bagvox.settings.conf import Settings
 
     values = options.values
     corpus_script(recipe, values["corpus"])
@@ -31,22 +31,21 @@ def resolve(recipe: Path, options: RunOptions) -> dict[str, str]:
     jobs = Jobs(values["cmd"], int(values["nj"]), recipe)
     for name in ("data", "exp"):
         jobs.check(Path(values[name]))
+
+
+def start_again(recipe: Path, options: RunOptions, environment: Mapping[str, str]) -> None:
+    """Become run.sh with every option spelt out, holding the run's locks until all its processes end."""
     options.announce()
-    return values
-
-
-def choose(recipe: Path, values: dict[str, str]) -> dict[str, str]:
-    """Choose the systems, now that stage 0 has measured the corpus."""
-    from bagvox.recipe.plan import plan
-    from bagvox.settings.sections import Settings
-    from bagvox.settings.selection import select_systems
-
-    settings = Settings(recipe / "conf", Path(values["config"]) if values["config"] else None)
-    corpus = read_json(Path(values["data"]) / "corpus.json")
-    systems, left_out = select_systems(settings, values["systems"].replace(",", " ").split(), corpus)
-    for note in left_out if values["systems"] == "auto" else ():
-        say(f"  {note}")
-    return plan(settings, systems)
+    for name in ("exp", "data"):
+        (state := Path(options.values[name], STATE)).mkdir(parents=True, exist_ok=True)
+        lock = os.open(state / f"{name}.lock", os.O_WRONLY | os.O_CREAT, 0o666)
+        hold_lock(lock, state.parent)
+        os.set_inheritable(lock, True)
+    options.prepare_memory()
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that would be inherited
+        signal.signal(number, signal.SIG_DFL)
+    words = [f"--{name}={value}" for name, value in options.values.items()]
+    os.execvpe("bash", ["bash", str(recipe / "run.sh"), *words], {**environment, "BAGVOX_SETTLED": "true"})
 
 
 def compile_kernels(recipe: Path) -> None:
@@ -63,28 +62,19 @@ def compile_kernels(recipe: Path) -> None:
 
 
 def main() -> None:
+    environment = dict(os.environ)
     with program():
         action, values = sys.argv[1], dict(argument.split("=", 1) for argument in sys.argv[2:])
-        recipe, typed, answer = Path(values.pop("recipe")), values.pop("typed", "").split(), {}
-        if action == "lock":
-            for descriptor, directory in values.items():
-                hold_lock(int(descriptor), Path(directory))
+        recipe, typed = Path(values.pop("recipe")), values.pop("typed", "").split()
+        if action == "settle":
+            check(recipe, options := RunOptions(recipe, values, typed))
+            start_again(recipe, options, environment)
         elif action == "compile":
             compile_kernels(recipe)
         elif action == "remember":
-            RunOptions(recipe, values, typed).remember()
-        elif action == "resolve":
-            answer = resolve(recipe, RunOptions(recipe, values, typed))
-        elif action == "choose":
-            answer = choose(recipe, values)
+            remember(recipe, Path(values["exp"]))
         else:
-            answer = {
-                name: value
-                for name, value in recall(recipe, values["exp"]).items()
-                if name not in typed or name == "exp"
-            }
-        pairs = (answer | {"answered": "true"}).items()
-        sys.stdout.buffer.write(os.fsencode("".join(f"{name}={value}\0" for name, value in pairs)))
+            sys.stdout.buffer.write(os.fsencode(recall(recipe, values["exp"])[values["option"]]))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import jinja2
 
-from bagvox.report.sections import Figure, Section, Table
-from bagvox.report.tables import (
+from bagvox.report.sections import Figure, ReportTable, Section
+from bagvox.report.summary import (
     CHANGE,
     Results,
     calibration_remarks,
@@ -35,11 +35,11 @@ class Report:
     sections: list[Section]
     left_out: list[str]
 
-    def claims(self) -> Table:
+    def claims(self) -> ReportTable:
         claims = [claim for section in self.sections for claim in section.claims]
         return claim_table(sorted(claims, key=lambda claim: claim.source if claim.source.startswith("VQ") else "~"))
 
-    def overview(self) -> dict[str, list[Table]]:
+    def overview(self) -> dict[str, list[ReportTable]]:
         """The tables of the systems: the headline ones, those by sex, and those of every system."""
         if not (results := self.results) or not results["verification"]:
             return {"headline": [], "decisions": [], "by_sex": [], "all": []}
@@ -77,7 +77,7 @@ class Report:
                 )
         return sentences
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ReportTable]:
         groups = [[self.claims()], *self.overview().values(), *(section.tables for section in self.sections)]
         return [table for group in groups for table in group if table.rows]
 

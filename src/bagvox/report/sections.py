@@ -21,7 +21,7 @@ Cell = Figure | str
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str  # of its CSV file
     caption: str
     header: list[str]
@@ -52,7 +52,7 @@ class Section:
     title: str
     paragraphs: list[str] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[ReportTable] = field(default_factory=list)
     plots: dict[str, str] = field(default_factory=dict)  # the caption of each file in figures/, by its stem
 
     @classmethod
@@ -60,7 +60,7 @@ class Section:
         """The inverse of `dataclasses.asdict`."""
         claims = [Claim(**claim | {"ours": Figure(**claim["ours"])}) for claim in stored["claims"]]
         tables = [
-            Table(
+            ReportTable(
                 **table | {"rows": [[c if isinstance(c, str) else Figure(**c) for c in row] for row in table["rows"]]}
             )
             for table in stored["tables"]

@@ -5,10 +5,10 @@ import io
 from pathlib import Path
 
 from bagvox.files import replacing
-from bagvox.report.sections import Figure, Table
+from bagvox.report.sections import Figure, ReportTable
 
 
-def write_csv(path: Path, table: Table, data: str) -> None:
+def write_csv(path: Path, table: ReportTable, data: str) -> None:
     """A figure becomes three columns. The last column names the `data`, since a file travels without its report."""
     numeric = [any(isinstance(row[n], Figure) for row in table.rows) for n in range(len(table.header))]
     lines: list[list[str | float]] = [[]]

@@ -84,8 +84,9 @@ def convert(text: str, kind: Any) -> Any:
 
 
 def build(cls: type[Options], settings: Mapping[str, Setting], label: str, **given: object) -> Options:
-    """Make a dataclass from settings. `given` holds the fields that no file may set."""
-    hints = {name: kind for name, kind in typing.get_type_hints(cls).items() if name not in given}
+    """Make a dataclass from settings. `given` holds the fields that no file may set, nor may it set private ones."""
+    kinds, fields = typing.get_type_hints(cls), dataclasses.fields(cls)  # type: ignore[arg-type]
+    hints = {field.name: kinds[field.name] for field in fields if field.name not in given and field.name[0] != "_"}
     values = dict(given)
     for name, setting in settings.items():
         if name not in hints:
@@ -98,7 +99,7 @@ def build(cls: type[Options], settings: Mapping[str, Setting], label: str, **giv
                 values[name] = convert(setting.text, hints[name])
         except ValueError as error:
             raise BagvoxError(f"{setting.where}: {dashed(name)} must be {error}, not {setting.text!r}") from None
-    for field in dataclasses.fields(cls):  # type: ignore[arg-type]
+    for field in fields:
         if field.name not in values and field.default is dataclasses.MISSING:
             raise BagvoxError(f"{label} needs a value for {dashed(field.name)}")
     try:

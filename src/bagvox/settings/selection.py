@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from bagvox.errors import BagvoxError
-from bagvox.settings.sections import Settings
-from bagvox.settings.systems import AnySystem, SupervectorSystem
+from bagvox.files import read_json
+from bagvox.settings.conf import Settings
+from bagvox.systems import System
 
+SUMMARY = "corpus.json"
 NEEDS_AUDIO = "its front ends or its augmentation need audio. Give wav.scp files in place of features"
 
 
@@ -20,9 +23,16 @@ class Limits:
     max_enroll_hours: float
 
 
+def systems_for(settings: Settings, names: Sequence[str], data: Path | None) -> list[System]:
+    """Those that suit the corpus in `data`, if stage 0 prepared it."""
+    if data and (data / SUMMARY).exists():
+        return select_systems(settings, names, read_json(data / SUMMARY))[0]
+    return settings.systems(names)
+
+
 def select_systems(
     settings: Settings, names: Sequence[str], corpus: Mapping[str, Any]
-) -> tuple[list[AnySystem], list[str]]:
+) -> tuple[list[System], list[str]]:
     """The systems, and a sentence for each group that is left out. `corpus` is the contents of corpus.json."""
     everything = settings.systems()
     if list(names) != ["auto"]:
@@ -62,5 +72,5 @@ def select_systems(
     return [system for system in everything if system.name in kept], notes
 
 
-def _needs_audio(settings: Settings, system: AnySystem) -> bool:
-    return isinstance(system, SupervectorSystem) or bool(settings.augmentations_of([system]))
+def _needs_audio(settings: Settings, system: System) -> bool:
+    return system.needs_audio or bool(settings.needed([system], "background"))

@@ -3,20 +3,22 @@
 import importlib
 import sys
 import typing
+from collections.abc import Sequence
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.program import program
 
 
-def main() -> None:
+def call(module: str, arguments: Sequence[str]) -> None:
+    """An argument that `run` does not name is a path."""
     with program():
         from bagvox.jobs.context import Context
         from bagvox.jobs.dispatch import Jobs
+        from bagvox.settings.conf import Settings
         from bagvox.settings.options import convert, dashed, read_options
-        from bagvox.settings.sections import Settings
 
-        given = dict(argument.split("=", 1) for argument in sys.argv[2:])
+        given = dict(argument.split("=", 1) for argument in arguments)
         typed = given.pop("typed").split()
         for name, setting in read_options(Path(given["config"])).items() if given["config"] else ():
             if name in given and name in ("nj", "cmd", "seed", "systems") and name not in typed:
@@ -35,10 +37,10 @@ def main() -> None:
         settings = Settings(recipe / "conf", take("config", Path | None))
         jobs = Jobs(take("cmd", str), take("nj", int), recipe)
         context = Context(recipe, settings, jobs, force=take("force", bool), check=take("check", bool))
-        run = importlib.import_module(f"bagvox.steps.{sys.argv[1]}").run
+        run = importlib.import_module(module).run
         kinds = typing.get_type_hints(run)
-        run(context, **{name: take(name, kinds[name]) for name in list(given)})
+        run(context, **{name: take(name, kinds.get(name, Path)) for name in list(given)})
 
 
 if __name__ == "__main__":
-    main()
+    call(f"bagvox.steps.{sys.argv[1]}", sys.argv[2:])

@@ -16,13 +16,13 @@ from bagvox.files import read_json, replacing, stamp, write_json
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, at_speed, read_data_dir
 from bagvox.io.sources import Source
-from bagvox.io.utterances import Recording, recordings_of
+from bagvox.io.utterances import Segmented, recordings_of
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import split, task
 from bagvox.jobs.work import Work
 from bagvox.program import shown
 from bagvox.seeds import stream
-from bagvox.settings.systems import AugmentationOptions
+from bagvox.settings.training import AugmentationOptions
 
 RECORDINGS_PER_TASK = 32
 
@@ -42,7 +42,7 @@ class Share:
     """The recordings of one speaker, and how many seconds of them may be copied."""
 
     speaker: str
-    recordings: list[Recording]
+    recordings: list[Segmented]
     seconds: float
 
 
@@ -78,7 +78,7 @@ def _shares(data: DataDir, options: AugmentationOptions, seed: int) -> list[Shar
     allowed, speakers = 3600 * options.max_hours / len(options.speeds), data.spk2utt()
     drawn = sorted(speakers, key=lambda speaker: stream(seed, "augment", speaker).random())
     kept = sorted(drawn[: max(int(allowed / (3 * options.seconds)), 1)])
-    owned: dict[str, list[Recording]] = {speaker: [] for speaker in kept}
+    owned: dict[str, list[Segmented]] = {speaker: [] for speaker in kept}
     for recording in recordings_of(data):
         for speaker in owned.keys() & {data.utt2spk[name] for name in recording.segments}:
             own = {name: segment for name, segment in recording.segments.items() if data.utt2spk[name] == speaker}

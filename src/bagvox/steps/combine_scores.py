@@ -2,28 +2,25 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from bagvox.io.members import members_dir, read_members
+from bagvox.io.members import read_members
 from bagvox.io.stored import read_description
 from bagvox.io.trials import read_trials, write_scores
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.program import say
-from bagvox.settings.systems import ensembles
+from bagvox.settings.selection import systems_for
+from bagvox.settings.sharing import ensembles
 
 
 def run(context: Context, scoring: Path, trials: Path, out: Path, systems: tuple[str, ...]) -> None:
-    chosen, pairs = context.settings.systems(systems), read_trials(trials)
-    owners = ensembles(chosen)
-    sources = {system.name: members_dir(scoring, system, owners[system.name].name) for system in chosen}
+    chosen, pairs = systems_for(context.settings, systems, trials.parent), read_trials(trials)
+    sources = {name: scoring / ensemble.name for name, ensemble in ensembles(chosen).items()}
     inputs = [(s.name, s.members, s.combine, read_description(sources[s.name], "scoring")["id"]) for s in chosen]
     work = Work(out, "combine_scores", [inputs, pairs.digest()], [f"scores/{name}" for name in sources])
     if not context.start(work, f"the score files of {len(chosen)} systems"):
         return
     for system in chosen:
-        members = read_members(sources[system.name], pairs, system.members)[0].astype(np.float64)
-        scores = np.median(members, axis=1) if system.combine == "median" else members.mean(axis=1)
+        scores = system.combined(read_members(sources[system.name], pairs, system))
         write_scores(work.staging / "scores" / system.name, pairs, scores)
     before = list(out.glob("scores/*"))
     work.publish()

@@ -8,18 +8,19 @@ from typing import Any
 from bagvox import __version__
 from bagvox.deciding.support import can_accept
 from bagvox.evaluation.run import Run
-from bagvox.features.frontend import MIN_SPEECH_FRAMES, NO_SPEECH_SCORE
+from bagvox.features.frontend import MIN_SPEECH_FRAMES
 from bagvox.files import read_json, write_json
 from bagvox.io.stored import DESCRIPTION
+from bagvox.io.trials import NO_SPEECH_SCORE
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
-from bagvox.settings.selection import select_systems
+from bagvox.settings.selection import SUMMARY, select_systems
 
 RESULTS = "results.json"
 
 
 def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed: int) -> None:
-    corpus = read_json(data / "corpus.json")
+    corpus = read_json(data / SUMMARY)
     chosen, left_out = select_systems(context.settings, systems, corpus)
     finished, settings = Run(data, exp, chosen), context.settings.lines(chosen, corpus["name"])
     model = _exported(exp, finished)

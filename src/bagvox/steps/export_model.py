@@ -1,58 +1,67 @@
-"""`<exp>/model`: a supervector system with its calibration, thresholds and guard, ready for new audio."""
+"""`<exp>/model`: one system with its calibration, thresholds and guard, ready for new audio."""
 
+import math
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bagvox.arrays import Floats, batches
 from bagvox.deciding import calibrating
 from bagvox.deciding.cuts import SIDES, Cut, Design
 from bagvox.deciding.model import KIND
-from bagvox.deciding.shelf import copy_members, keep_earlier
-from bagvox.errors import BagvoxError
+from bagvox.deciding.shelf import describe_scoring, keep_earlier, member_file, model_id, stored_scorers
 from bagvox.evaluation.run import Run
 from bagvox.features.frontend import FrontEnd
 from bagvox.features.profile import Spectrogram
 from bagvox.files import read_json
-from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.spaces import read_space
-from bagvox.io.stored import read_arrays, read_description, write_arrays, write_description
-from bagvox.io.utterances import Recording, recordings_of
+from bagvox.io.enrolled import Enrolled, StoredScorer
+from bagvox.io.featuredir import FeatureDir, Utterance, read_speech
+from bagvox.io.stored import read_arrays, write_arrays, write_description
+from bagvox.io.utterances import Segmented, recordings_of
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
+from bagvox.pipeline.cohorts import borrows_cohort, cohort_arrays, cohort_speakers
+from bagvox.pipeline.places import Places
 from bagvox.program import say, shown
-from bagvox.settings.systems import SupervectorSystem
-from bagvox.steps.score_supervectors import member_features
+from bagvox.settings.selection import SUMMARY
 
 OWNERS_PER_TASK = 8
+SCORING_TASKS = 4  # each prepares all the tests' cuts, so they are few
 
 
-def run(context: Context, data: Path, exp: Path, seed: int) -> None:
-    options, corpus = context.settings.model(), read_json(data / "corpus.json")
-    (system,) = context.settings.family([options.system], SupervectorSystem)
-    source, finished = exp / system.name, Run(data, exp, [system])
-    description = read_description(source, "supervectors")
-    inputs = [finished.state(), description, corpus, options, context.settings.evaluation(), seed]
+def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed: int) -> None:
+    options, corpus, places = context.settings.model(), read_json(data / SUMMARY), Places(data, exp)
+    chosen = {system.name: system for system in places.systems(context.settings, systems)}
+    if options.system not in chosen or not corpus["audio"]:
+        reason = f"{options.system} is not among the systems" if corpus["audio"] else "the corpus has no audio"
+        say(f"  no model is exported: {reason}")
+        return
+    system, finished = chosen[options.system], Run(data, exp, list(chosen.values()))
+    enrolled, scored = (
+        Enrolled.read(places.models(list(chosen.values()))[system.name], system),
+        finished.scoring_id(system.name),
+    )
+    scoring = describe_scoring(system, enrolled.description["seed"])
+    inputs = [finished.lists_state(), scored, scoring, corpus, options, context.settings.evaluation(), seed]
     work = Work(exp, "export_model", inputs, ["model"])
     if not context.start(work, f"exporting {system.name}, with thresholds for several durations"):
         return
-    if not all(frontend["mfcc"] and frontend["vad"] for frontend in description["frontends"]):
-        raise BagvoxError(f"{system.name} was not trained from audio, so it cannot be exported")
-    decisions = calibrating.UNCALIBRATED
+    out, parts = work.staging / "model", context.settings.parts(system)
+    _write_members(enrolled, [places.features(part, "background") for part in parts if borrows_cohort(system)], out)
+    description = {"system": system.name, "frontends": enrolled.description["frontends"], "scoring": scoring}
+    description["space_id"], decisions = model_id(out, description), calibrating.UNCALIBRATED
     if finished.trials.targets is not None:
-        features = {side: member_features(context.settings, system, data, side) for side in SIDES}
+        features = {side: [places.features(part, side) for part in parts] for side in SIDES}
         familiar = options.caution == "low" or (options.caution == "auto" and corpus["own_voices"])
-        decisions = _calibrate(context, work, finished, source, description, features, familiar, seed)
-
-    copy_members(source, work.staging / "model", description)
+        decisions = _calibrate(context, work, finished, stored_scorers(out, description), features, familiar, seed)
     write_description(
-        work.staging / "model",
+        out,
         KIND,
-        **{name: description[name] for name in ("space_id", "frontends", "scoring")},
-        system=system.name,
-        scored=finished.scoring_id(system.name),
+        **description,
+        scored=scored,
         corpus=corpus["description"],
         synthetic=corpus["synthetic"],
         false_accept=options.false_accept,
@@ -63,12 +72,23 @@ def run(context: Context, data: Path, exp: Path, seed: int) -> None:
     work.publish()
 
 
+def _write_members(enrolled: Enrolled, backgrounds: list[FeatureDir], out: Path) -> None:
+    """Each part's state, with a cohort from its background if that is given. No enrolled speaker's model goes along."""
+    cohort, private = cohort_speakers(backgrounds) if backgrounds else {}, ["frames", *enrolled.description["arrays"]]
+    for part, stored in enumerate(enrolled.scorers()):
+        state = {name: array for name, array in stored.load().state.items() if name not in private}
+        speech = {
+            speaker: read_speech([backgrounds[part].utterances[name] for name in names], stored.frontend)
+            for speaker, names in cohort.items()
+        }
+        write_arrays(member_file(out, part), {**state, **(cohort_arrays(speech) if speech else {})})
+
+
 def _calibrate(
     context: Context,
     work: Work,
     run: Run,
-    source: Path,
-    description: dict[str, Any],
+    scorers: list[StoredScorer],
     features: dict[str, list[FeatureDir]],
     familiar: bool,
     seed: int,
@@ -76,48 +96,58 @@ def _calibrate(
     from bagvox.evaluation.calibrated import label
     from bagvox.metrics.intervals import MIN_PEOPLE
 
-    options = context.settings.model()
+    options, frontend = context.settings.model(), scorers[0].frontend
     if label(run.trials, run.people, run.scores(options.system)).target_people < MIN_PEOPLE:
         return calibrating.UNCALIBRATED
-    frontend, first = FrontEnd.from_dict(description["frontends"][0]), {side: features[side][0] for side in SIDES}
-    design = Design.of(run.trials, run.people, run.enroll.spk2utt())
-    lengths = {side: {name: len(each.voiced()) for name, each in first[side].utterances.items()} for side in SIDES}
-    cuts = design.cuts(lengths, frontend.frame_seconds)
-    scoring = []
-    for member in range(len(description["frontends"])):
-        utterances = {side: features[side][member].utterances for side in SIDES}
-        scoring.append(task(work.scratch / f"{member}.npz", _score, source, description, member, cuts, utterances))
+    design, first = Design.of(run.trials, run.people, run.enroll.spk2utt()), {side: features[side][0] for side in SIDES}
+    voiced = {side: {name: each.voiced() for name, each in first[side].utterances.items()} for side in SIDES}
+    cuts = design.cuts(voiced, frontend.frame_seconds)
+    if not all(cuts.values()):
+        return calibrating.UNCALIBRATED
+    shares = batches(len(cuts["enroll"]), math.ceil(len(cuts["enroll"]) * len(scorers) / SCORING_TASKS))
+    scoring: list[list[Task]] = [[] for _ in scorers]
+    for part, scorer in enumerate(scorers):
+        utterances = {side: features[side][part].utterances for side in SIDES}
+        for rows in shares:
+            output, share = work.scratch / f"{part}.{rows.start}.npz", cuts | {"enroll": cuts["enroll"][rows]}
+            scoring[part].append(task(output, _score, scorer, design, share, utterances))
     profiling: dict[str, list[Task]] = {side: [] for side in SIDES}
     for side, audio in zip(SIDES, (run.enroll, run.test), strict=True):
         for number, owners in enumerate(split(sorted({cut.owner for cut in cuts[side]}), OWNERS_PER_TASK)):
-            share = [cut for cut in cuts[side] if owners[0] <= cut.owner <= owners[-1]]
+            own = [cut for cut in cuts[side] if owners[0] <= cut.owner <= owners[-1]]
             names = {name: first[side].utterances[name] for owner in owners for name in design.owners[side][owner]}
             output = work.scratch / f"{side}.{number}.npz"
-            profiling[side].append(task(output, _profile, share, recordings_of(audio.subset(names)), names, frontend))
-    context.jobs.run(work, "score_cuts", [*scoring, *profiling["enroll"], *profiling["test"]])
+            profiling[side].append(task(output, _profile, own, recordings_of(audio.subset(names)), names, frontend))
+    context.jobs.run(work, "score_cuts", [each for tasks in (*scoring, *profiling.values()) for each in tasks])
 
-    profiles = {side: np.concatenate([read_arrays(done.output)["sums"] for done in profiling[side]]) for side in SIDES}
-    members, evaluation = [read_arrays(done.output) for done in scoring], context.settings.evaluation()
+    profiles = {side: _joined(tasks, "sums") for side, tasks in profiling.items()}
+    parts = [
+        {"scores": _joined(each, "scores"), "enroll": _joined(each, "enroll"), "test": _joined(each[:1], "test")}
+        for each in scoring
+    ]
+    evaluation = context.settings.evaluation()
     return calibrating.learn(
-        design, cuts, members, profiles, frontend.frame_seconds, options.false_accept, evaluation, seed, familiar
+        scorers[0].system, design, cuts, parts, profiles, options.false_accept, evaluation, seed, familiar
     )
+
+
+def _joined(tasks: list[Task], name: str) -> Floats:
+    return np.concatenate([read_arrays(done.output, name)[name] for done in tasks])
 
 
 def _score(
     output: Path,
-    source: Path,
-    description: dict[str, Any],
-    member: int,
+    stored: StoredScorer,
+    design: Design,
     cuts: dict[str, list[Cut]],
     utterances: dict[str, dict[str, Utterance]],
 ) -> None:
-    space = read_space(source, description, member)
-    read = lru_cache(64)(lambda side, name: utterances[side][name].read(space.frontend.columns))
-    write_arrays(output, calibrating.score_cuts(space, cuts, read))
+    read = lru_cache(64)(lambda side, name: utterances[side][name].read(stored.frontend.columns))
+    write_arrays(output, calibrating.score_cuts(stored.load(), design, cuts, read))
 
 
 def _profile(
-    output: Path, cuts: list[Cut], recordings: list[Recording], features: dict[str, Utterance], frontend: FrontEnd
+    output: Path, cuts: list[Cut], recordings: list[Segmented], features: dict[str, Utterance], frontend: FrontEnd
 ) -> None:
     assert frontend.mfcc
     sounds = (each for recording in recordings for each in recording.sounds())

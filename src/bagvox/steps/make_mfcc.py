@@ -5,23 +5,23 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction
 from bagvox.files import read_json, replacing, write_json, write_lines
+from bagvox.fingerprints import fingerprint
 from bagvox.io import archive
 from bagvox.io.datadir import VAD_CONF, DataDir, read_data_dir
 from bagvox.io.tables import Table, write_table
-from bagvox.io.utterances import Recording, Supplied, recordings_of, supplied_in
+from bagvox.io.utterances import Segmented, Supplied, recordings_of, supplied_in
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
-from bagvox.jobs.work import Work, fingerprint
+from bagvox.jobs.work import Work
 from bagvox.settings.options import format_options
 
 RECORDINGS_PER_TASK = 64
 
 
 @dataclass(frozen=True)
-class Part:
+class Share:
     """One front end's share of a task. Its index of offsets is written last."""
 
     index: Path
@@ -47,13 +47,13 @@ def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: in
         for frontend, out in outputs.items():
             extraction = context.settings.extraction(frontend)
             if data.wav:
-                extraction = _limited(extraction, max_rate or extraction.mfcc.rate, frontend, upsample)
+                extraction = extraction.limited_to(max_rate or extraction.mfcc.rate, frontend, upsample)
             work = Work(out, "make_mfcc", [out, inputs, extraction], ["utt2spk", "feats.scp", "vad.scp"])
             if context.start(work, f"features of {len(data.utt2spk)} utterances"):
                 begun.append((work, data, extraction, len(shares)))
                 targets.append((work, extraction))
         for number, share in enumerate(shares, 1):
-            parts = [Part(work.scratch / f"{number}.json", work.staging, extraction) for work, extraction in targets]
+            parts = [Share(work.scratch / f"{number}.json", work.staging, extraction) for work, extraction in targets]
             if waiting := [part for part in parts if not part.index.exists()]:
                 tasks.append(task(waiting[-1].index, _extract, waiting, share))
     if begun:
@@ -62,20 +62,12 @@ def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: in
         _publish(work, data, extraction, count)
 
 
-def _items(data: DataDir) -> tuple[Sequence[Recording | Supplied], object]:
+def _items(data: DataDir) -> tuple[Sequence[Segmented | Supplied], object]:
     """What there is to read, and what changes when that does."""
     if data.wav:
         recordings = recordings_of(data)
         return recordings, [each.source.state() for each in recordings]
     return supplied_in(data), archive.entries_state([*data.feats.values(), *data.vad.values()])
-
-
-def _limited(extraction: Extraction, rate: int, frontend: str, upsample: bool) -> Extraction:
-    try:
-        options = extraction.mfcc.limited_to(rate)
-        return replace(extraction, mfcc=replace(options, allow_upsample=options.allow_upsample or upsample))
-    except ValueError as error:
-        raise BagvoxError(f"{frontend} does not suit audio at {rate} Hz: {error}") from None
 
 
 def _publish(work: Work, data: DataDir, extraction: Extraction, archives: int) -> None:
@@ -100,7 +92,7 @@ def _archives(directory: Path, index: Path) -> tuple[Path, Path]:
     return directory / f"data/raw_mfcc.{index.stem}.ark", directory / f"data/vad.{index.stem}.ark"
 
 
-def _extract(_: Path, parts: list[Part], items: Sequence[Recording | Supplied]) -> None:
+def _extract(_: Path, parts: list[Share], items: Sequence[Segmented | Supplied]) -> None:
     indexes: list[dict[str, list[int]]] = [{} for _ in parts]
     with ExitStack() as stack:
         files = [[stack.enter_context(replacing(path)) for path in _archives(p.staging, p.index)] for p in parts]

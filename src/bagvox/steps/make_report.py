@@ -13,7 +13,7 @@ from bagvox.program import shown
 from bagvox.report.page import Report
 from bagvox.report.sections import Section
 from bagvox.report.spreadsheet import write_csv
-from bagvox.report.tables import Results, calibration_remarks, figure, terminal_text
+from bagvox.report.summary import Results, calibration_remarks, figure, terminal_text
 from bagvox.steps.evaluate import RESULTS
 
 SIMULATED = "Simulated waveforms, not speech"

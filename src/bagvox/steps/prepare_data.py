@@ -18,10 +18,9 @@ from bagvox.io.datadir import DataDir
 from bagvox.io.sources import parse_source
 from bagvox.io.tables import write_table
 from bagvox.jobs.context import Context
-from bagvox.jobs.work import Work, fingerprint
+from bagvox.jobs.work import Work
 from bagvox.program import say
-
-SUMMARY = "corpus.json"
+from bagvox.settings.selection import SUMMARY
 
 
 def run(
@@ -45,8 +44,7 @@ def run(
         prepared = exclude(prepared, excluded, request.problems)
 
     trials = prepared.trials
-    labels = None if trials.targets is None else fingerprint(trials.targets.tobytes().hex())
-    inputs = [corpus, prepared.description, prepared.notes, prepared.synthetic, trials.digest(), labels]
+    inputs = [corpus, prepared.description, prepared.notes, prepared.synthetic, trials.digest(), trials.targets]
     inputs += [prepared.own_voices, sys.executable, len(request.problems), *map(_state, prepared.sets().values())]
     work = Work(out, "prepare_data", inputs, [*SETS, "trials", SUMMARY])
     count = sum(len(data.utt2spk) for data in prepared.sets().values())

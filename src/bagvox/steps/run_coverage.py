@@ -9,7 +9,7 @@ from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import task
 from bagvox.jobs.work import Work
 from bagvox.metrics.cost import EvaluationOptions
-from bagvox.report.sections import Cell, Table
+from bagvox.report.sections import Cell, ReportTable
 
 OUTPUT = "coverage.txt"
 
@@ -29,7 +29,7 @@ def run(context: Context, exp: Path, people: int, repeats: int, seed: int) -> No
         kinds = list(next(iter(found.values())))
         rows: list[list[Cell]] = [[name, *(f"{each[kind]:.1f}" for kind in kinds)] for name, each in found.items()]
         caption = f"How often the stated bounds hold the truth, in % of {repeats} simulated corpora of {people} people"
-        write_lines(work.staging / OUTPUT, [Table("coverage", caption, ["World", *kinds], rows).text()])
+        write_lines(work.staging / OUTPUT, [ReportTable("coverage", caption, ["World", *kinds], rows).text()])
         work.publish()
     print((work.directory / OUTPUT).read_text(), end="")
 

@@ -14,9 +14,8 @@ from bagvox.files import read_json
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.metrics.intervals import Estimate, mean_estimate
-from bagvox.report.sections import Cell, Section, Table
+from bagvox.report.sections import Cell, ReportTable, Section
 from bagvox.seeds import stream
-from bagvox.settings.systems import VqSystem
 from bagvox.steps.evaluate import RESULTS
 
 
@@ -37,7 +36,8 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seeds
         for system in (
             system for system in chosen if system.resample != "none" and system.baseline in runs[first].systems
         ):
-            identifies = isinstance(system, VqSystem) and figures[first][system.name].accuracy is not None
+            # The VQ paper is about identification, and the GMM paper about verification.
+            identifies = system.kind == "vq" and figures[first][system.name].accuracy is not None
             own, base = (
                 {str(seed): (identifies and each[name].accuracy) or each[name].eer for seed, each in figures.items()}
                 for name in (system.name, system.baseline)
@@ -53,7 +53,7 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seeds
             "Each seed trains the codebooks and the UBM again and makes new draws, on the same lists. "
             "The interval of the mean resamples the seeds as well as the people."
         )
-        table = Table("seeds", f"Bagging against its baseline, over {seeds} seeds", header, rows)
+        table = ReportTable("seeds", f"Bagging against its baseline, over {seeds} seeds", header, rows)
         additions.publish(work, Section("Bagging over several seeds", [text], tables=[table]), results["id"])
     additions.show(work)
 

@@ -18,10 +18,10 @@ from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
 from bagvox.models import em
-from bagvox.models.gmm import Gmm
+from bagvox.models.mixture import Gmm
 from bagvox.program import say, shown
 from bagvox.seeds import stream
-from bagvox.settings.systems import UbmOptions
+from bagvox.settings.training import UbmOptions
 
 FRAMES_PER_TASK = 50_000
 MIN_SHARED_WORK = 10**9  # frames times components: a few seconds for each pass
@@ -32,7 +32,7 @@ RunTasks = Callable[[str, Sequence[Task]], None]
 
 
 @dataclass(frozen=True)
-class Part:
+class Submixture:
     """One of the mixtures that are joined."""
 
     name: str
@@ -54,7 +54,7 @@ def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) ->
             _take_over(context, options.pretrained, features, out)
             continue
         frontend = features.frontend(context.settings.processing(options.frontend))
-        inputs = [features.state(), features.data.spk2gender, frontend, options, ubm, seed]
+        inputs = [features.state, features.data.spk2gender, frontend, options, ubm, seed]
         work = Work(out, "train_ubm", inputs, [DESCRIPTION, MODEL])
         if not context.start(work, f"{options.num_iters} EM iterations"):
             continue
@@ -75,7 +75,7 @@ def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) ->
         _publish(*finished)
 
 
-def _publish(work: Work, parts: list[Part], frontend: FrontEnd, options: UbmOptions, notes: list[str]) -> None:
+def _publish(work: Work, parts: list[Submixture], frontend: FrontEnd, options: UbmOptions, notes: list[str]) -> None:
     finals = [_checkpoint(work.scratch, part, options.num_iters) for part in parts]
     write_dubm(work.staging / MODEL, em.join([_read_gmm(path) for path in finals]))
     summary = {
@@ -100,10 +100,10 @@ def _take_over(context: Context, source: Path, features: FeatureDir, out: Path) 
         work.publish()
 
 
-def _plan(features: FeatureDir, options: UbmOptions, scratch: Path) -> tuple[list[Part], list[str]]:
+def _plan(features: FeatureDir, options: UbmOptions, scratch: Path) -> tuple[list[Submixture], list[str]]:
     """Decide on the halves and their sizes, and say where they differ from what was asked."""
     data, notes = features.data, []
-    lengths = {utterance: int(utterance.voiced().sum()) for utterance in features.utterances.values()}
+    lengths = {features.utterances[name]: count for name, count in features.frames.items()}
     total = sum(lengths.values())
     if total < options.min_frames_per_gauss:
         raise BagvoxError(f"{shown(features.path)} has only {total} frames of speech; the UBM needs more")
@@ -129,7 +129,7 @@ def _plan(features: FeatureDir, options: UbmOptions, scratch: Path) -> tuple[lis
         shards = {
             scratch / f"{name}.{n}.npy": share for n, share in enumerate(split(utterances, FRAMES_PER_TASK, sizes))
         }
-        parts.append(Part(name, size, sum(sizes), shards))
+        parts.append(Submixture(name, size, sum(sizes), shards))
     if (size := sum(part.size for part in parts)) < options.num_gauss:
         notes.append(
             f"The UBM has {size} components, not {options.num_gauss}: the background has {total} frames of speech, "
@@ -139,7 +139,13 @@ def _plan(features: FeatureDir, options: UbmOptions, scratch: Path) -> tuple[lis
 
 
 def _train(
-    run_tasks: RunTasks, scratch: Path, parts: list[Part], frontend: FrontEnd, options: UbmOptions, ubm: str, seed: int
+    run_tasks: RunTasks,
+    scratch: Path,
+    parts: list[Submixture],
+    frontend: FrontEnd,
+    options: UbmOptions,
+    ubm: str,
+    seed: int,
 ) -> None:
     """Every pass leaves a checkpoint, and the arithmetic is the same wherever the tasks run."""
     run_tasks(
@@ -158,7 +164,7 @@ def _train(
             _update(after, before, [done.output for done in group], stream(seed, ubm, part.name, iteration))
 
 
-def _train_alone(output: Path, part: Part, frontend: FrontEnd, options: UbmOptions, ubm: str, seed: int) -> None:
+def _train_alone(output: Path, part: Submixture, frontend: FrontEnd, options: UbmOptions, ubm: str, seed: int) -> None:
     def run_here(name: str, tasks: Sequence[Task]) -> None:
         for each in (each for each in tasks if not each.output.exists()):
             each.run()
@@ -167,7 +173,7 @@ def _train_alone(output: Path, part: Part, frontend: FrontEnd, options: UbmOptio
     _train(run_here, output.parent, [part], frontend, options, ubm, seed)
 
 
-def _checkpoint(scratch: Path, part: Part, iteration: int) -> Path:
+def _checkpoint(scratch: Path, part: Submixture, iteration: int) -> Path:
     return scratch / f"{part.name}.model.{iteration}.npz"
 
 
@@ -175,30 +181,13 @@ def _read_gmm(checkpoint: Path) -> Gmm:
     return Gmm(**read_arrays(checkpoint, "weights", "means", "variances"))
 
 
-def _initialise(output: Path, part: Part, options: UbmOptions, rng: np.random.Generator) -> None:
-    picks = np.sort(rng.choice(part.frames, part.size, replace=False))
-    picked, sums, squares, start = [], 0.0, 0.0, 0
-    for path in part.shards:
-        frames = np.load(path).astype(np.float64)
-        picked.append(frames[picks[(picks >= start) & (picks < start + len(frames))] - start])
-        sums, squares, start = (
-            sums + frames.sum(axis=0),
-            squares + (frames**2).sum(axis=0),
-            start + len(frames),
-        )
-    variance = np.asarray(squares / part.frames - (sums / part.frames) ** 2)
-    if variance.min() < 1e-9:
-        raise BagvoxError(f"feature {variance.argmin() + 1} never varies in the background; is it speech?")
-    gmm = em.initial_gmm(np.concatenate(picked), variance)
-    write_arrays(output, asdict(gmm) | {"floor": options.variance_floor * variance, "history": []})
+def _initialise(output: Path, part: Submixture, options: UbmOptions, rng: np.random.Generator) -> None:
+    gmm, floor = em.start(map(np.load, part.shards), part.frames, part.size, options, rng)
+    write_arrays(output, asdict(gmm) | {"floor": floor, "history": []})
 
 
-def _pass_tasks(scratch: Path, part: Part, iteration: int, options: UbmOptions) -> list[Task]:
-    """Early passes take every n-th frame, if that leaves ten for each component."""
-    early = (
-        iteration <= options.num_iters - options.num_full_iters and part.frames >= 10 * options.subsample * part.size
-    )
-    rows = slice(iteration % options.subsample, None, options.subsample) if early else slice(None)
+def _pass_tasks(scratch: Path, part: Submixture, iteration: int, options: UbmOptions) -> list[Task]:
+    rows = options.rows(iteration, part.frames, part.size)
     model = _checkpoint(scratch, part, iteration - 1)
     return [task(shard.with_suffix(f".acc.{iteration}.npz"), _accumulate, model, shard, rows) for shard in part.shards]
 

@@ -1,0 +1,92 @@
+"""Bagging VQ beside faiss and scikit-learn. All sides start from frames in memory, and get the same draws."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bagvox.arrays import Floats, Ints
+from bagvox.benchmark.bench import Bench, Row, agree, fastest, timed
+from bagvox.errors import BagvoxError
+from bagvox.io.stored import read_arrays
+from bagvox.models.bootstrap import draw_counts
+from bagvox.kernels.codebooks import mean_distortions, train_ensemble
+from bagvox.steps.train_vq import CODEBOOKS
+
+CODEWORDS, VOTERS, TOLERANCE = 32, 10, 0.002
+ITERATIONS = (10, 15, 20, 30, 45, 70, 100, 150, 300)
+
+
+def vq_training(bench: Bench) -> Iterator[Row]:
+    """Each peer gets the fewest iterations that bring it within 0.2% of our distortion."""
+    import faiss
+    from sklearn.cluster import KMeans
+
+    frames, speakers = bench.frames("mfcc_vq", "enroll"), bench.features("mfcc_vq", "enroll").data.spk2utt()
+    speech = {speaker: np.concatenate([frames[name] for name in names]) for speaker, names in speakers.items()}
+    draws = {speaker: draw_counts(len(each), VOTERS, 0, speaker) for speaker, each in speech.items()}
+    problems = [
+        (speech[name][counts > 0], counts[counts > 0].astype(np.float32)) for name in speech for counts in draws[name]
+    ]
+
+    def train() -> list[Floats]:
+        return [book for name, each in speech.items() for book in train_ensemble(each, draws[name], CODEWORDS, 0, name)]
+
+    def by_faiss(points: Floats, weights: Floats, iterations: int) -> Floats:
+        kmeans = faiss.Kmeans(
+            points.shape[1], CODEWORDS, niter=iterations, max_points_per_centroid=len(points), min_points_per_centroid=1
+        )
+        kmeans.train(points, weights)
+        return np.asarray(kmeans.centroids)
+
+    def by_sklearn(points: Floats, weights: Floats, iterations: int) -> Floats:
+        kmeans = KMeans(CODEWORDS, n_init=1, max_iter=iterations, random_state=0)
+        return np.asarray(kmeans.fit(points, sample_weight=weights).cluster_centers_)
+
+    def distortion(codebooks: list[Floats]) -> float:
+        drawn = (np.repeat(points, weights.astype(int), axis=0) for points, weights in problems)
+        return float(
+            np.mean(
+                [mean_distortions(each, book[None, None], [0]) for each, book in zip(drawn, codebooks, strict=True)]
+            )
+        )
+
+    target, ours = distortion(train()), fastest(train)
+    for peer, fit in (("faiss", by_faiss), ("scikit-learn", by_sklearn)):
+        for iterations in ITERATIONS:
+            seconds, books = timed(lambda: [fit(*problem, iterations) for problem in problems])  # noqa: B023
+            if (excess := distortion(books) / target - 1) <= TOLERANCE:
+                break
+        if abs(excess) > TOLERANCE and excess < 0:
+            raise BagvoxError(f"our distortion is {-excess:.2%} above that of {peer}")
+        agreement = f"its distortion {excess:+.2%} after {iterations} iterations"
+        yield Row(f"Bagging VQ training: {len(problems)} codebooks", peer, seconds, ours, agreement)
+
+
+def vq_scoring(bench: Bench) -> Iterator[Row]:
+    """faiss searches all the tests' frames at once in each codebook, which is its fastest way."""
+    import faiss
+
+    tests = [each for each in bench.frames("mfcc_vq", "test").values() if len(each)]
+    codebooks, lengths = (
+        read_arrays(bench.exp / "vq_bagging" / CODEBOOKS)["codebooks"],
+        np.array([len(each) for each in tests]),
+    )
+    everyone: Ints = np.arange(len(codebooks))
+
+    def by_faiss() -> Floats:
+        frames, starts = np.concatenate(tests), np.cumsum(lengths) - lengths
+        nearest = (faiss.knn(frames, book, 1)[0][:, 0] for book in codebooks.reshape(-1, *codebooks.shape[2:]))
+        return np.array([np.add.reduceat(each, starts) / lengths for each in nearest]).T
+
+    def score() -> Floats:
+        return np.array([mean_distortions(each, codebooks, everyone).ravel() for each in tests])
+
+    peer, theirs = timed(by_faiss)
+    agreement = agree("relative distortions", float(np.abs(score() / theirs - 1).max()), 1e-3)
+    yield Row(
+        f"Bagging VQ scoring: {theirs.shape[1]} codebooks x {len(tests)} tests",
+        "faiss",
+        peer,
+        fastest(score),
+        agreement,
+    )

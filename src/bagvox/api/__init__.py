@@ -1,0 +1,46 @@
+"""The Python interface: both papers' systems on arrays, the figures, and exported models. See docs/python.md."""
+
+from typing import TYPE_CHECKING, Any
+
+from bagvox.api.cepstra import mfcc
+from bagvox.api.figures import DetPoints, cllr, det_points, eer, min_dcf
+from bagvox.deciding.adapting import Adaptation, adapt
+from bagvox.deciding.model import Decision, Model
+from bagvox.deciding.speakers import Identification, Speakers
+from bagvox.deciding.voiceprint import Voiceprint
+from bagvox.errors import BagvoxError
+from bagvox.io.trials import Trials, make_trials, read_trials
+
+if TYPE_CHECKING:
+    from bagvox.api.estimators import BaggingVQ, GmmUbm
+
+__all__ = [
+    "Adaptation",
+    "BaggingVQ",
+    "BagvoxError",
+    "Decision",
+    "DetPoints",
+    "GmmUbm",
+    "Identification",
+    "Model",
+    "Speakers",
+    "Trials",
+    "Voiceprint",
+    "adapt",
+    "cllr",
+    "det_points",
+    "eer",
+    "make_trials",
+    "mfcc",
+    "min_dcf",
+    "read_trials",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The estimators need scikit-learn, which takes a second to load."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from bagvox.api import estimators
+
+    return getattr(estimators, name)

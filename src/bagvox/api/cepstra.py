@@ -1,0 +1,41 @@
+"""From audio to the frames that a system sees."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from bagvox.arrays import Floats
+from bagvox.features.frontend import Extraction, Processing, Sound
+from bagvox.files import SHIPPED_RECIPE
+from bagvox.io.audio import AnyAudio, take_audio
+from bagvox.io.sources import MIX
+from bagvox.settings.conf import Settings
+
+
+def mfcc(
+    audio: AnyAudio | ArrayLike,
+    rate: int | None = None,
+    *,
+    frontend: str = "mfcc_vq",
+    config: str | os.PathLike[str] | None = None,
+    channel: int = MIX,
+) -> Floats:
+    """The speech frames [frames, dimensions] of a recording, as one of the recipe's front ends makes them.
+
+    Give `rate` with bare samples. `config` is a file as for `./run.sh --config`, which may change or add front ends.
+    """
+    given: Any = audio if rate is None else (audio, rate)
+    read = take_audio(given, channel)
+    extraction, processing = _shipped(frontend) if config is None else _front_end(frontend, Path(config))
+    return processing(*extraction.limited_to(read.rate, frontend)(Sound(read.samples, read.rate)))
+
+
+def _front_end(name: str, config: Path | None = None) -> tuple[Extraction, Processing]:
+    settings = Settings(SHIPPED_RECIPE / "conf", config)
+    return settings.extraction(name), settings.processing(name)
+
+
+_shipped = cache(_front_end)

@@ -1,0 +1,71 @@
+"""Figures of scores and their labels, as the recipe computes them. `bagvox evaluate` adds intervals."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bagvox.arrays import Bools, Floats
+from bagvox.errors import require
+from bagvox.io.trials import LABELS, as_loaded
+from bagvox.metrics.cost import Cost, log_losses
+
+if TYPE_CHECKING:
+    from bagvox.metrics.detection import Ranking
+
+MEANINGS: dict[object, int] = dict([(1, 1), (0, 0), (-1, 0), *LABELS.items()])
+
+
+class DetPoints(NamedTuple):
+    """Rates in percent at each bend of the curve, from the lowest threshold up."""
+
+    false_accept: Floats
+    miss: Floats
+
+
+def eer(scores: ArrayLike, labels: ArrayLike) -> float:
+    """The equal error rate of the ROC's convex hull, in percent. A label is true, 1 or "target" for a target."""
+    return 100 * _ranking(scores, labels).figures(Cost())[0]
+
+
+def min_dcf(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    *,
+    p_target: float = Cost.p_target,
+    c_miss: float = Cost.c_miss,
+    c_fa: float = Cost.c_fa,
+) -> float:
+    """The least detection cost at any threshold, where 1 is the cost of the better fixed answer."""
+    return _ranking(scores, labels).figures(Cost(c_miss, c_fa, p_target))[1]
+
+
+def det_points(scores: ArrayLike, labels: ArrayLike) -> DetPoints:
+    miss, false_accept = _ranking(scores, labels).curve()
+    return DetPoints(100 * false_accept, 100 * miss)
+
+
+def cllr(llrs: ArrayLike, labels: ArrayLike) -> float:
+    """The cost in bits of natural-log likelihood ratios. Ratios that are all zero cost 1."""
+    ratios, targets = _checked(llrs, labels)
+    losses = log_losses(ratios, targets)
+    return float(losses[targets].mean() + losses[~targets].mean()) / 2
+
+
+def _ranking(scores: ArrayLike, labels: ArrayLike) -> "Ranking":
+    from bagvox.metrics.detection import Ranking  # it loads numba
+
+    return Ranking(*_checked(scores, labels))
+
+
+def _checked(scores: ArrayLike, labels: ArrayLike) -> tuple[Floats, Bools]:
+    values, given = np.asarray(scores, np.float64), np.asarray(labels)
+    require(values.shape == given.shape, f"the scores have the shape {values.shape}, and the labels {given.shape}")
+    require(not np.isnan(values).any(), "some scores are NaN")
+    kinds, kind_of = np.unique(given.ravel(), return_inverse=True)
+    meanings = [MEANINGS.get(kind) for kind in kinds.tolist()]
+    require(
+        None not in meanings, f"labels must be true or false, 1 or 0, or 'target' or 'nontarget'; found {kinds[:5]}"
+    )
+    require(len(set(meanings)) == 2, "the labels need both targets and nontargets")
+    return as_loaded(values.ravel()), np.array(meanings, bool)[kind_of]

@@ -1,0 +1,138 @@
+"""A folder of enrolled speakers: each part's state, and each speaker's model. The kind names the files."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bagvox.arrays import Arrays, Lazy
+from bagvox.errors import BagvoxError
+from bagvox.features.frontend import FrontEnd
+from bagvox.files import stamp
+from bagvox.io.dubm import read_dubm, write_dubm
+from bagvox.io.stored import read_arrays, read_description, write_arrays
+from bagvox.models.mixture import Gmm
+from bagvox.program import shown
+from bagvox.settings.conf import LINKS
+from bagvox.systems import Scorer, System
+
+# In format version 1, the folder of each kind had another name for it, and did not list its models' arrays.
+VERSION_1 = {"vq": ("vq", ["codebooks"]), "gmm": ("speakers", []), "supervector": ("supervectors", ["vectors"])}
+
+
+@dataclass(frozen=True)
+class StoredScorer:
+    """What a job needs to make a scorer."""
+
+    system: System
+    frontend: FrontEnd
+    state: Path | None
+    seed: int
+
+    def load(self) -> Scorer[Any]:
+        return self.system.scorer(self.system, self.frontend, read_state(self.state) if self.state else {}, self.seed)
+
+    def open(self) -> Scorer[Any]:
+        """The same, kept for the job's next tasks."""
+        return _kept(self, *stamp(self.state or ""))
+
+
+@lru_cache(4)
+def _kept(stored: StoredScorer, *_stamp: int) -> Scorer[Any]:
+    return stored.load()
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    return dict(vars(read_dubm(path))) if path.suffix == ".dubm" else read_arrays(path)
+
+
+def write_state(path: Path, state: Arrays) -> None:
+    return write_dubm(path, Gmm(**state)) if path.suffix == ".dubm" else write_arrays(path, state)
+
+
+def state_file(directory: Path, system: System, part: int) -> Path:
+    return directory / system.files[0].format(part + 1)
+
+
+def has_a_file_each(system: System) -> bool:
+    return "/" in system.files[1]
+
+
+def models_file(directory: Path, system: System, number: int) -> Path:
+    """Of a part, or of a speaker. Speakers are numbered, since a name may hold any character."""
+    return directory / system.files[1].format(number + 1)
+
+
+def write_stacked(path: Path, models: Mapping[int, Arrays], frames: Sequence[int]) -> list[str]:
+    """Add the models to the file, with zeros for speakers who have none. Return the names of their arrays."""
+    blank = {name: np.zeros_like(array) for name, array in next(iter(models.values()), {}).items()}
+    stacked = {name: np.stack([models.get(n, blank)[name] for n in range(len(frames))]) for name in blank}
+    write_arrays(path, (read_arrays(path) if path.exists() else {}) | stacked | {"frames": frames})
+    return list(blank)
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    directory: Path
+    system: System
+    description: dict[str, Any]
+
+    @classmethod
+    def read(cls, directory: Path, system: System) -> "Enrolled":
+        """A folder whose models are not those of the system is refused."""
+        old_kind, arrays = VERSION_1.get(system.kind, (system.kind, []))
+        found = read_description(directory, system.kind, old_kind)
+        if found["format_version"] == 1:
+            found = _from_version_1(found, models_file(directory, system, 0)) | {"arrays": arrays}
+        wanted = {name: value for name, value in system.trained_with().items() if name not in LINKS}
+        if any(str(found["settings"].get(name, value)) != str(value) for name, value in wanted.items()):
+            raise BagvoxError(f"{shown(directory)} was trained with other settings than {system.name} has now")
+        if any(found["replicates"].get(sort, 0) < count for sort, count in system.counts().items()):
+            raise BagvoxError(f"{shown(directory)} lacks the replicates of {system.name}; enrol for that system first")
+        return cls(directory, system, found)
+
+    def scorers(self) -> list[StoredScorer]:
+        frontends, seed = map(FrontEnd.from_dict, self.description["frontends"]), self.description["seed"]
+        return [
+            StoredScorer(self.system, frontend, state_file(self.directory, self.system, part), seed)
+            for part, frontend in enumerate(frontends)
+        ]
+
+    def models(self, part: int) -> Sequence[Arrays]:
+        """In the order of the description's speakers."""
+        numbers = range(len(self.description["speakers"]))
+        if has_a_file_each(self.system):
+            return Lazy(lambda number: _OnDisk(models_file(self.directory, self.system, number)), numbers)
+        stacked = read_arrays(models_file(self.directory, self.system, part), *self.description["arrays"])
+        return Lazy(lambda number: {name: array[number] for name, array in stacked.items()}, numbers)
+
+
+class _OnDisk(Mapping[str, Any]):
+    """Reads only the arrays that are asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __getitem__(self, name: str) -> Any:
+        return read_arrays(self._path, name)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(read_arrays(self._path))
+
+    def __len__(self) -> int:
+        return len(read_arrays(self._path))
+
+
+def _from_version_1(found: dict[str, Any], models: Path) -> dict[str, Any]:
+    count = found.get("replicates", 1)
+    return found | {
+        "frontends": found.get("frontends") or [found["frontend"]],
+        "frames": found.get("frames") or read_arrays(models, "frames")["frames"].tolist(),
+        "settings": {name: found[name] for name in ("codewords", "resample") if name in found},
+        "replicates": count if isinstance(count, dict) else {found.get("resample", "none"): count},
+        "notes": found.get("notes", []),
+        "seed": 0,
+    }

@@ -1,0 +1,102 @@
+"""Diagonal Gaussian mixtures and their sufficient statistics.
+
+Statistics are one array [..., components, 2D + 1]: each component's posterior-weighted sums of
+[x, x^2, 1]. Those of several stretches of speech simply add.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bagvox.arrays import Floats, Ints
+
+FRAMES_PER_BLOCK = 512
+FUSED_SIZE = 1024  # from this many components on, a compiled E step repays the time to load it
+LOG_POSTERIOR_FLOOR = -60.0  # keeps clear of the slow subnormal numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Gmm:
+    weights: Floats  # [components]
+    means: Floats  # [components, D]
+    variances: Floats  # [components, D]
+
+    @property
+    def size(self) -> int:
+        return len(self.weights)
+
+    @property
+    def dimension(self) -> int:
+        return int(self.means.shape[1])
+
+    @cached_property
+    def terms(self) -> Floats:
+        """Float32 [components, 2D + 1], whose product with [x, x^2, 1] is log(weight * density)."""
+        precisions = 1 / self.variances
+        scaled = self.means * precisions
+        normaliser = (np.log(2 * np.pi * self.variances) + self.means * scaled).sum(axis=1)
+        constant = np.log(self.weights) - normaliser / 2
+        return np.hstack([scaled, -precisions / 2, constant[:, None]], dtype=np.float32)
+
+    def blocks(self, frames: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+        """For each block of frames: its place, its [x, x^2, 1] and its log(weight * density), until the next."""
+        dimension, rows = self.dimension, min(len(frames), FRAMES_PER_BLOCK)
+        powers, densities = np.ones((rows, 2 * dimension + 1), np.float32), np.empty((rows, self.size), np.float32)
+        for start in range(0, len(frames), FRAMES_PER_BLOCK):
+            place = slice(start, start + FRAMES_PER_BLOCK)
+            block = powers[: len(frames) - start]
+            block[:, :dimension] = frames[place]
+            np.square(block[:, :dimension], out=block[:, dimension:-1])
+            yield place, block, np.matmul(block, self._columns, out=densities[: len(block)])
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return np.ascontiguousarray(self.terms.T)
+
+    def log_likelihoods(self, frames: Floats) -> Floats:
+        """Each frame's log-likelihood under all components."""
+        result = np.empty(len(frames))
+        for place, _, densities in self.blocks(frames):
+            result[place] = _exponentiate(densities)[1]
+        return result
+
+    def statistics(self, frames: Floats, weights: Floats | Ints | None = None) -> tuple[Floats, float]:
+        """Statistics [rows, components, 2D + 1] for each row of frame weights, and the total log-likelihood.
+
+        Without weights there is one row, which counts every frame once.
+        """
+        weights = np.ones((1, len(frames))) if weights is None else weights
+        if self.size >= FUSED_SIZE:
+            from bagvox.kernels.accumulation import accumulate
+
+            totals, log_likelihood = accumulate(self._panels, frames, weights.astype(np.float32))
+            return totals[:, : self.size], log_likelihood
+        totals, log_likelihood = np.zeros((len(weights), *self.terms.shape)), 0.0
+        for place, powers, densities in self.blocks(frames):
+            sums, log_likelihoods = _exponentiate(densities)
+            log_likelihood += log_likelihoods.sum(dtype=np.float64)
+            for total, row in zip(totals, weights[:, place], strict=True):
+                total += densities.T @ (powers * (row / sums).astype(np.float32)[:, None])
+        return totals, float(log_likelihood)
+
+    @cached_property
+    def _panels(self) -> Floats:
+        from bagvox.kernels.accumulation import to_panels
+
+        return to_panels(self.terms)
+
+
+def split_statistics(statistics: Floats) -> tuple[Floats, Floats, Floats]:
+    """The zeroth [..., components, 1], first and second [..., components, D] order sums."""
+    dimension = statistics.shape[-1] // 2
+    return statistics[..., -1:], statistics[..., :dimension], statistics[..., dimension:-1]
+
+
+def _exponentiate(densities: Floats) -> tuple[Floats, Floats]:
+    """Turn log-densities into unnormalised posteriors in place; return their sums and log-likelihoods."""
+    peaks = densities.max(axis=1)
+    densities -= peaks[:, None]
+    sums = np.exp(np.maximum(densities, LOG_POSTERIOR_FLOOR, out=densities), out=densities).sum(axis=1)
+    return sums, peaks + np.log(sums)

@@ -1,0 +1,141 @@
+"""Tables made from results.json, for the report and for the terminal."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from bagvox.report.sections import Cell, Claim, Figure, ReportTable
+
+Results = Mapping[str, Any]  # the contents of results.json
+RATE, CHANGE = "z.2f", "+z.2f"
+
+
+def figure(entry: Results | None, name: str, spec: str = RATE) -> Cell:
+    """The figure `name` of an entry of results.json, or an empty cell."""
+    return Figure(entry[name], entry[f"{name}_ci"], spec) if entry and name in entry else ""
+
+
+def summary_table(
+    results: Results, systems: Iterable[str], name: str = "summary", caption: str = "Results"
+) -> ReportTable:
+    rows = [
+        [
+            system,
+            figure(results["verification"][system], "eer"),
+            figure(results["verification"][system], "min_dcf", ".3f"),
+            figure(results["identification"].get(system), "accuracy", ".1f"),
+        ]
+        for system in systems
+    ]
+    return ReportTable(name, f"{caption}, with 95% intervals", ["System", "EER %", "minDCF", "Identified %"], rows)
+
+
+def difference_table(results: Results, systems: Iterable[str], name: str = "differences") -> ReportTable:
+    rows = []
+    for system in systems:
+        verified, identified = results["verification"][system], results["identification"].get(system, {})
+        if "baseline" in verified:
+            row = [system, verified["baseline"], figure(verified, "difference", CHANGE), verified["verdict"]]
+            rows.append([*row, figure(identified, "difference", CHANGE), identified.get("verdict", "")])
+    header = ["System", "Baseline", "EER change", "Verification", "Identified change", "Identification"]
+    return ReportTable(name, "Each system less its baseline, in points, with paired 95% intervals", header, rows)
+
+
+def calibration_table(calibration: Results) -> ReportTable:
+    names = ("cllr", "min_cllr", "act_dcf")
+    rows = [
+        [system, *(figure(entry, name, ".3f") for name in names)]
+        for system, entry in calibration.items()
+        if "cllr" in entry
+    ]
+    caption = "Calibration, cross-validated with both people of a trial held out"
+    return ReportTable("calibration", caption, ["System", "Cllr", "minCllr", "Actual DCF"], rows)
+
+
+def threshold_table(calibration: Results) -> ReportTable:
+    rows = [
+        [
+            system,
+            f"{entry['threshold']:.6f}",
+            f"{entry['bound']:.2f}",
+            figure(entry, "false_accept"),
+            figure(entry, "miss"),
+        ]
+        for system, entry in calibration.items()
+        if entry["threshold"] is not None
+    ]
+    asked = next((entry["asked"] for entry in calibration.values()), 0)
+    caption = f"Thresholds whose one-sided 95% bound on false accepts meets {asked:g}%"
+    return ReportTable(
+        "thresholds", caption, ["System", "Accept above", "Bound %", "False accepts %", "Misses %"], rows
+    )
+
+
+def calibration_remarks(calibration: Results) -> list[str]:
+    """What there were too few people for."""
+    remarks = []
+    if not any("cllr" in entry for entry in calibration.values()):
+        remarks.append("There are too few people with target trials to cross-validate a calibration; it needs five.")
+    if refused := [entry for entry in calibration.values() if entry["threshold"] is None]:
+        least = math.ceil(10 * max(entry["supported"] for entry in refused)) / 10
+        supported = f"They support {least:g}% or more" if least < 100 else "They support no rate at all"
+        remarks.append(
+            f"There are too few people or trials to vouch for {refused[0]['asked']:g}% false accepts. {supported}."
+        )
+    return remarks
+
+
+def duration_table(model: Results) -> ReportTable:
+    rows = [
+        [
+            name,
+            "{:.1f} and {:.1f}".format(*entry["speech"]),
+            str(entry["trials"]),
+            figure(entry, "false_accept"),
+            figure(entry, "miss"),
+            figure(entry, "cllr", ".3f"),
+            figure(entry, "no_decision"),
+        ]
+        for name, entry in model["held_out"].items()
+    ]
+    caption = "The model's default rule, on people new to its calibration"
+    header = ["Audio", "Median speech, s", "Trials", "False accepts %", "Misses %", "Cllr", "Undecided targets %"]
+    return ReportTable("durations", caption, header, rows)
+
+
+def claim_table(claims: Iterable[Claim]) -> ReportTable:
+    header = ["Source", "Claim", "Published", "Measured as", "Ours, in points", "Verdict", "The claim"]
+    rows: list[list[Cell]] = [[c.source, c.claim, c.published, c.measure, c.ours, c.verdict, c.outcome] for c in claims]
+    return ReportTable("claims", "The papers' claims, with paired 95% intervals", header, rows)
+
+
+def protocol_lines(protocol: Results) -> list[str]:
+    """What the figures rest on, and how to read them."""
+    lines = [
+        "{trials} trials, {targets} of them targets, between {models} models and {tests} tests.".format(**protocol),
+        "Intervals resample {people} people {resamples} times.".format(**protocol),
+        "EER is that of the ROC's convex hull. minDCF is normalised, with {cost}.".format(**protocol),
+        "Identification counts {identification_tests} tests; chance is {chance:.1f}%.".format(**protocol)
+        if protocol["identification_tests"]
+        else "No test is tried against both its own speaker and another, so none is identified.",
+    ]
+    if protocol["people_inferred"]:
+        lines[1] += (
+            " Without spk2person and utt2person they were inferred from target trials and shared recordings,"
+            " which overcounts them, so the intervals may be too narrow."
+        )
+    return lines
+
+
+def bullets(remarks: Iterable[str]) -> str:
+    wrapper = textwrap.TextWrapper(110, "- ", "  ", break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, remarks))
+
+
+def terminal_text(results: Results, systems: Sequence[str], remarks: Sequence[str] = ()) -> str:
+    if not results["verification"]:
+        return bullets(remarks)
+    tables = [summary_table(results, systems), difference_table(results, systems)]
+    texts = [table.text() for table in tables if table.rows]
+    return "\n\n".join([*texts, bullets([*protocol_lines(results["protocol"]), *remarks])])

@@ -1,0 +1,24 @@
+"""Each system's models of the enrolled speakers, with all that it learns from the background."""
+
+from pathlib import Path
+
+from bagvox.errors import BagvoxError
+from bagvox.jobs.context import Context
+from bagvox.pipeline.enrolling import enrol
+from bagvox.pipeline.places import Places
+
+
+def run(
+    context: Context,
+    systems: tuple[str, ...],
+    seed: int,
+    of_stage: int = 0,
+    kind: str = "",
+    data: Path | None = None,
+    exp: Path | None = None,
+    **given: Path,
+) -> None:
+    if of_stage not in (0, 2, 3, 5):
+        raise BagvoxError(f"--of-stage must be 2, 3 or 5, or 0 for all; not {of_stage}")
+    places = Places(data, exp, given)
+    enrol(context, places, places.systems(context.settings, systems, kind), seed, of_stage or None)

@@ -1,0 +1,143 @@
+"""GMM-UBM: mixtures adapted by MAP on an enrolment, or on bootstrap draws from it (the GMM paper).
+
+A model holds each draw's statistics, and its mixtures are built when it is scored. That is far smaller, and one
+folder of models then serves all the systems of a UBM.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from bagvox.arrays import Arrays, Bools, Floats
+from bagvox.errors import require
+from bagvox.models.adaptation import average, map_adapt
+from bagvox.models.enrolment import Enrolment, Replicates
+from bagvox.models.mixture import Gmm
+from bagvox.systems.interface import Part, Scorer, Speech, System
+
+RESTARTED = "_restarted"
+FULL_VECTORS = 16  # a batch has a multiple of this many mixtures, so that no lane of the kernel idles
+
+
+class GmmScorer(Scorer["GmmSystem"]):
+    """A score is the test's mean log-likelihood ratio a frame against the UBM, on each frame's best components."""
+
+    enrols_unfitted = True
+
+    def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> list[Arrays]:
+        return [self._draw(list(own), name) for own, name in zip(speech, names, strict=True)]
+
+    def represent(self, speech: Sequence[Speech]) -> list[Arrays]:
+        from bagvox.kernels.top_scoring import select_components
+
+        tests: list[Arrays] = []
+        for frames in map(self.frames, speech):
+            components, log_likelihood = select_components(self.ubm, frames, self.system.top_gauss)
+            tests.append({"frames": frames, "components": components, "ubm": np.array([log_likelihood])})
+        return tests
+
+    def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
+        from bagvox.kernels.lanes import LANES
+        from bagvox.kernels.top_scoring import mean_log_likelihoods, pack
+
+        scores, tests = np.zeros((*wanted.shape, self.system.members)), list(tests)
+        lanes = ((row, *each) for row, model in enumerate(models) for each in enumerate(self._mixtures(model)))
+        while group := list(itertools.islice(lanes, LANES)):
+            rows, members, mixtures = zip(*group, strict=True)
+            places = np.flatnonzero(wanted[list(rows)].any(axis=0))
+            frames, components, ubm = ([tests[n][key] for n in places] for key in ("frames", "components", "ubm"))
+            ratios = mean_log_likelihoods(pack(mixtures), frames, components) - np.reshape(ubm, (-1, 1))
+            scores[rows, places[:, None], members] = ratios[:, : len(group)]
+        return scores
+
+    def _draw(self, speech: Speech, name: str) -> Arrays:
+        enrolments: dict[bool, Enrolment] = {}
+        model: dict[str, Any] = {}
+        for scheme, count in self.system.counts().items():
+            if (restart := scheme.endswith(RESTARTED)) not in enrolments:
+                enrolments[restart] = Enrolment(self.ubm, self.frontend, speech, restart)
+            unit: Any = scheme.removesuffix(RESTARTED)
+            drawn = enrolments[restart].replicates(unit, count, self.seed, name)
+            model |= {f"{scheme}.statistics": drawn.statistics, f"{scheme}.draws": drawn.draws}
+        return model
+
+    def _mixtures(self, model: Arrays) -> Iterator[Gmm]:
+        system = self.system
+        drawn = Replicates(model[f"{system.scheme}.statistics"], model[f"{system.scheme}.draws"])
+        adapted = (
+            map_adapt(self.ubm, drawn[n], system.adapt, system.relevance_factor) for n in range(system.replicates)
+        )
+        if system.merges_models:
+            yield average(list(adapted), "median" if system.combine == "median-model" else "mean")
+        else:
+            yield from adapted
+
+
+@dataclass(frozen=True, kw_only=True)
+class GmmSystem(System):
+    scorer = GmmScorer
+    files = ("final.dubm", "statistics/{}.npz")
+
+    ubm: str
+    adapt: str
+    relevance_factor: float
+    top_gauss: int
+    restart_segments: bool = False
+    combine: Literal["mean", "median", "mean-model", "median-model"] = "mean"
+    _others: tuple[tuple[str, int], ...] = field(default=(), repr=False)  # the counts of all that share its folder
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(bool(re.fullmatch("[wmv]+", self.adapt)), "adapt must be letters from w, m and v")
+        require(self.relevance_factor > 0, "relevance-factor must be positive")
+        require(1 <= self.top_gauss <= 100, "top-gauss must be between 1 and 100")
+        require(self.resample != "none" or self.replicates == 1, "replicates need a unit to resample")
+
+    def parts(self) -> list[Part]:
+        return [Part(ubm=self.ubm)]
+
+    @property
+    def merges_models(self) -> bool:
+        return self.combine.endswith("-model")
+
+    @property
+    def scheme(self) -> str:
+        """The name under which its draws are stored."""
+        return self.resample + (RESTARTED if self.restart_segments else "")
+
+    @property
+    def members(self) -> int:
+        return 1 if self.merges_models else self.replicates
+
+    @property
+    def batch(self) -> int:
+        return FULL_VECTORS // math.gcd(FULL_VECTORS, self.members)
+
+    @property
+    def folder(self) -> str:
+        return "speakers" if self.ubm == "ubm" else f"speakers_{self.ubm}"
+
+    def trained_with(self) -> dict[str, Any]:
+        return {"kind": self.kind, "ubm": self.ubm}
+
+    def shared_by(self, systems: Sequence[Self]) -> Self:
+        most = dict(sorted((each.scheme, each.replicates) for each in systems))
+        return replace(self, _others=tuple(most.items()))
+
+    def counts(self) -> dict[str, int]:
+        return dict(self._others) or {self.scheme: self.replicates}
+
+    def scored_with(self) -> object:
+        merging = (self.combine, self.replicates) if self.merges_models else None
+        return self.scheme, "".join(sorted(set(self.adapt))), self.relevance_factor, self.top_gauss, merging
+
+    def tested_with(self) -> object:
+        return self.top_gauss
+
+
+KIND = GmmSystem

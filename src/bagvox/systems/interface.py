@@ -1,0 +1,190 @@
+"""What a kind of system provides: its settings, and the arithmetic from speech to scores.
+
+Arrays go in and arrays come out. Files, jobs, silence, score normalisation and exporting are the pipeline's.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagvox.arrays import Arrays, Bools, Floats, Ints
+from bagvox.errors import require
+from bagvox.features.frontend import FrontEnd
+from bagvox.models.bootstrap import Unit
+from bagvox.models.mixture import Gmm
+from bagvox.models.normalisation import Norm
+
+BACKGROUND = "background"  # the set that systems train on, unless they name an augmentation of it
+PRESENTATION = ("name", "description", "baseline", "experiment")  # settings that change no score
+
+# Each piece is one utterance's cepstra and voice activity, or what `Scorer.condense` made of several.
+Speech = Sequence[tuple[NDArray[Any], ...]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The sections of the settings that one of a system's scorers needs. A UBM brings the other two with it."""
+
+    frontend: str = ""
+    background: str = BACKGROUND
+    ubm: str = ""
+
+
+@dataclass(frozen=True)
+class Background:
+    """The speech to fit on. It is read as it is used."""
+
+    speakers: Mapping[str, Speech]
+    frames: int  # of speech, in all
+    people: Mapping[str, str] = field(default_factory=dict)  # for a speaker who is an altered copy, the original
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Background speakers, against whom scores are normalised."""
+
+    models: Sequence[Arrays]
+    tests: Sequence[Arrays]
+    people: Ints | None = None  # who each is, if the two lists are one. The nearest person is then left out
+
+
+@dataclass(frozen=True, kw_only=True)
+class System(ABC):
+    """Each field is an option in the conf files. A kind must give `scorer` and `parts`; the rest have defaults."""
+
+    scorer: ClassVar["type[Scorer[Any]]"]
+    needs_audio: ClassVar[bool] = False  # supplied features will not do
+    # A part's state, and its models: all in one file, or one for each speaker if that names a folder.
+    files: ClassVar[tuple[str, str]] = ("member.{}.npz", "enrolled.{}.npz")
+
+    name: str
+    kind: str
+    description: str = ""
+    baseline: str = ""  # the system that it is compared with
+    experiment: bool = False  # shown in the report only, and left out on a large corpus
+    resample: Unit = "none"
+    replicates: int = 1
+    combine: str = "mean"
+    norm: Norm = "none"
+    norm_top: int = 100
+
+    def __post_init__(self) -> None:
+        require(1 <= self.replicates <= 1000, "replicates must be between 1 and 1000")
+        require(self.norm_top >= 2, "norm-top must be at least 2")
+
+    @abstractmethod
+    def parts(self) -> list[Part]:
+        """One for each scorer. Their members together are the system's ensemble."""
+
+    @property
+    def members(self) -> int:
+        """How many scores a trial gets from each part."""
+        return self.replicates
+
+    def combined(self, members: Floats) -> Floats:
+        """The system's scores, from those of all its members, which lie along the last axis."""
+        return np.asarray((np.median if self.combine == "median" else np.mean)(members.astype(np.float64), axis=-1))
+
+    @property
+    def votes(self) -> bool:
+        """Whether identification goes by the members' majority."""
+        return self.combine == "vote" and self.members > 1
+
+    @property
+    def stage(self) -> Literal[2, 3, 5]:
+        """The stage of run.sh that enrols its speakers."""
+        return 5
+
+    @property
+    def batch(self) -> int:
+        """How many models a scorer is given at a time."""
+        return 32
+
+    # Systems share the work that is the same for them. The next five say which work that is.
+
+    @property
+    def folder(self) -> str:
+        """Of its models, in `<exp>`. Systems whose `trained_with` agrees use that of the first."""
+        return self.name
+
+    def trained_with(self) -> dict[str, Any]:
+        """The settings that decide its models, but for their number."""
+        others = (*PRESENTATION, "replicates", "combine", "norm", "norm_top")
+        return {name: value for name, value in vars(self).items() if name not in others}
+
+    def shared_by(self, systems: Sequence[Self]) -> Self:
+        """A system whose models serve all of these."""
+        return replace(self, replicates=max(each.replicates for each in systems))
+
+    def scored_with(self) -> object:
+        """Any further settings that decide a member's score."""
+        return None
+
+    def tested_with(self) -> object:
+        """Those of them that decide what `represent` gives."""
+        return self.scored_with()
+
+    def counts(self) -> dict[str, int]:
+        """How many replicates it needs of each sort that its folder may hold."""
+        return {self.resample: self.replicates}
+
+
+Options = TypeVar("Options", bound=System)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer(ABC, Generic[Options]):
+    """One part of a system. It is given no model or test without speech."""
+
+    symmetric: ClassVar[bool] = False  # a score is the same if the enrolment and the test change places
+    enrols_unfitted: ClassVar[bool] = False  # `enrol` uses nothing of `fit`, so the two may run side by side
+    own_cohort: ClassVar[bool] = False  # `cohort` is defined. Otherwise background speakers are enrolled as one
+
+    system: Options
+    frontend: FrontEnd
+    state: Arrays  # the UBM's arrays, if the part has one, and those from `fit`
+    seed: int
+
+    def fit(self, background: Background) -> Arrays:
+        """What is learnt from the background."""
+        return {}
+
+    @abstractmethod
+    def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> Sequence[Arrays]:
+        """A model of each speaker. Random draws must depend only on the seed and the name."""
+
+    @abstractmethod
+    def represent(self, speech: Sequence[Speech]) -> Sequence[Arrays]:
+        """Each test, ready for scoring. From test to test, an array may differ in its first axis only."""
+
+    @abstractmethod
+    def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
+        """[models, tests, members], where higher means more alike. Only the `wanted` [models, tests] are read.
+
+        A model that is shared may hold more replicates than the system has: use the first.
+        """
+
+    def cohort(self) -> Cohort:
+        raise NotImplementedError
+
+    def condense(self, speech: Speech) -> Speech:
+        """The least that must be kept of some speech, so that more can be added to it later."""
+        return speech
+
+    def narrowness(self, speech: Speech) -> float:
+        """A positive number that grows as speech keeps to fewer kinds of sound. Decisions allow for it."""
+        frames = self.frames(speech)
+        return float(np.exp(-np.log(frames.std(axis=0) + 1e-3).mean())) if len(frames) else 0
+
+    def frames(self, speech: Speech) -> Floats:
+        """The processed frames of speech that has not been condensed."""
+        return np.concatenate([self.frontend.processing(*piece) for piece in speech])
+
+    @cached_property
+    def ubm(self) -> Gmm:
+        return Gmm(self.state["weights"], self.state["means"], self.state["variances"])
