@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
+from bench import Bench, Row, agree, fastest, timed
 
-from bagvox.arrays import Floats, Ints
-from bagvox.benchmark.bench import Bench, Row, agree, fastest, timed
+from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
+from bagvox.features.frontend import FrontEnd
 from bagvox.io.stored import read_arrays
+from bagvox.kernels.codebooks import mean_distortions
 from bagvox.models.bootstrap import draw_counts
-from bagvox.kernels.codebooks import mean_distortions, train_ensemble
-from bagvox.steps.train_vq import CODEBOOKS
+from bagvox.systems.vq import VqSystem
 
 CODEWORDS, VOTERS, TOLERANCE = 32, 10, 0.002
 ITERATIONS = (10, 15, 20, 30, 45, 70, 100, 150, 300)
@@ -28,8 +29,12 @@ def vq_training(bench: Bench) -> Iterator[Row]:
         (speech[name][counts > 0], counts[counts > 0].astype(np.float32)) for name in speech for counts in draws[name]
     ]
 
+    system = VqSystem(name="", kind="vq", frontend="", codewords=CODEWORDS, resample="frame", replicates=VOTERS)
+    scorer = system.scorer(system, FrontEnd.as_given(problems[0][0].shape[1]), {}, 0)
+
     def train() -> list[Floats]:
-        return [book for name, each in speech.items() for book in train_ensemble(each, draws[name], CODEWORDS, 0, name)]
+        models = scorer.enrol([[(each, np.ones(len(each), bool))] for each in speech.values()], list(speech))
+        return [book for model in models for book in model["codebooks"]]
 
     def by_faiss(points: Floats, weights: Floats, iterations: int) -> Floats:
         kmeans = faiss.Kmeans(
@@ -45,9 +50,7 @@ def vq_training(bench: Bench) -> Iterator[Row]:
     def distortion(codebooks: list[Floats]) -> float:
         drawn = (np.repeat(points, weights.astype(int), axis=0) for points, weights in problems)
         return float(
-            np.mean(
-                [mean_distortions(each, book[None, None], [0]) for each, book in zip(drawn, codebooks, strict=True)]
-            )
+            np.mean([mean_distortions([each], book[None]) for each, book in zip(drawn, codebooks, strict=True)])
         )
 
     target, ours = distortion(train()), fastest(train)
@@ -68,10 +71,9 @@ def vq_scoring(bench: Bench) -> Iterator[Row]:
 
     tests = [each for each in bench.frames("mfcc_vq", "test").values() if len(each)]
     codebooks, lengths = (
-        read_arrays(bench.exp / "vq_bagging" / CODEBOOKS)["codebooks"],
+        read_arrays(bench.exp / "vq_bagging/codebooks.npz")["codebooks"],
         np.array([len(each) for each in tests]),
     )
-    everyone: Ints = np.arange(len(codebooks))
 
     def by_faiss() -> Floats:
         frames, starts = np.concatenate(tests), np.cumsum(lengths) - lengths
@@ -79,7 +81,7 @@ def vq_scoring(bench: Bench) -> Iterator[Row]:
         return np.array([np.add.reduceat(each, starts) / lengths for each in nearest]).T
 
     def score() -> Floats:
-        return np.array([mean_distortions(each, codebooks, everyone).ravel() for each in tests])
+        return mean_distortions(tests, np.concatenate(codebooks))
 
     peer, theirs = timed(by_faiss)
     agreement = agree("relative distortions", float(np.abs(score() / theirs - 1).max()), 1e-3)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
+from bench import Bench, Row, agree, timed
 
-from bagvox.benchmark.bench import Bench, Row, agree, timed
 from bagvox.files import digest
 from bagvox.io.members import MEMBERS
 from bagvox.jobs.context import Context
-from bagvox.steps import adapt_speakers, score_gmm
+from bagvox.steps import enroll, score
 
 HEAVY_STAGES = {1: "features", 4: "UBMs", 5: "speakers", 6: "scores"}
 
@@ -19,8 +19,8 @@ def bagging(bench: Bench) -> Iterator[Row]:
     for system in ("gmm_baseline_full", "gmm_bagging"):
 
         def run(context: Context, systems: tuple[str, ...] = (system,)) -> None:
-            adapt_speakers.run(context, bench.exp / "ubm", features / "enroll", speakers, systems, 0)
-            score_gmm.run(context, speakers, features / "test", bench.data / "trials", scoring, systems)
+            enroll.run(context, systems, 0, ubm=bench.exp / "ubm", enroll=features / "enroll", models=speakers)
+            score.run(context, systems, bench.data / "trials", scoring, models=speakers, test=features / "test")
 
         seconds.append(bench.job_seconds(run, repeats=2))
         ours, recipes = (np.load(folder / system / MEMBERS) for folder in (scoring, bench.exp / "scoring"))

@@ -4,25 +4,24 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+from bench import Bench, Row, agree, fastest, timed
 
-from bagvox.benchmark.bench import Bench, Row, agree, fastest, timed
 from bagvox.errors import BagvoxError
 from bagvox.files import replacing
 from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.dubm import read_dubm, write_dubm
+from bagvox.io.enrolled import Enrolled
 from bagvox.io.featuredir import FeatureDir
 from bagvox.io.members import MEMBERS
-from bagvox.io.speakers import read_replicates, speaker_file
-from bagvox.io.stored import read_description
 from bagvox.io.tables import Table
 from bagvox.io.trials import make_trials
 from bagvox.io.ubm import MODEL
-from bagvox.models.adaptation import adapt
-from bagvox.models.mixture import split_statistics
 from bagvox.kernels.top_scoring import select_components
-from bagvox.steps import make_mfcc, score_gmm, train_ubm
+from bagvox.models.adaptation import map_adapt
+from bagvox.models.mixture import split_statistics
+from bagvox.steps import make_mfcc, score, train_ubm
 
 WHOLE_STEP = "... as a whole step, with start-up"
 
@@ -124,17 +123,12 @@ def ubm(bench: Bench) -> Iterator[Row]:
 def top(bench: Bench) -> Iterator[Row]:
     """Kaldi is given finished models and processed frames. Our time includes making both."""
     speakers, tests = bench.exp / "speakers", bench.frames("mfcc_gmm", "test")
-    names, model, feats = (
-        read_description(speakers, "speakers")["speakers"],
-        speakers / MODEL,
-        bench.write_archive("test.ark", tests),
-    )
-    ubm = read_dubm(model)
-    for index in range(len(names)):
-        statistics = read_replicates(speaker_file(speakers, index), "none")[0]
-        write_dubm(bench.scratch / f"{index}.mdl", adapt(ubm, statistics, "m", 16))
+    enrolled, model = Enrolled.read(speakers, bench.context.settings.systems(["gmm_baseline"])[0]), speakers / MODEL
+    names, ubm, feats = enrolled.description["speakers"], read_dubm(model), bench.write_archive("test.ark", tests)
+    for index, own in enumerate(enrolled.models(0)):
+        write_dubm(bench.scratch / f"{index}.mdl", map_adapt(ubm, own["none.statistics"].sum(axis=0), "m", 16))
 
-    def score() -> None:
+    def by_kaldi() -> None:
         bench.call("gmm-gselect", "--n=5", model, feats, "ark:gselect5")
         for index, path in enumerate([*(f"{n}.mdl" for n in range(len(names))), model]):
             bench.call(
@@ -145,10 +139,12 @@ def top(bench: Bench) -> Iterator[Row]:
                 f"ark,scp:{index}.likes,{index}.scp",
             )
 
-    peer = timed(score)[0]
+    peer = timed(by_kaldi)[0]
     make_trials((name, test, None) for name in names for test in tests).write(trials := bench.scratch / "all.trials")
     paths = speakers, bench.data / "mfcc_gmm/test", trials, bench.scratch / "scoring"
-    ours = bench.job_seconds(lambda context: score_gmm.run(context, *paths, ("gmm_baseline",)))
+    ours = bench.job_seconds(
+        lambda context: score.run(context, ("gmm_baseline",), *paths[2:], models=speakers, test=paths[1])
+    )
     whole = bench.script_seconds("score_gmm", "--systems", "gmm_baseline", *paths, repeats=3)
     likes = np.array(
         [[each.mean() for _, each in bench.read_scp(f"{n}.scp", read_vector)] for n in range(len(names) + 1)]

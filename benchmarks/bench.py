@@ -1,6 +1,9 @@
 """What the comparisons share: a finished run to take data from, clocks, and the rows of the result."""
 
+import os
 import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +12,16 @@ from typing import TypeVar
 
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
+from bagvox.files import write_lines
 from bagvox.io import archive
 from bagvox.io.featuredir import FeatureDir
 from bagvox.jobs.context import Context
 from bagvox.jobs.dispatch import Jobs
 from bagvox.jobs.tasks import Task
 from bagvox.jobs.work import Work
+from bagvox.program import say
+from bagvox.report.sections import Cell, ReportTable
+from bagvox.settings.options import suggestion
 
 Result = TypeVar("Result")
 
@@ -85,6 +92,37 @@ class Bench:
     def read_scp(self, name: str, read: Callable[[str], Floats]) -> Iterable[tuple[str, Floats]]:
         for key, entry in map(str.split, (self.scratch / name).read_text().splitlines()):
             yield key, read(str(self.scratch / entry))
+
+
+Case = Callable[[Bench], Iterable[Row | list[str]]]
+
+
+def chosen(cases: Sequence[Case], only: Sequence[str]) -> list[Case]:
+    known = {case.__name__: case for case in cases}
+    for name in (name for name in only if name not in known):
+        raise BagvoxError(f"--only: there is no '{name}'; {suggestion(name, known)}")
+    return [known[name] for name in only]
+
+
+def measure_all(
+    context: Context, corpus: Path, stage: int, cases: Sequence[Case], out: Path, caption: str, header: list[str]
+) -> None:
+    """Run the recipe on the corpus up to a stage, in the folder of `out`. Then write the cases' rows to that."""
+    exp, rows = out.parent, list[list[Cell]]()
+    places = ["--corpus", "kaldi", "--corpus-dir", corpus, "--data", exp / "data", "--exp", exp]
+    options = ["--nj", context.jobs.count, "--cmd", context.jobs.cmd, "--config", context.settings.config or ""]
+    os.environ["BAGVOX_INNER_RUN"] = "true"
+    command = [context.recipe / "run.sh", *places, *options, "--force", context.force, "--stop-stage", stage]
+    if status := subprocess.run(list(map(str, command)), check=False).returncode:
+        sys.exit(status)
+    for case in cases:
+        say(f"Measuring: {case.__name__}")
+        with tempfile.TemporaryDirectory(dir=exp) as scratch:
+            for row in case(Bench(context, exp / "data", exp, Path(scratch))):
+                rows.append([*(row.cells() if isinstance(row, Row) else row)])
+                say("  " + " | ".join(map(str, rows[-1])))
+    write_lines(out, [text := ReportTable(out.stem, caption, header, rows).text()])
+    print(text)
 
 
 def timed(action: Callable[[], Result]) -> tuple[float, Result]:

@@ -8,15 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from bench import Bench, chosen, measure_all
 
 from bagvox.arrays import Floats
-from bagvox.benchmark.bench import Bench
 from bagvox.files import replacing, write_lines
 from bagvox.io import archive
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.tables import Table
 from bagvox.io.trials import make_trials
+from bagvox.jobs.context import Context
 from bagvox.seeds import stream
 
 PAPER_SYSTEMS = "vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging"
@@ -25,6 +26,16 @@ WATCHER = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"  # fmt: skip
 
 Rows = Iterator[list[str]]
+
+
+def run(context: Context, corpus: Path, exp: Path, only: tuple[str, ...]) -> None:
+    caption, header = (
+        f"On generated data, with {context.jobs.count} jobs",
+        ["Work", "Seconds", "Largest process, GB", "Disk, GB"],
+    )
+    measure_all(
+        context, corpus, 1, chosen([sre, background, recording, evaluate], only), exp / "scale.txt", caption, header
+    )
 
 
 def measure(bench: Bench, work: str, *command: object, output: Path | None = None) -> list[str]:

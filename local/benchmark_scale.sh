@@ -5,15 +5,15 @@
 # Usage: local/benchmark_scale.sh [options] <corpus-dir>
 #
 # The corpus is one for --corpus kaldi, with audio.
-# shellcheck disable=SC2034,SC2154  # options are read by name, and the run's are set by name
+# shellcheck disable=SC2034  # options are read by name
 set -euo pipefail
 # shellcheck source=utils/step.sh
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
-# shellcheck source=utils/stages.sh
-. "$recipe/utils/stages.sh"
 
 exp=  # directory for the run and the result (default: exp/benchmark)
 only=sre,background,recording,evaluate  # cases to measure
 
 parse_options 1 "$@"
-benchmark_after_stage 1
+[[ -d $recipe/benchmarks ]] || die "the benchmarks are not installed with the package; run this from a clone of bagvox"
+launcher=("$recipe/benchmarks") module=scale
+exec_step "corpus=${args[0]}" "exp=${exp:-$recipe/exp/benchmark}" "only=$only"

@@ -5,7 +5,7 @@ import pytest
 from support import naive_map, random_gmm
 
 from bagvox.features.frontend import FrontEnd, Processing
-from bagvox.models.adaptation import adapt
+from bagvox.models.adaptation import map_adapt
 from bagvox.models.bootstrap import draw_counts, segment_numbers, unit_numbers
 from bagvox.models.enrolment import Enrolment
 
@@ -59,7 +59,7 @@ def test_a_replicate_is_naive_map_on_its_concatenated_draw(rng, unit, count):
     replicates = enrolment.replicates(unit, count, 7, "a")
     for index, counts in enumerate(draw_counts(len(pieces), count, 7, "a")):
         drawn = np.concatenate([piece for piece, times in zip(pieces, counts, strict=True) for _ in range(times)])
-        ours, expected = adapt(ubm, replicates[index], "wmv", 16), naive_map(ubm, drawn, "wmv", 16)
+        ours, expected = map_adapt(ubm, replicates[index], "wmv", 16), naive_map(ubm, drawn, "wmv", 16)
         for name in ("weights", "means", "variances"):
             np.testing.assert_allclose(getattr(ours, name), getattr(expected, name), rtol=3e-4, atol=1e-5)
     assert np.abs(replicates[0] - replicates[1]).max() > 1

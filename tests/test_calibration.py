@@ -1,25 +1,32 @@
 """Score normalisation, calibration and thresholds."""
 
 import json
+from dataclasses import asdict, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from llreval.cllr import cllr
 from scipy.linalg import fractional_matrix_power
 from sklearn.linear_model import LogisticRegression
-from support import QUICK, bagvox, column, random_gmm
+from support import QUICK, ROOT, bagvox, call, column, random_gmm
 
-from bagvox.deciding.durations import GridPoint, DurationTable
+from bagvox.deciding.cuts import Design
+from bagvox.deciding.durations import DurationTable, GridPoint
 from bagvox.evaluation.calibrated import label
 from bagvox.evaluation.decisions import CrossValidation, Labelled
 from bagvox.evaluation.people import find_people
 from bagvox.experiments.coverage import WORLDS, simulated_trials
-from bagvox.io.trials import write_scores
+from bagvox.features.frontend import FrontEnd
+from bagvox.io.trials import make_trials, read_scores, write_scores
 from bagvox.metrics.cost import EvaluationOptions
-from bagvox.models.adaptation import adapt
+from bagvox.models.adaptation import map_adapt
 from bagvox.models.calibration import Calibration, fit_calibration
-from bagvox.models.supervector import BackgroundSpeaker, Scoring, Space, collect
 from bagvox.models.thresholds import Thresholds
+from bagvox.pipeline.cohorts import cohort_speakers, cohort_tests
+from bagvox.pipeline.comparison import Comparison
+from bagvox.systems import Background
+from bagvox.systems import supervector as kind
 
 OPTIONS = EvaluationOptions(resamples=200)
 
@@ -29,15 +36,21 @@ def simulated(people, rng, world="a tenth of the people are goats"):
     return label(trials, find_people(trials, {}, {}), WORLDS[world].draw(trials, people, rng)[0])
 
 
-def test_supervector_scores_match_the_formula(rng):
+def test_supervector_scores_match_the_formula(rng, monkeypatch):
+    monkeypatch.setattr(kind, "MIN_COHORT", 1)
     ubm = random_gmm(rng, 6, 3)
     speech = [rng.normal(3 + rng.normal(size=3), 2, (80, 3)).astype("f") for _ in range(14)]
-    background = [BackgroundSpeaker(n, [collect(ubm, each) for each in speech[2 * n :][:2]], 1) for n in range(6)]
-    space = Space.train(None, ubm, Scoring(4, "as", 3), background, 99)
-    voices = space.embed([collect(ubm, each) for each in speech[12:]])
+    pieces = [(each, np.ones(80, bool)) for each in speech]
+    system = kind.KIND(name="", kind="", ubms=("",), relevance_factor=4, rank=99, norm="as", norm_top=3)
+    scorer = system.scorer(system, FrontEnd.as_given(3), asdict(ubm), 0)
+    fitted = scorer.fit(Background({str(n): pieces[2 * n :][:2] for n in range(6)}, 960))
+    scorer = replace(scorer, state=scorer.state | fitted)
+    ours = Comparison(scorer, scorer.cohort(), scorer.represent([pieces[13:]])).scores(
+        [pieces[12:13]], [""], np.ones((1, 1), bool)
+    )
 
     def supervector(frames):
-        shift = adapt(ubm, ubm.statistics(frames)[0][0], "m", 4).means - ubm.means
+        shift = map_adapt(ubm, ubm.statistics(frames)[0][0], "m", 4).means - ubm.means
         vector = (shift * np.sqrt(ubm.weights[:, None] / ubm.variances)).ravel()
         return vector / np.linalg.norm(vector)
 
@@ -51,7 +64,7 @@ def test_supervector_scores_match_the_formula(rng):
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     nearest = np.sort(vectors[:2] @ vectors[2:].T)[:, -4:-1]  # the very nearest may be the speaker
     expected = np.mean((vectors[0] @ vectors[1] - nearest.mean(1)) / nearest.std(1))
-    assert voices[:1].compare(voices[1:], "as").item() == pytest.approx(expected, rel=0.01)
+    assert ours.item() == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize("base", ["vq", "gmm_baseline"])
@@ -63,16 +76,23 @@ def test_each_norm_is_its_formula_on_the_cohorts_scores(demo, recipe, corpus, ba
         )
     )
     recipe.run_kaldi(corpus, systems=f"{base},z_norm,t_norm,s_norm,as_norm")
-    raw, cohort = recipe.scores("kaldi", base), recipe.root / "exp/kaldi/cohort" / base
+    raw = recipe.scores("kaldi", base)
     assert raw == demo.scores("demo", base)
-    assert set(column(cohort / "t.trials")) == set(column(corpus / "background/utt2spk", 1))
+
+    def plain_scores(name, enroll, test):
+        """Of every pair, by the steps that know nothing of cohorts."""
+        features, out = recipe.root / "data/kaldi" / ("mfcc_vq" if base == "vq" else "mfcc_gmm"), recipe.root / name
+        pairs = [(m, t) for m in column(features / enroll / "spk2utt") for t in column(features / test / "utt2spk")]
+        make_trials((*pair, None) for pair in pairs).write(out / "trials")
+        start = features / "background" if base == "vq" else recipe.root / "exp/kaldi/ubm"
+        first, second = ("train_vq", "score_vq") if base == "vq" else ("adapt_speakers", "score_gmm")
+        call(ROOT / f"steps/{first}.sh", "--systems", base, start, features / enroll, out)
+        call(ROOT / f"steps/{second}.sh", "--systems", base, out, features / test, out / "trials", out / "scoring")
+        return np.array(pairs), np.load(out / "scoring" / base / "members.npy")[:, 0]
+
+    sides = plain_scores("z", "enroll", "background"), plain_scores("t", "background", "test")
     for (model, test), score in raw.items():
-        z, t = (
-            np.sort(
-                np.load(cohort / side / base / "members.npy")[np.array(column(cohort / f"{side}.trials", n)) == name, 0]
-            )
-            for side, n, name in (("z", 0, model), ("t", 1, test))
-        )
+        z, t = (np.sort(sides[n][1][sides[n][0][:, n] == name]) for n, name in enumerate((model, test)))
         by = [(score - each.mean()) / each.std() for each in (z, t, z[-4:], t[-4:])]
         ours = [recipe.scores("kaldi", f"{norm}_norm")[model, test] for norm in ("z", "t", "s", "as")]
         assert ours == pytest.approx([by[0], by[1], np.mean(by[:2]), np.mean(by[2:])], rel=1e-3, abs=1e-3)
@@ -134,6 +154,8 @@ def test_thresholds_follow_the_durations_and_rise_beyond_the_grid():
     table = DurationTable([2, 8], [2, 8], {(0, 0): cell(1), (0, 1): cell(3), (1, 0): cell(3), (1, 1): cell(5)})
     first, second = np.array([1.0, 2, 8, 4, 32]), np.array([1.0, 8, 2, 4, 8])
     assert table.thresholds(first, second, 1) == pytest.approx([1, 3, 3, 3, 7])
+    one_way = DurationTable([2, 8], [2, 8], {**table.cells, (0, 1): cell(2)}, symmetric=False)
+    assert one_way.thresholds(first[1:3], second[1:3], 1) == pytest.approx([2, 3])
     assert table.ratios(np.full(5, 3.0), first, second) == pytest.approx([2, 0, 0, 0, -4])
 
 
@@ -170,4 +192,21 @@ def test_calibrate_fuses_outside_score_files(tmp_path, rng):
 
 
 def test_silence_gets_the_lowest_ratio_whatever_the_weights():
-    assert Calibration([1, -5], 0, -3, 6)(np.array([[-1e6, -1e6], [0, -1e6]])).tolist() == [-3, -3]
+    assert Calibration([1, -5], 0, -3, 6)(np.array([[-np.inf, -np.inf], [0, -np.inf]])).tolist() == [-3, -3]
+
+
+def test_only_the_score_files_have_a_number_for_silence(tmp_path):
+    trials, scores = make_trials(("m", test, None) for test in "abc"), np.array([-np.inf, -2e6, 0])
+    write_scores(tmp_path / "scores", trials, scores)
+    assert column(tmp_path / "scores", 2) == ["-1000000.000000", "-2000000.000000", "0.000000"]
+    assert read_scores(tmp_path / "scores", trials).tolist() == scores.tolist()
+
+
+def test_a_cap_keeps_as_many_as_it_allows():
+    speakers = {f"{n:03}": [f"{n:03}-a"] for n in range(401)}
+    background = SimpleNamespace(
+        data=SimpleNamespace(spk2utt=lambda: speakers), frames={f"{n}-a": 50 for n in speakers}
+    )
+    assert len(cohort_speakers([background])) == len(set(cohort_tests(speakers.values()))) == 200
+    trials = make_trials((model, test, model == test) for model in speakers for test in speakers)
+    assert len(Design.of(trials, find_people(trials, {}, {}), speakers).owners["enroll"]) == 250

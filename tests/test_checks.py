@@ -129,7 +129,7 @@ def test_features_that_do_not_match_a_model_are_refused_by_name(demo, tmp_path):
     said = call(ROOT / "steps/score_gmm.sh", exp / "speakers", *wrong, ok=False).stderr
     assert "mfcc_vq/test do not match" in said
     assert "num-ceps 13, not 20" in said
-    assert "does not describe a 'speakers'" in call(ROOT / "steps/score_gmm.sh", exp / "vq", *wrong, ok=False).stderr
+    assert "does not describe a 'gmm'" in call(ROOT / "steps/score_gmm.sh", exp / "vq", *wrong, ok=False).stderr
 
 
 def test_the_users_files_are_never_lost(recipe, corpus):

@@ -117,8 +117,8 @@ def test_refusals(walk, demo, run, tmp_path, rng):
             done = run("compare", "ada-1.wav", tmp_path / "bad.wav")
             assert (done.returncode, done.stdout) == (2, "")
             assert message in done.stderr
-    soundfile.write(tmp_path / "fine.wav", np.column_stack([0 * samples, samples]).repeat(3, axis=0), 48000)
-    assert run("compare", "ada-1.wav", tmp_path / "fine.wav").returncode in (0, 1)
+    soundfile.write(tmp_path / "fine.wav", resample_poly(np.column_stack([0 * samples, samples]), 3, 1), 48000)
+    assert run("compare", "ada-1.wav", tmp_path / "fine.wav").stdout.startswith("accept")
     run("enroll", "Ada", "ada-1.wav", ok=True)
     (tmp_path / "model.json").write_text('{"kind": "recogniser", "format_version": 1}')
     assert run("compare", "ada-1.wav", "caller.wav", model=tmp_path).returncode == 2

@@ -6,34 +6,37 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from bagvox.evaluation.evaluator import verdict
-from bagvox.experiments import oracle
+from bagvox.experiments import breiman, oracle
 from bagvox.experiments.claims import judge
 from bagvox.experiments.coverage import WORLDS, coverage
 from bagvox.metrics.bias_variance import decompose
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.metrics.intervals import Estimate, range_estimate
-from bagvox.models import waveform
 
 
 def test_waveform_densities_match_numerical_integration(rng):
-    points = np.r_[waveform.generate(30, rng)[0], 30 * rng.normal(size=(3, 21))]
+    points = np.r_[breiman.generate(30, rng)[0], 30 * rng.normal(size=(3, 21))]
     shares = (np.arange(20_000)[:, None] + 0.5) / 20_000
     expected = [
         [logsumexp(norm.logpdf(x - shares * a - (1 - shares) * b).sum(axis=1), b=1 / 20_000) for x in points]
-        for a, b in waveform.TRIANGLES[waveform.PAIRS]
+        for a, b in breiman.TRIANGLES[breiman.PAIRS]
     ]
-    np.testing.assert_allclose(waveform.log_densities(points).T, expected, atol=1e-3)
+    np.testing.assert_allclose(breiman.log_densities(points).T, expected, atol=1e-3)
 
 
 def test_the_bayes_error_is_the_known_one(rng):
-    points, classes = waveform.generate(200_000, rng)
-    assert np.mean(waveform.log_densities(points).argmax(axis=1) != classes) == pytest.approx(0.133, abs=0.003)
+    points, classes = breiman.generate(200_000, rng)
+    assert np.mean(breiman.log_densities(points).argmax(axis=1) != classes) == pytest.approx(0.133, abs=0.003)
 
 
-def test_error_is_bayes_error_plus_bias_plus_variance(rng):
-    predictions, bayes, truth = rng.integers(3, size=(9, 500)), *rng.integers(3, size=(2, 500))
+def test_bias_and_variance_are_the_excess_errors_where_the_majority_is_wrong_and_right(rng):
+    predictions, bayes, truth = rng.integers(2, size=(9, 500)), *rng.integers(2, size=(2, 500))
+    expected = {"bias": 0, "variance": 0, "error": np.mean(predictions != truth)}
+    for answers, best, true in zip(predictions.T.tolist(), bayes, truth, strict=True):
+        part = "variance" if answers.count(best) >= 5 else "bias"
+        expected[part] += (1 - answers.count(true) / 9 - (best != true)) / 500
     parts = {name: terms.mean(dtype=float) for name, terms in decompose(predictions, bayes, truth).items()}
-    assert parts["error"] == pytest.approx(np.mean(bayes != truth) + parts["bias"] + parts["variance"])
+    assert parts == pytest.approx(expected)
 
 
 def test_a_steady_mistake_is_bias_and_an_occasional_one_is_variance():

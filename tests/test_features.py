@@ -10,11 +10,11 @@ from support import ROOT, babble, read_matrices, read_vectors
 from bagvox.features.frontend import Extraction, Processing, Sound
 from bagvox.features.mfcc import MfccOptions, mfcc
 from bagvox.features.resample import resample
-from bagvox.kernels.spectra import Analyser
 from bagvox.features.transforms import add_deltas, rasta
 from bagvox.features.vad import VadOptions, detect_voice
-from bagvox.settings.options import build, read_options
+from bagvox.kernels.spectra import Analyser
 from bagvox.settings.conf import Settings
+from bagvox.settings.options import build, read_options
 
 CONFS = {
     "vq": (ROOT / "conf/mfcc_vq.conf").read_text(),

@@ -6,8 +6,9 @@ from scipy.special import logsumexp, softmax
 from sklearn.mixture import GaussianMixture
 from support import ENVIRONMENT, ROOT, call, naive_log_densities, naive_map, naive_ratio, random_gmm
 
-from bagvox.models import em, top_scoring
-from bagvox.models.adaptation import adapt, average
+from bagvox.kernels import top_scoring
+from bagvox.models import em
+from bagvox.models.adaptation import average, map_adapt
 from bagvox.models.mixture import Gmm
 
 
@@ -83,12 +84,12 @@ def test_joined_halves_have_equal_weight(rng):
 @pytest.mark.parametrize("parameters", ["m", "w", "wm", "mv", "wmv"])
 def test_map_matches_the_textbook(rng, parameters):
     ubm, frames = random_gmm(rng), some_frames(rng)
-    assert_same(adapt(ubm, ubm.statistics(frames)[0][0], parameters, 16), naive_map(ubm, frames, parameters, 16))
+    assert_same(map_adapt(ubm, ubm.statistics(frames)[0][0], parameters, 16), naive_map(ubm, frames, parameters, 16))
 
 
 def test_variances_alone_adapt_about_the_unchanged_means(rng):
     ubm, frames = random_gmm(rng, size=1), some_frames(rng, 48)
-    model = adapt(ubm, ubm.statistics(frames)[0][0], "v", 16)
+    model = map_adapt(ubm, ubm.statistics(frames)[0][0], "v", 16)
     expected = 0.75 * ((frames - ubm.means) ** 2).mean(axis=0) + 0.25 * ubm.variances
     assert_same(model, Gmm(ubm.weights, ubm.means, expected))
 
@@ -96,6 +97,7 @@ def test_variances_alone_adapt_about_the_unchanged_means(rng):
 def test_mean_and_median_of_models():
     models = [Gmm(np.ones(1), np.array([[value]]), np.ones((1, 1))) for value in (1.0, 2.0, 9.0)]
     assert [average(models, how).means.item() for how in ("mean", "median")] == [4, 2]
+    assert average(models[1:], "median").means.item() == 5.5
 
 
 @pytest.mark.parametrize(
@@ -107,19 +109,19 @@ def test_top_scoring_matches_the_formula(rng, monkeypatch, size, top, models):
     ubm, frames = random_gmm(rng, size), some_frames(rng, 500)
     speakers = [naive_map(ubm, some_frames(rng, 100) + rng.normal(size=5), "wmv", 4) for _ in range(models)]
     spans = np.array([[0, 1], [1, 40], [70, 400], [400, 500]])
-    selected = top_scoring.select_components(ubm, frames, top)[0]
-    background = [top_scoring.select_components(ubm, frames[start:end], top)[1] for start, end in spans]
-    ours = top_scoring.mean_log_likelihoods(top_scoring.pack(speakers), frames, selected, spans)
+    tests = [frames[start:end] for start, end in spans]
+    selected, background = zip(*(top_scoring.select_components(ubm, each, top) for each in tests), strict=True)
+    ours = top_scoring.mean_log_likelihoods(top_scoring.pack(speakers), tests, selected)
     expected = [[naive_ratio(ubm, model, frames[start:end], top) for model in speakers] for start, end in spans]
     np.testing.assert_allclose(ours[:, :models] - np.c_[background], expected, atol=5e-5)
 
 
 def test_a_score_does_not_depend_on_its_company(rng):
     ubm, frames = random_gmm(rng), some_frames(rng, 300)
-    models, spans = [random_gmm(rng) for _ in range(9)], np.array([[0, 100], [100, 171], [171, 300]])
-    selected = top_scoring.select_components(ubm, frames, 5)[0]
-    together = top_scoring.mean_log_likelihoods(top_scoring.pack(models), frames, selected, spans)
-    alone = top_scoring.mean_log_likelihoods(top_scoring.pack(models[7:8]), frames, selected, spans[1:2])
+    models, tests = [random_gmm(rng) for _ in range(9)], np.split(frames, [100, 171])
+    selected = [top_scoring.select_components(ubm, each, 5)[0] for each in tests]
+    together = top_scoring.mean_log_likelihoods(top_scoring.pack(models), tests, selected)
+    alone = top_scoring.mean_log_likelihoods(top_scoring.pack(models[7:8]), tests[1:2], selected[1:2])
     assert together[1, 7] == alone[0, 0]
 
 

@@ -33,10 +33,10 @@ def test_kills_at_many_moments_lose_nothing(recipe, corpus, rng):
         "data/kaldi/log/inspect.1.log",
         "data/kaldi/mfcc_vq/enroll/.bagvox/*/pending/*/scratch/1.json",
         "data/kaldi/mfcc_gmm/test/feats.scp",
-        "exp/kaldi/vq_bagging/.bagvox/*/pending/*/scratch/0.npz",
+        "exp/kaldi/vq_bagging/.bagvox/*/pending/*/scratch/0.0.npz",
         "exp/kaldi/ubm/.bagvox/*/pending/*/scratch/male.model.9.npz",
         "exp/kaldi/speakers/.bagvox/*/pending/*/staging/statistics/1.npz",
-        "exp/kaldi/scoring/gmm_bagging/log",
+        "exp/kaldi/scoring/vq_bagging/log/score.1.log",
         "exp/kaldi/scores/vq_bagging",
     ]
     recipe.config(QUICK + "--ubm.num-iters=300")

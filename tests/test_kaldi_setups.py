@@ -181,4 +181,12 @@ def test_a_wheel_lays_out_a_working_recipe_away_from_the_checkout(demo, tmp_path
     (tmp_path / "mine/tiny.conf").write_text(TINY)
     call("./run.sh", "--config", "tiny.conf", "--systems", "vq", cwd=tmp_path / "mine", env=plain)
     assert (tmp_path / "mine/exp/demo/scores/vq").read_text() == (demo.root / "exp/demo/scores/vq").read_text()
+    assert not list(libraries.rglob("against_*"))
+    assert "from a clone" in call("local/benchmark.sh", tmp_path, cwd=tmp_path / "mine", env=plain, ok=False).stderr
+    call(
+        python,
+        "-c",
+        "import bagvox.api, sys; bagvox.api.mfcc(sys.argv[1])",
+        min(demo.root.glob("data/demo/audio/*.wav")),
+    )
     assert "already has run.sh" in call(tmp_path / "env/bin/bagvox", "init", "mine", cwd=tmp_path, ok=False).stderr

@@ -4,9 +4,10 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pytest
 import soundfile
-from support import QUICK, ROOT, babble, bagvox, edit, say
+from support import QUICK, ROOT, babble, bagvox, call, column, edit, say
 
 from bagvox.api import BagvoxError, Model, Speakers, adapt
 
@@ -121,3 +122,24 @@ def test_a_released_store_gets_decisions_from_an_adapted_model(released, tmp_pat
     assert [people.verify(name, tmp_path / "part.wav").accept for name in ("Ada", "李白")] == [True, False]
     people.enroll("Ada", tmp_path / "part.wav")
     assert people.listing()["Ada"][1] == 2
+
+
+def test_the_released_steps_models_are_scored_and_then_replaced(released):
+    def step(line):
+        script, *arguments = line.split()
+        return call(ROOT / f"steps/{script}.sh", "--config", "my.conf", *arguments, cwd=folder)
+
+    folder = released / "folders"
+    (folder / "data").mkdir()
+    (folder / "data/wav.scp").write_text("".join(f"s{n} {released}/{n}.wav\n" for n in range(4)))
+    (folder / "data/utt2spk").write_text("".join(f"s{n} s{n}\n" for n in range(4)))
+    step("make_mfcc --frontend mfcc_vq data vq")
+    step("make_mfcc data gmm")
+    step("score_vq --systems vq_bagging . vq trials scoring")
+    step("score_gmm --systems gmm_bagging speakers gmm trials scoring")
+    step("combine_scores --systems vq_bagging,gmm_bagging scoring trials .")
+    for system in ("vq_bagging", "gmm_bagging"):
+        ours, theirs = (np.array(column(folder / side / system, 2), float) for side in ("scores", "expected"))
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-3)
+    assert "by hand" not in step("train_vq --systems vq_bagging vq vq .").stderr
+    assert json.loads((folder / "vq_bagging/model.json").read_text())["format_version"] == 2

@@ -123,9 +123,13 @@ def test_the_ubm_is_two_halves_or_pooled_and_shrinks_aloud(demo, recipe, corpus)
     parts = json.loads((demo.root / "exp/demo/ubm/model.json").read_text())["parts"]
     assert {name: part["components"] for name, part in parts.items()} == {"male": 16, "female": 16}
     edit(corpus / "background/spk2gender", lambda lines: lines[1:])
-    recipe.config(QUICK + "--ubm.num-gauss=2048")
-    said = recipe.run_kaldi(corpus, "--stop-stage", 4, systems="gmm_baseline").stderr
-    assert "one pooled mixture" in said
+    recipe.config(
+        QUICK + "--ubm.num-gauss=2048\n--best.ubms=ubm_linear\n--ubm_linear.num-gauss=8\n--ubm_linear.by-sex=true"
+    )
+    said = recipe.run_kaldi(corpus, systems="gmm_baseline,best").stdout
+    assert "- The UBM is one pooled mixture" in said
+    assert "- ubm_linear: The UBM is one pooled mixture" in said
+    assert "ubm_linear: The UBM has" not in said
     assert "has 32 components, not 2048" in said
     assert read_dubm(recipe.root / "exp/kaldi/ubm/final.dubm").size == 32
 

@@ -2,7 +2,11 @@
 
 import shutil
 
+import numpy as np
+import pytest
 from support import QUICK, TINY, edit, worked_on
+
+from bagvox.fingerprints import fingerprint
 
 
 def test_running_again_does_no_work(demo):
@@ -21,7 +25,7 @@ def test_a_change_redoes_just_what_depends_on_it(recipe, corpus):
         found = worked_on(recipe.run_kaldi(corpus, "--stop-stage", 6, *arguments))
         return {name.replace("/kaldi", "") for name in found}
 
-    assert len(redone()) == 14
+    assert len(redone()) == 13
     assert redone("--nj", 1) == set()
     recipe.config(QUICK + "--vq.codewords=8")
     assert redone() == {"exp/vq", "exp/scoring/vq", "exp"}
@@ -32,7 +36,7 @@ def test_a_change_redoes_just_what_depends_on_it(recipe, corpus):
 
     before = recipe.scores("kaldi", "vq")
     shutil.copy2(corpus / "audio/synthetic001-test00.wav", corpus / "audio/synthetic000-test01.wav")
-    scoring = {"exp/scoring/vq", "exp/scoring/gmm_bagging", "exp/scoring/top5_speakers", "exp"}
+    scoring = {"exp/scoring/vq", "exp/scoring/gmm_bagging", "exp"}
     assert redone() == {"data", "data/mfcc_vq/test", "data/mfcc_gmm/test"} | scoring
     changed = {test for (model, test), score in recipe.scores("kaldi", "vq").items() if score != before[model, test]}
     assert changed == {"synthetic000-test01"}
@@ -85,3 +89,13 @@ def test_a_slip_is_forgotten_but_a_config_cannot_change_the_corpus(recipe, corpu
     recipe.run("--stop-stage", 0, "--config", recipe.config(f"corpus=kaldi\ncorpus_dir={corpus}"))
     recipe.config(f"corpus=kaldi\ncorpus_dir={shutil.copytree(corpus, tmp_path / 'other')}")
     assert "belongs to --corpus-dir" in recipe.run("--stage", 0, ok=False).stderr
+
+
+def test_a_fingerprint_sees_all_of_an_array_and_refuses_what_it_cannot_see():
+    zeros = np.zeros(10_000)
+    variants = [zeros, np.eye(1, 10_000, 5000)[0], zeros.reshape(100, 100), zeros.astype(int)]
+    assert len({fingerprint(each) for each in variants}) == 4
+    assert fingerprint(zeros) == fingerprint(np.zeros(20_000)[::2])
+    for opaque in (object(), {1, 2}, np.array([None])):
+        with pytest.raises(TypeError):
+            fingerprint(opaque)

@@ -3,7 +3,7 @@ from support import ROOT
 
 from bagvox.errors import BagvoxError
 from bagvox.settings.conf import Settings
-from bagvox.settings.training import ensembles
+from bagvox.settings.sharing import ensembles
 
 
 def settings(tmp_path, text):
@@ -43,6 +43,8 @@ def test_spellings(tmp_path, text):
         ("--mfcc_gmm.mfcc.high-freq=7000", "between 0 and 4000"),
         ("--mfcc_gmm.mfcc-config=absent.conf", "no file"),
         ("--scores.like=vq", "taken"),
+        ("--mine.kind=gm", "did you mean gmm"),
+        ("--model.system=bets", "did you mean best"),
         ("$(touch x)", "expected"),
     ],
 )
@@ -72,3 +74,17 @@ def test_the_reports_settings_reproduce_the_run(tmp_path):
     second = settings(tmp_path, "\n".join(lines))
     assert second.extraction("mfcc_vq") == first.extraction("mfcc_vq")
     assert second.systems() == first.systems()
+
+
+def test_a_system_that_is_like_another_is_compared_with_something(tmp_path):
+    loaded = settings(tmp_path, "--a.like=gmm_bagging\n--b.like=vq\n--c.like=best\n--best.baseline=c")
+    assert [each.baseline for each in loaded.systems(["a", "b", "c"])] == ["gmm_baseline_full", "vq", "best"]
+
+
+def test_a_dash_in_a_name_is_an_underscore_wherever_it_is_used(tmp_path):
+    lines = (
+        "my-ubm.like=ubm-linear my-best.like=best my-best.ubms=my-ubm my-best.baseline=vq-bagging model.system=my-best"
+    )
+    loaded = settings(tmp_path, lines.replace(" ", "\n"))
+    (system,) = loaded.systems(["my-best"])
+    assert (loaded.model().system, system.ubms, system.baseline) == (system.name, ("my_ubm",), "vq_bagging")

@@ -3,7 +3,7 @@ import pytest
 from sklearn.cluster import KMeans
 from support import naive_distortion
 
-from bagvox.models import vq
+from bagvox.kernels import codebooks as vq
 from bagvox.models.bootstrap import draw_counts
 
 
@@ -40,11 +40,14 @@ def test_fewer_distinct_frames_than_codewords(rng):
 def test_frames_left_out_of_a_draw_have_no_say(rng):
     frames, weights = rng.normal(size=(300, 4)).astype("f"), draw_counts(300, 1, 0, "a")
     spoilt = np.where(weights.T == 0, np.float32(1000), frames)
-    assert np.array_equal(vq.train_ensemble(frames, weights, 8, 0, "a"), vq.train_ensemble(spoilt, weights, 8, 0, "a"))
+    assert np.array_equal(
+        *(vq.train_codebook(each, weights[0], 8, np.random.default_rng(0)) for each in (frames, spoilt))
+    )
 
 
 @pytest.mark.parametrize(("count", "size"), [(1, 1), (16, 8), (17, 9), (333, 32)])
 def test_distortions_match_the_formula(rng, count, size):
-    frames, codebooks = rng.normal(2, 3, (count, 12)).astype("f"), rng.normal(2, 3, (4, 2, size, 12)).astype("f")
-    expected = [[naive_distortion(frames, each) for each in codebooks[index]] for index in (3, 0, 3)]
-    np.testing.assert_allclose(vq.mean_distortions(frames, codebooks, [3, 0, 3]), expected, rtol=1e-5)
+    tests = [rng.normal(2, 3, (length, 12)).astype("f") for length in (count, 1, 3000, count)]
+    codebooks = rng.normal(2, 3, (4, size, 12)).astype("f")
+    expected = [[naive_distortion(frames, each) for each in codebooks] for frames in tests]
+    np.testing.assert_allclose(vq.mean_distortions(tests, codebooks), expected, rtol=1e-5)

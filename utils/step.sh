@@ -24,10 +24,10 @@ find_python() {
 
 # Run a module of bagvox.steps, with the common options and any name=value arguments. It is this script's namesake,
 # unless the script sets `module`. It takes the shell's place, so that signals reach it.
-module=$(basename -- "$script" .sh)
+launcher=(-P -m bagvox.steps) module=$(basename -- "$script" .sh)
 exec_step() {
   find_python
-  exec "$BAGVOX_PYTHON" -P -m bagvox.steps "$module" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \
+  exec "$BAGVOX_PYTHON" "${launcher[@]}" "$module" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \
     "typed=$typed" "nj=$nj" "cmd=$cmd" "config=$config" "force=$force" "$@"
 }
 

@@ -53,7 +53,7 @@ class MfccOptions:
         require(3 <= self.num_mel_bins <= self.fft_size, "num-mel-bins is too small, or too large")
         require(2 <= self.num_ceps <= self.num_mel_bins, "num-ceps must be between 2 and num-mel-bins")
         require(0 <= self.preemphasis_coefficient <= 1, "preemphasis-coefficient must be between 0 and 1")
-        require(bool(_filterbank(self).any(axis=0).all()), "num-mel-bins is too large for this frame-length")
+        require(bool(filterbank(self).any(axis=0).all()), "num-mel-bins is too large for this frame-length")
 
     @property
     def rate(self) -> int:
@@ -102,7 +102,7 @@ def mfcc(samples: Floats, options: MfccOptions) -> Floats:
         if noise:  # each frame gets its own, so they no longer overlap
             frames = sliding_window_view(rest, size)[::shift][: len(block)]
             rest, step = (frames + options.dither * noise.standard_normal(frames.shape, np.float32)).ravel(), size
-        energies = _analyser(options)(rest, step, len(block))
+        energies = analyser(options)(rest, step, len(block))
         np.matmul(np.log(np.maximum(energies[:, :-2], EPSILON)), cosines(options), out=block)
         if options.use_energy:
             block[:, 0] = np.log(
@@ -112,15 +112,15 @@ def mfcc(samples: Floats, options: MfccOptions) -> Floats:
 
 
 @cache
-def _analyser(options: MfccOptions) -> Callable[[Floats, int, int], Floats]:
+def analyser(options: MfccOptions) -> Callable[[Floats, int, int], Floats]:
     from bagvox.kernels.spectra import Analyser  # it loads numba, which reading the options need not
 
     emphasis = options.preemphasis_coefficient
-    return Analyser(_window(options), _filterbank(options), options.fft_size, options.remove_dc_offset, emphasis)
+    return Analyser(window(options), filterbank(options), options.fft_size, options.remove_dc_offset, emphasis)
 
 
 @cache
-def _window(options: MfccOptions) -> Floats:
+def window(options: MfccOptions) -> Floats:
     angle = np.linspace(0, 2 * np.pi, options.window_size)
     hann = 0.5 - 0.5 * np.cos(angle)
     shapes = {
@@ -135,7 +135,7 @@ def _window(options: MfccOptions) -> Floats:
 
 
 @cache
-def _filterbank(options: MfccOptions) -> Floats:
+def filterbank(options: MfccOptions) -> Floats:
     """Triangles [FFT bins, filters], evenly spaced on the frequency scale."""
     hertz = np.r_[options.low_freq, options.top_freq, np.fft.rfftfreq(options.fft_size, 1 / options.rate)]
     scale = np.log1p(hertz / 700) if options.frequency_scale == "mel" else hertz

@@ -29,7 +29,7 @@ class Jobs:
         self._runner = str(recipe / "utils" / runner) if runner in OWN_RUNNERS else runner
         if count < 1:
             raise BagvoxError(f"--nj must be at least 1, not {count}")
-        self.count = count
+        self.cmd, self.count = cmd, count
 
     def check(self, directory: Path) -> None:
         """Refuse a runner that is missing, or that would pass these paths through a shell."""

@@ -41,7 +41,10 @@ def average(models: Sequence[Gmm], how: Literal["mean", "median"]) -> Gmm:
     def combined(values: list[Floats]) -> Floats:
         if all(value is values[0] for value in values):  # not adapted
             return values[0]
-        return np.asarray(np.mean(values, axis=0) if how == "mean" else np.median(values, axis=0))
+        if how == "mean":
+            return np.asarray(np.mean(values, axis=0))
+        ranked = np.sort(np.stack(values, axis=-1))  # several times as fast as np.median on such short rows
+        return np.asarray((ranked[..., (len(values) - 1) // 2] + ranked[..., len(values) // 2]) / 2)
 
     weights = combined([model.weights for model in models])
     means = combined([model.means for model in models])

@@ -68,11 +68,14 @@ class Gmm:
         Without weights there is one row, which counts every frame once.
         """
         weights = np.ones((1, len(frames))) if weights is None else weights
-        if self.size >= FUSED_SIZE:
-            from bagvox.kernels.accumulation import accumulate
+        if self.size < FUSED_SIZE:
+            return self.statistics_by_numpy(frames, weights)
+        from bagvox.kernels.accumulation import accumulate
 
-            totals, log_likelihood = accumulate(self._panels, frames, weights.astype(np.float32))
-            return totals[:, : self.size], log_likelihood
+        totals, log_likelihood = accumulate(self._panels, frames, weights.astype(np.float32))
+        return totals[:, : self.size], log_likelihood
+
+    def statistics_by_numpy(self, frames: Floats, weights: Floats | Ints) -> tuple[Floats, float]:
         totals, log_likelihood = np.zeros((len(weights), *self.terms.shape)), 0.0
         for place, powers, densities in self.blocks(frames):
             sums, log_likelihoods = _exponentiate(densities)

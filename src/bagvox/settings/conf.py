@@ -37,6 +37,7 @@ RESERVED = re.compile(
 
 class Settings:
     def __init__(self, conf_dir: Path, config: Path | None = None) -> None:
+        self.config = config
         self._sections: dict[str, dict[str, Setting]] = {}
         for path in [*(conf_dir / name for name in SHIPPED_FILES), *([config] if config else [])]:
             for name, setting in read_options(path).items():

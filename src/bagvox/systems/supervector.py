@@ -22,7 +22,7 @@ from bagvox.systems.interface import Background, Cohort, Part, Scorer, Speech, S
 CHUNK_FRAMES = 300  # of speech: about as much as a short test holds
 MIN_CHUNKS, MAX_CHUNKS = 8, 5000
 MIN_COHORT, MAX_COHORT = 50, 800
-ROWS_AT_ONCE = 128
+ROWS_AT_ONCE = 512
 KINDS_OF_SOUND = 8
 SPREAD_DIRECTIONS = 3000  # the regularisation is the covariance's trace, spread over at most this many
 # Differences between speakers count at half their size, and less where people are fewer than this. Otherwise each of

@@ -1,0 +1,126 @@
+"""What every kind of system must do, the manual's toy among them."""
+
+import json
+import re
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+import soundfile
+from support import ENVIRONMENT, QUICK, ROOT, Recipe, bagvox, random_gmm
+
+from bagvox.api import Model, Speakers
+from bagvox.features.frontend import FrontEnd
+from bagvox.settings.conf import Settings
+from bagvox.systems import Background, own_kinds
+
+TOY, TOY_SETTINGS = re.findall(r"```\w*\n(.*?)```", (ROOT / "docs/developing.md").read_text(), re.DOTALL)[-2:]
+SETTINGS = f"""{QUICK}{TOY_SETTINGS}
+--ubm_linear.num-gauss=16
+--my-best.like=best
+--my-best.ubms=ubm_linear,ubm_short,ubm_mel
+--my-best.combine=median
+--vq_normed.like=vq_bagging
+--vq_normed.norm=s
+--gmm_normed.like=gmm_bootstrap
+--gmm_normed.norm=t
+"""
+SYSTEMS = ["vq_bagging", "gmm_bagging", "my-best", "toy", "vq_normed", "gmm_normed"]
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory):
+    """With the toy kind added as one file."""
+    made = Recipe(tmp_path_factory.mktemp("kinds") / "recipe")
+    (made.root / "kinds").mkdir()
+    (made.root / "kinds/bagvox_kind_centroid.py").write_text(TOY)
+    made.env = ENVIRONMENT | {"PYTHONPATH": str(made.root / "kinds")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(made.root / "kinds")
+        made.settings = Settings(ROOT / "conf", made.config(SETTINGS))
+        yield made
+
+
+def test_every_kind_is_tried_here(recipe):
+    assert {system.kind for system in recipe.settings.systems(SYSTEMS)} == {*own_kinds(), "centroid"}
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_a_scorer_keeps_the_contract(recipe, rng, name):
+    (system,), ubm = recipe.settings.systems([name]), random_gmm(rng, 16, 5)
+
+    def speaker():
+        means = ubm.means + rng.normal(0, 0.7, ubm.means.shape) + rng.normal(0, 0.5, 5)
+        frames = ((rng.normal(means[rng.integers(16, size=n)])).astype("f") for n in (300, 411, 350))
+        return [(each, rng.random(len(each)) < 0.9) for each in frames]
+
+    unfitted = system.scorer(system, FrontEnd.as_given(5), asdict(ubm) if system.parts()[0].ubm else {}, 0)
+    fitted = unfitted.fit(Background({str(n): speaker() for n in range(8)}, 7600))
+    scorer, people, names = replace(unfitted, state={**unfitted.state, **fitted}), [speaker() for _ in "abcd"], "abcd"
+    enrolments, tests, everything = [own[:2] for own in people], [own[2:] for own in people], np.ones((4, 4), bool)
+
+    def scores(enrolments, names, tests, wanted, enroller=scorer):
+        return scorer.score(enroller.enrol(enrolments, names), scorer.represent(tests), wanted)
+
+    together = scores(enrolments, names, tests, everything)
+    assert together.shape == (4, 4, system.members)
+    assert system.combined(together).argmax(axis=0).tolist() == [0, 1, 2, 3]
+    alone = scores(enrolments[2:3], "c", tests[1:2], everything[:1, :1])
+    np.testing.assert_allclose(alone[0, 0], together[2, 1], rtol=1e-10)
+    some = np.tri(4, k=-1, dtype=bool)
+    np.testing.assert_allclose(scores(enrolments, names, tests, some)[some], together[some], rtol=1e-10)
+    added = [scorer.condense([*scorer.condense(own[:1]), *scorer.condense(own[1:])]) for own in enrolments]
+    np.testing.assert_allclose(scores(added, names, [*map(scorer.condense, tests)], everything), together, rtol=1e-10)
+    if scorer.symmetric:
+        np.testing.assert_allclose(scores(tests, names, enrolments, everything), together.swapaxes(0, 1), rtol=1e-10)
+    if scorer.enrols_unfitted:
+        assert np.array_equal(scores(enrolments, names, tests, everything, unfitted), together)
+    one_sound = [(ubm.means[0].astype("f") + tests[0][0][0] / 9, tests[0][0][1])]
+    assert scorer.narrowness(one_sound) > scorer.narrowness(tests[0]) > 0
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(recipe, demo, tmp_path, name):
+    recipe.config(f"{SETTINGS}--model.system={name}")
+    recipe.run_kaldi(demo.root / "data/demo", systems=",".join(SYSTEMS), env=recipe.env)
+    folder, audio, scores = (
+        recipe.root / "exp/kaldi/model",
+        demo.root / "data/demo/audio",
+        recipe.scores("kaldi", name.replace("-", "_")),
+    )
+    people = Speakers(tmp_path / "store", Model(folder))
+    for speaker in ("synthetic001", "synthetic004"):
+        for enrolment in sorted(audio.glob(f"{speaker}-enroll*")):
+            people.enroll(speaker, enrolment)
+    for test in ("synthetic001-test02", "synthetic003-test00"):
+        for speaker, decision in people.identify(audio / f"{test}.wav", 90).ranking.items():
+            assert decision.score == pytest.approx(scores[speaker, test], abs=2e-6)
+    assert people.identify(audio / "synthetic004-test01.wav", closed_set=True).name == "synthetic004"
+    assert not {"codebooks", "vectors", "mean"} & set(np.load(folder / "member.1.npz"))  # nobody who was enrolled
+
+    samples = soundfile.read(audio / "synthetic001-test00.wav")[0]
+    tones = sum(np.sin(step * np.arange(len(samples))) for step in (0.5, 0.8, 1.1))
+    soundfile.write(tmp_path / "whine.wav", samples + samples.std() * tones, 16000)
+    store = ["--model", folder, "--speakers", tmp_path / "store", "synthetic001"]
+    answer = json.loads(bagvox("verify", *store, tmp_path / "whine.wav", "--json", env=recipe.env, ok=False).stdout)
+    assert (answer["accept"], answer["llr"]) == (None, None)
+    assert "is unlike the recordings" in " ".join(answer["notes"])
+    if name == "toy":
+        assert "kind 'centroid', which is not installed" in bagvox("verify", *store, "a.wav", ok=False).stderr
+
+
+def test_the_calibration_combines_members_as_the_system_does(recipe, demo):
+    def thresholds(combine):
+        recipe.config(f"{SETTINGS}--model.system=my-best\n--my-best.combine={combine}")
+        recipe.run_kaldi(demo.root / "data/demo", systems=",".join(SYSTEMS), env=recipe.env)
+        return Model(recipe.root / "exp/kaldi/model").description["table"]["cells"][0][0]["thresholds"]["scores"]
+
+    assert thresholds("median") != thresholds("mean")
+
+
+def test_a_cohort_is_enrolled_before_the_scoring_stage(recipe, demo):
+    recipe.config(SETTINGS)
+    places = ["--exp", "exp/early", "--data", "data/early", "--stop-stage", 3]
+    recipe.run_kaldi(demo.root / "data/demo", *places, systems="vq_normed", env=recipe.env)
+    cohort = json.loads((recipe.root / "exp/early/cohort/vq_normed/model.json").read_text())["speakers"]
+    assert cohort == [f"synthetic{n:03}" for n in range(6, 12)]
