@@ -113,7 +113,7 @@ def test_top_scoring_matches_the_formula(rng, monkeypatch, size, top, models):
     selected, background = zip(*(top_scoring.select_components(ubm, each, top) for each in tests), strict=True)
     ours = top_scoring.mean_log_likelihoods(top_scoring.pack(speakers), tests, selected)
     expected = [[naive_ratio(ubm, model, frames[start:end], top) for model in speakers] for start, end in spans]
-    np.testing.assert_allclose(ours[:, :models] - np.c_[background], expected, atol=5e-5)
+    np.testing.assert_allclose(ours[:, :models] - np.c_[[*background]], expected, atol=5e-5)
 
 
 def test_a_score_does_not_depend_on_its_company(rng):

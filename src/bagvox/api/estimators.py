@@ -14,6 +14,7 @@ from bagvox.arrays import Arrays, Floats, group_rows
 from bagvox.errors import require
 from bagvox.features.frontend import FrontEnd
 from bagvox.files import SHIPPED_RECIPE
+from bagvox.jobs.tasks import split
 from bagvox.metrics.identification import elect
 from bagvox.models import em
 from bagvox.pipeline.comparison import join_parts, score_all
@@ -124,7 +125,9 @@ class GmmUbm(_Classifier):
 
     def _ubm(self, background: Speech, seed: int) -> Arrays:
         options = replace(_shipped().ubm("ubm"), num_gauss=self.components)
-        ubm = em.train(np.concatenate([frames for frames, _ in background]), options, seed, "ubm", "pooled")
+        frames = [each for each, _ in background]
+        shards = [np.concatenate(share) for share in split(frames, em.FRAMES_PER_SHARD, list(map(len, frames)))]
+        ubm = em.train(shards, options, seed, "ubm", "pooled")
         self.components_ = ubm.size
         return asdict(ubm)
 

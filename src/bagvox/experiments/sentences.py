@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,8 @@ from bagvox.metrics.intervals import Estimate, range_estimate
 from bagvox.pipeline.comparison import Comparison
 from bagvox.report.sections import Cell, ReportTable, Section
 from bagvox.seeds import stream
-from bagvox.systems import Scorer, Speech
+from bagvox.systems import Speech
+from bagvox.systems.vq import VqScorer, VqSystem
 
 # The paper's "database-256" is not public. This is its shape.
 PER_SEX, TRAINING_CUTS, TEST_CUTS, CUT_SECONDS = 8, 10, 6, 2.4
@@ -43,28 +43,34 @@ class Identifier:
 
     def __init__(
         self,
-        scorer: Scorer[Any],
         trials: Trials,
         people: People,
         tests: Mapping[str, Speech],
+        frontend: FrontEnd,
         options: EvaluationOptions,
+        seed: int,
     ) -> None:
-        self._scorer, self._trials, self._evaluator = scorer, trials, Evaluator(trials, people, options, scorer.seed)
-        self._tested = np.array([_has_speech(tests[name]) for name in trials.tests])
-        self._tests = scorer.represent([tests[name] for name in trials.tests])
+        self._trials, self._frontend, self._seed = trials, frontend, seed
+        self._evaluator = Evaluator(trials, people, options, seed)
+        self._spoken = np.array([_has_speech(tests[name]) for name in trials.tests])
+        self._tests = self._scorer(1, 0).represent([tests[name] for name in trials.tests])
 
     def scores(self, training: Mapping[str, Speech], codewords: int, voters: int = 0) -> Floats:
         """Scores [trials, codebooks] of plain VQ, or of bagged `voters`."""
-        trials, bagging = self._trials, {"resample": "frame" if voters else "none", "replicates": max(voters, 1)}
-        scorer = replace(self._scorer, system=replace(self._scorer.system, codewords=codewords, **bagging))
-        enrolled = np.array([_has_speech(training[model]) for model in trials.models])
-        wanted = np.zeros((len(trials.models), len(trials.tests)), bool)
-        wanted[trials.model_index, trials.test_index] = enrolled[trials.model_index] & self._tested[trials.test_index]
-        names, scores = [trials.models[n] for n in np.flatnonzero(enrolled)], np.zeros((*wanted.shape, max(voters, 1)))
-        scores[enrolled] = Comparison(scorer, None, self._tests).scores(
-            [training[n] for n in names], names, wanted[enrolled]
-        )
-        return np.where(wanted[..., None], scores, -np.inf)[trials.model_index, trials.test_index]
+        models, pairs = self._trials.models, (self._trials.model_index, self._trials.test_index)
+        enrolled = np.array([_has_speech(training[model]) for model in models])
+        wanted = np.zeros((len(models), len(self._tests)), bool)
+        wanted[pairs] = enrolled[pairs[0]] & self._spoken[pairs[1]]
+        names, scores = [models[n] for n in np.flatnonzero(enrolled)], np.zeros((*wanted.shape, max(voters, 1)))
+        if names:
+            comparison = Comparison(self._scorer(codewords, voters), None, self._tests)
+            scores[enrolled] = comparison.scores([training[name] for name in names], names, wanted[enrolled])
+        return np.where(wanted[pairs][:, None], scores[pairs], -np.inf)
+
+    def _scorer(self, codewords: int, voters: int) -> VqScorer:
+        plain = VqSystem(name="vq", kind="vq", frontend="", codewords=codewords)
+        system = replace(plain, resample="frame", replicates=voters) if voters else plain
+        return VqScorer.for_ranking(system, self._frontend, self._seed)
 
     def rate(self, scores: Floats) -> Estimate:
         rate = self._evaluator.identify(scores.mean(axis=1), scores)
@@ -148,10 +154,15 @@ def _cuts(utterances: list[Utterance], frontend: FrontEnd) -> list[tuple[Floats,
 
 
 def small_database(
-    section: Section, run: Run, enroll: FeatureDir, scorer: Scorer[Any], codewords: int, options: EvaluationOptions
+    section: Section,
+    run: Run,
+    enroll: FeatureDir,
+    frontend: FrontEnd,
+    codewords: int,
+    options: EvaluationOptions,
+    seed: int,
 ) -> None:
     """Tables 2, 5 and 6. Tests are from another session if possible, since within one there are hardly any errors."""
-    frontend, seed = scorer.frontend, scorer.seed
     cuts, session = cut_speakers(run, enroll, frontend, seed, across=True), "another enrolment of the same person"
     if len(cuts) < 2 * PER_SEX:
         cuts, session = cut_speakers(run, enroll, frontend, seed, across=False), "the same enrolment as the training"
@@ -164,7 +175,7 @@ def small_database(
     owners = {f"{model} {n}": (model, n) for model in cuts for n in range(TRAINING_CUTS, TRAINING_CUTS + TEST_CUTS)}
     trials = make_trials((model, test, model == owner) for model in cuts for test, (owner, _) in owners.items())
     tests = {test: [cuts[model][n]] for test, (model, n) in owners.items()}
-    identifier = Identifier(scorer, trials, find_people(trials, {}, {}), tests, options)
+    identifier = Identifier(trials, find_people(trials, {}, {}), tests, frontend, options, seed)
 
     def scores(start: int, end: int, voters: int = 0) -> Floats:
         training = {model: own[start:end] for model, own in cuts.items()}

@@ -64,15 +64,8 @@ def predict(options: WaveformOptions, seed: int, number: int) -> Ints:
     speech = [[(points[classes == label], np.ones((classes == label).sum(), bool))] for label in range(CLASSES)]
     names, frames = [f"waveform {number} {label}" for label in range(CLASSES)], [{"frames": x} for x in tests[:, None]]
     for system in (plain, replace(plain, resample="frame", replicates=options.voters)):
-        scorer = VqScorer(
-            system,
-            FrontEnd.as_given(points.shape[1]),
-            {"background": np.zeros((options.codewords, points.shape[1]))},
-            seed,
-        )
-        answers.append(
-            elect(Comparison(scorer, None, frames).scores(speech, names, np.ones((CLASSES, len(tests)), bool)))
-        )
+        comparison = Comparison(VqScorer.for_ranking(system, FrontEnd.as_given(points.shape[1]), seed), None, frames)
+        answers.append(elect(comparison.scores(speech, names, np.ones((CLASSES, len(tests)), bool))))
     return np.array(answers, np.int8)
 
 

@@ -10,6 +10,7 @@ from bagvox.errors import BagvoxError, require
 from bagvox.models.mixture import Gmm, split_statistics
 from bagvox.seeds import stream
 
+FRAMES_PER_SHARD = 50_000
 MIN_OCCUPANCY = 3.0  # frames; a component with fewer is given up
 SPLIT_OFFSET = 0.2  # standard deviations
 
@@ -37,12 +38,13 @@ class EmOptions:
         return slice(iteration % self.subsample, None, self.subsample) if early else slice(None)
 
 
-def train(frames: Floats, options: EmOptions, seed: int, *names: str) -> Gmm:
-    """On frames in memory. The recipe takes the same steps on shards of frames, in jobs."""
-    size = supported_size(options.num_gauss, len(frames), options.min_frames_per_gauss)
-    gmm, floor = start([frames], len(frames), size, options, stream(seed, *names))
+def train(shards: Sequence[Floats], options: EmOptions, seed: int, *names: str) -> Gmm:
+    """On shards of frames in memory. The recipe takes the same steps on files, in jobs."""
+    count = sum(map(len, shards))
+    size = supported_size(options.num_gauss, count, options.min_frames_per_gauss)
+    gmm, floor = start(shards, count, size, options, stream(seed, *names))
     for iteration in range(1, options.num_iters + 1):
-        statistics = gmm.statistics(frames[options.rows(iteration, len(frames), size)])[0][0]
+        statistics = np.sum([gmm.statistics(each[options.rows(iteration, count, size)])[0][0] for each in shards], 0)
         gmm = maximise(statistics, floor, stream(seed, *names, iteration))
     return gmm
 

@@ -50,7 +50,7 @@ class Settings:
     def names(self, kind: str) -> list[str]:
         return [name for name, own in self._kinds.items() if own == kind]
 
-    def section(self, name: str, kind: str, cls: type[Options], **given: object) -> Options:
+    def section(self, name: str, kind: str, cls: type[Options], /, **given: object) -> Options:
         return build(cls, self._options(name, kind), name, **given)
 
     def extraction(self, frontend: str) -> Extraction:
@@ -138,7 +138,7 @@ class Settings:
         kind = self._inherited(name)["kind"].text
         cls = find_kind(kind)
         assert cls
-        return build(cls, self._options(name, "system"), name, name=name, kind=kind)
+        return self.section(name, "system", cls, name=name, kind=kind)
 
     def _inherited(self, name: str, seen: tuple[str, ...] = ()) -> dict[str, Setting]:
         own = self._sections[name]

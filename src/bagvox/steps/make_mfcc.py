@@ -21,7 +21,7 @@ RECORDINGS_PER_TASK = 64
 
 
 @dataclass(frozen=True)
-class Share:
+class Output:
     """One front end's share of a task. Its index of offsets is written last."""
 
     index: Path
@@ -53,7 +53,7 @@ def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: in
                 begun.append((work, data, extraction, len(shares)))
                 targets.append((work, extraction))
         for number, share in enumerate(shares, 1):
-            parts = [Share(work.scratch / f"{number}.json", work.staging, extraction) for work, extraction in targets]
+            parts = [Output(work.scratch / f"{number}.json", work.staging, extraction) for work, extraction in targets]
             if waiting := [part for part in parts if not part.index.exists()]:
                 tasks.append(task(waiting[-1].index, _extract, waiting, share))
     if begun:
@@ -92,7 +92,7 @@ def _archives(directory: Path, index: Path) -> tuple[Path, Path]:
     return directory / f"data/raw_mfcc.{index.stem}.ark", directory / f"data/vad.{index.stem}.ark"
 
 
-def _extract(_: Path, parts: list[Share], items: Sequence[Segmented | Supplied]) -> None:
+def _extract(_: Path, parts: list[Output], items: Sequence[Segmented | Supplied]) -> None:
     indexes: list[dict[str, list[int]]] = [{} for _ in parts]
     with ExitStack() as stack:
         files = [[stack.enter_context(replacing(path)) for path in _archives(p.staging, p.index)] for p in parts]

@@ -6,12 +6,12 @@ from bagvox.errors import BagvoxError
 from bagvox.evaluation.run import Run
 from bagvox.experiments import additions, sentences
 from bagvox.files import read_json
-from bagvox.io.enrolled import Enrolled
 from bagvox.io.featuredir import FeatureDir
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.report.sections import Section
 from bagvox.steps.evaluate import RESULTS
+from bagvox.systems.vq import VqSystem
 
 
 def run(context: Context, data: Path, exp: Path) -> None:
@@ -21,13 +21,15 @@ def run(context: Context, data: Path, exp: Path) -> None:
     options = settings.section("sentences", "experiment", sentences.SentenceOptions)
     work = Work(additions.directory(exp, "sentences"), "run_sentences", [results["id"], options], [additions.SECTION])
     if context.start(work, "Tables 2, 3, 5 and 6"):
-        (system,) = settings.systems(["vq"])
-        finished, scorer = Run(data, exp, [system]), Enrolled.read(exp / system.folder, system).scorers()[0].load()
-        enroll, test = (FeatureDir(data / system.parts()[0].frontend / part) for part in ("enroll", "test"))
-        tests = {name: [test.utterances[name].read(scorer.frontend.columns)] for name in finished.trials.tests}
-        identifier = sentences.Identifier(scorer, finished.trials, finished.people, tests, settings.evaluation())
+        system = settings.section("vq", "system", VqSystem, name="vq", kind="vq")
+        seed, evaluation = results["seed"], settings.evaluation()
+        finished = Run(data, exp, [system])
+        enroll, test = (FeatureDir(data / system.frontend / part) for part in ("enroll", "test"))
+        frontend = enroll.frontend(settings.processing(system.frontend))
+        tests = {name: [test.utterances[name].read(frontend.columns)] for name in finished.trials.tests}
+        identifier = sentences.Identifier(finished.trials, finished.people, tests, frontend, evaluation, seed)
         section = Section("VQ paper: few training sentences")
-        sentences.small_database(section, finished, enroll, scorer, options.codewords, settings.evaluation())
-        sentences.single_sentences(section, finished, enroll, scorer.frontend, identifier, scorer.system.codewords)
+        sentences.small_database(section, finished, enroll, frontend, options.codewords, evaluation, seed)
+        sentences.single_sentences(section, finished, enroll, frontend, identifier, system.codewords)
         additions.publish(work, section, results["id"])
     additions.show(work)

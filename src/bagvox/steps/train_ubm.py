@@ -23,7 +23,6 @@ from bagvox.program import say, shown
 from bagvox.seeds import stream
 from bagvox.settings.training import UbmOptions
 
-FRAMES_PER_TASK = 50_000
 MIN_SHARED_WORK = 10**9  # frames times components: a few seconds for each pass
 MIN_SHARE_OF_A_SEX = 0.1  # of the speech; with less, that sex does not get half of the model
 
@@ -127,7 +126,7 @@ def _plan(features: FeatureDir, options: UbmOptions, scratch: Path) -> tuple[lis
         sizes = [lengths[each] for each in utterances]
         size = em.supported_size(wanted, sum(sizes), options.min_frames_per_gauss)
         shards = {
-            scratch / f"{name}.{n}.npy": share for n, share in enumerate(split(utterances, FRAMES_PER_TASK, sizes))
+            scratch / f"{name}.{n}.npy": share for n, share in enumerate(split(utterances, em.FRAMES_PER_SHARD, sizes))
         }
         parts.append(Submixture(name, size, sum(sizes), shards))
     if (size := sum(part.size for part in parts)) < options.num_gauss:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bagvox.arrays import Arrays, Bools, Floats, group_rows
 from bagvox.errors import require
+from bagvox.features.frontend import FrontEnd
 from bagvox.models.bootstrap import draw_counts, unit_numbers
 from bagvox.seeds import stream
 from bagvox.systems.interface import BACKGROUND, Background, Part, Scorer, Speech, System
@@ -19,6 +20,11 @@ class VqScorer(Scorer["VqSystem"]):
     """A score is the test's mean distortion on the background's codebook, minus that on the speaker's."""
 
     enrols_unfitted = True
+
+    @classmethod
+    def for_ranking(cls, system: "VqSystem", frontend: FrontEnd, seed: int) -> "VqScorer":
+        """With zeros for the background's codebook. It ranks speakers just the same."""
+        return cls(system, frontend, {"background": np.zeros((system.codewords, frontend.dimension))}, seed)
 
     def fit(self, background: Background) -> Arrays:
         from bagvox.kernels.codebooks import train_codebook
