@@ -76,7 +76,7 @@ def test_a_scorer_keeps_the_contract(recipe, rng, name):
     if scorer.enrols_unfitted:
         assert np.array_equal(scores(enrolments, names, tests, everything, unfitted), together)
     one_sound = [(ubm.means[0].astype("f") + tests[0][0][0] / 9, tests[0][0][1])]
-    assert scorer.narrowness(one_sound) > scorer.narrowness(tests[0]) > 0
+    assert scorer.oddness(one_sound) > scorer.oddness(tests[0]) > 0
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

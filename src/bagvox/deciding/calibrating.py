@@ -24,8 +24,8 @@ Reader = Callable[[str, str], tuple[Floats, Bools]]  # the cepstra and the voice
 
 
 def score_cuts(scorer: Scorer[Any], design: Design, cuts: Mapping[str, Sequence[Cut]], read: Reader) -> dict[str, Any]:
-    """One part's scores [enrolment cuts, test cuts, members], and the narrowness of each side's cuts."""
-    narrowness: dict[str, list[float]] = {side: [] for side in SIDES}
+    """One part's scores [enrolment cuts, test cuts, members], and the oddness of each side's cuts."""
+    oddness: dict[str, list[float]] = {side: [] for side in SIDES}
 
     def speech(side: str) -> Iterator[tuple[slice, list[Speech]]]:
         """A piece is processed as if it were a file of its own."""
@@ -34,7 +34,7 @@ def score_cuts(scorer: Scorer[Any], design: Design, cuts: Mapping[str, Sequence[
                 [tuple(each[a:b] for each in read(side, name)) for name, a, b in cut.pieces] for cut in cuts[side][rows]
             )
             batch = [scorer.condense(each) for each in pieces]
-            narrowness[side] += map(scorer.narrowness, batch)
+            oddness[side] += map(scorer.oddness, batch)
             yield rows, batch
 
     tests = [test for _, batch in speech("test") for test in scorer.represent(batch)]
@@ -44,7 +44,7 @@ def score_cuts(scorer: Scorer[Any], design: Design, cuts: Mapping[str, Sequence[
     scores = [
         comparison.scores(batch, names[rows], wanted[rows]).astype(np.float32) for rows, batch in speech("enroll")
     ]
-    return {"scores": np.concatenate(scores), **narrowness}
+    return {"scores": np.concatenate(scores), **oddness}
 
 
 def profile_cuts(cuts: Sequence[Cut], spectrograms: Mapping[str, Spectrogram], frame_seconds: float) -> Floats:
@@ -75,11 +75,11 @@ def learn(
     from bagvox.deciding.learning import Cuts, Learner, TooFewTrialsError
     from bagvox.evaluation.decisions import CrossValidation
 
-    narrowness = {side: np.mean([part[side] for part in parts], axis=0) for side in SIDES}
+    oddness = {side: np.mean([part[side] for part in parts], axis=0) for side in SIDES}
 
     def described(side: str) -> Cuts:
         owners = np.array([cut.owner for cut in cuts[side]], int)
-        deviations = guard.deviations(Traits(Profile(profiles[side]), narrowness[side]))
+        deviations = guard.deviations(Traits(Profile(profiles[side]), oddness[side]), system.scorer.sensitivity)
         speech = Side(np.array([cut.speech for cut in cuts[side]]), deviations)
         return Cuts(owners, design.people[side][owners], np.array([cut.seconds for cut in cuts[side]]), speech)
 
@@ -88,7 +88,7 @@ def learn(
         return UNCALIBRATED
     singles = Profile(profiles["test"][[cut.seconds == SINGLE for cut in cuts["test"]]])
     caution = Caution.among(singles.seconds) if familiar else Caution()
-    guard = Guard.learn(Traits(everything, np.concatenate([narrowness[side] for side in SIDES])), caution)
+    guard = Guard.learn(Traits(everything, np.concatenate([oddness[side] for side in SIDES])), caution)
     validation = CrossValidation(1 + max(int(people.max()) for people in design.people.values()), options, seed)
     scores = system.combined(join_parts([part["scores"] for part in parts]))
     try:

@@ -12,6 +12,7 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats
 from bagvox.features.profile import BAND, Profile
+from bagvox.systems import Sensitivity
 
 FAR = 8  # the length of a recording's deviations, in standard deviations, beyond which nothing is decided
 MAX_BRIEF_FACTOR = 3  # the most that brevity multiplies a deviation by
@@ -34,7 +35,7 @@ MEASURES = (
     Measure(1.2, 0.15, "", "some frequencies hold steady noise or nothing, as after a filter or a codec"),
     Measure(1.2, 0.16, "the spectrum's detail is flattened, as by noise or a codec", "the spectrum is full of holes"),
     Measure(3.1, 0.1, "the sound is rough, as after a codec of low quality"),
-    Measure(3.2, 0.6, "", "the speech has few kinds of sound, as in a list of digits or a repeated phrase"),
+    Measure(3.2, 0.6, "", "{oddness}"),
 )
 
 
@@ -56,18 +57,18 @@ class Traits:
     """What the guard needs of each of some recordings."""
 
     profiles: Profile  # with a row for each
-    narrowness: Floats
+    oddness: Floats
 
     def __getitem__(self, rows: Bools) -> "Traits":
-        return Traits(Profile(self.profiles.sums[rows]), self.narrowness[rows])
+        return Traits(Profile(self.profiles.sums[rows]), self.oddness[rows])
 
 
 @dataclass(frozen=True)
 class Deviations:
     """How far some recordings are from the usual: [recordings, measures], in standard deviations."""
 
-    own: Floats
-    sharable: Floats  # the same, within each measure's `widest`, and enlarged for brief speech
+    own: Floats  # reduced where the kind of system is insensitive
+    sharable: Floats  # the same, within each measure's `widest`, and enlarged for brief speech or a sensitive kind
     free: float
 
     def __getitem__(self, rows: Any) -> "Deviations":
@@ -89,11 +90,12 @@ class Deviations:
         return np.asarray(np.maximum(np.linalg.norm(rises, axis=-1) - self.free, 0))
 
 
-def describe(deviations: Floats) -> str:
+def describe(deviations: Floats, sensitivity: Sensitivity) -> str:
     """The largest of one recording's deviations, and the next if it is nearly as large, in words."""
     sizes = np.abs(np.nan_to_num(deviations))
     largest = [n for n in np.argsort(-sizes)[:2] if sizes[n] >= 0.8 * sizes.max()]
-    return ", and ".join(MEASURES[n].low if deviations[n] < 0 else MEASURES[n].high for n in largest)
+    words = ", and ".join(MEASURES[n].low if deviations[n] < 0 else MEASURES[n].high for n in largest)
+    return words.format(oddness=sensitivity.meaning)
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class Guard:
         errors = np.abs(values - np.vander(logs, 3) @ centres) * np.sqrt(np.pi / 2)
         return cls(caution, *usual, centres, np.linalg.lstsq(np.vander(logs, 2), errors)[0])
 
-    def deviations(self, traits: Traits) -> Deviations:
+    def deviations(self, traits: Traits, sensitivity: Sensitivity) -> Deviations:
         """They are NaN for a recording with an empty profile, as in a store of version 1."""
         seconds = np.clip(traits.profiles.seconds, *self.seconds)
         gaps = self._measure(traits) - np.vander(np.log(seconds), 3) @ self.centres
@@ -126,8 +128,9 @@ class Guard:
         widest = np.array([each.widest for each in MEASURES])
         widths = np.maximum(np.vander(np.log(seconds), 2) @ self.widths, widest / 8)  # a fitted line can reach zero
         brevity = np.clip(self.caution.brief / np.maximum(traits.profiles.seconds, 1e-3), 1, MAX_BRIEF_FACTOR)
-        sharable = brevity[:, None] * gaps / np.minimum(widths, widest)
-        return Deviations(gaps / widths, sharable, self.caution.free)
+        scales = np.array([sensitivity.recording] * (len(MEASURES) - 1) + [sensitivity.oddness])
+        sharable = brevity[:, None] * scales * gaps / np.minimum(widths, widest)
+        return Deviations(np.minimum(scales, 1) * gaps / widths, sharable, self.caution.free)
 
     def _measure(self, traits: Traits) -> Floats:
         """[recordings, measures], in the order of MEASURES."""
@@ -143,7 +146,7 @@ class Guard:
                 np.log(changes.std(axis=1) + 1e-6),  # some patterns change faster than usual, and others slower
                 np.median(levels, axis=1),  # all patterns vary more, or less
                 levels.mean(axis=1) - changes.mean(axis=1),  # slow variation, against that from frame to frame
-                np.log(traits.narrowness + 1e-6),
+                np.log(traits.oddness + 1e-6),
             ]
         )
 

@@ -221,8 +221,8 @@ class Model:
         assert self._guard
         unknown = Profile.empty(len(self._guard.levels))
         profiles = Profile(np.array([(each.profile or unknown).sums for each in voiceprints]))
-        by_part = [[s.narrowness(each.speech[n]) for each in voiceprints] for n, s in enumerate(self.scorers)]
-        deviations = self._guard.deviations(Traits(profiles, np.mean(by_part, axis=0)))
+        by_part = [[s.oddness(each.speech[n]) for each in voiceprints] for n, s in enumerate(self.scorers)]
+        deviations = self._guard.deviations(Traits(profiles, np.mean(by_part, axis=0)), self.system.scorer.sensitivity)
         return Side(np.array([each.seconds for each in voiceprints]), deviations)
 
     def _doubts(self, verdicts: Verdicts, trial: int, name: str, enrolled: Voiceprint, test: Voiceprint) -> list[str]:
@@ -240,10 +240,10 @@ class Model:
         return [*doubts, self._advice(REMEDY)]
 
     def _cause(self, deviations: Floats, voiceprint: Voiceprint) -> str:
-        options = self.frontends[0].mfcc
+        options, words = self.frontends[0].mfcc, describe(deviations, self.system.scorer.sensitivity)
         if options and 0 < voiceprint.bandwidth < 0.8 * options.rate / 2:
-            return f"the speech reaches only {voiceprint.bandwidth} Hz, and {describe(deviations)}"
-        return describe(deviations)
+            return f"the speech reaches only {voiceprint.bandwidth} Hz, and {words}"
+        return words
 
     def _advice(self, text: str) -> str:
         return text.format(model=shlex.quote(str(self.directory)))

@@ -14,6 +14,7 @@ from bagvox.arrays import Floats, Ints
 
 FRAMES_PER_BLOCK = 512
 FUSED_SIZE = 1024  # from this many components on, a compiled E step repays the time to load it
+KINDS_OF_SOUND = 8  # a component's neighbours are one in so many of all
 LOG_POSTERIOR_FLOOR = -60.0  # keeps clear of the slow subnormal numbers
 
 
@@ -83,6 +84,20 @@ class Gmm:
             for total, row in zip(totals, weights[:, place], strict=True):
                 total += densities.T @ (powers * (row / sums).astype(np.float32)[:, None])
         return totals, float(log_likelihood)
+
+    def narrowness(self, counts: Floats | Ints) -> float:
+        """The divergence of some speech's counts of frames from the weights. It grows as speech keeps to few sounds."""
+        shares = (counts + 1e-3) @ self._neighbours
+        shares /= shares.sum()
+        return float(shares @ np.log(shares / (self.weights @ self._neighbours)))
+
+    @cached_property
+    def _neighbours(self) -> Floats:
+        """Spreads each component's count over those nearest to it, since one voice, too, has its favourites."""
+        squares, count = np.square(self.means).sum(axis=1), self.size // KINDS_OF_SOUND
+        distances = squares[:, None] + squares - 2 * self.means @ self.means.T
+        near = distances <= np.partition(distances, count)[:, [count]]
+        return np.asarray(near / near.sum(axis=1, keepdims=True))
 
     @cached_property
     def _panels(self) -> Floats:

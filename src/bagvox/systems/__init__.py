@@ -5,9 +5,9 @@ import pkgutil
 from functools import cache
 from importlib.util import find_spec
 
-from bagvox.systems.interface import Background, Cohort, Part, Scorer, Speech, System
+from bagvox.systems.interface import Background, Cohort, Part, Scorer, Sensitivity, Speech, System
 
-__all__ = ["Background", "Cohort", "Part", "Scorer", "Speech", "System", "find_kind", "own_kinds"]
+__all__ = ["Background", "Cohort", "Part", "Scorer", "Sensitivity", "Speech", "System", "find_kind", "own_kinds"]
 
 OUTSIDE = "bagvox_kind_"  # a module on Python's path whose name starts so is a kind too
 

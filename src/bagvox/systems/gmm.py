@@ -18,7 +18,7 @@ from bagvox.errors import require
 from bagvox.models.adaptation import average, map_adapt
 from bagvox.models.enrolment import Enrolment, Replicates
 from bagvox.models.mixture import Gmm
-from bagvox.systems.interface import Part, Scorer, Speech, System
+from bagvox.systems.interface import Part, Scorer, Sensitivity, Speech, System
 
 RESTARTED = "_restarted"
 FULL_VECTORS = 16  # a batch has a multiple of this many mixtures, so that no lane of the kernel idles
@@ -28,6 +28,7 @@ class GmmScorer(Scorer["GmmSystem"]):
     """A score is the test's mean log-likelihood ratio a frame against the UBM, on each frame's best components."""
 
     enrols_unfitted = True
+    sensitivity = Sensitivity(2, 2)  # adapted weights and variances reward shared words and channels most
 
     def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> list[Arrays]:
         return [self._draw(list(own), name) for own, name in zip(speech, names, strict=True)]
@@ -54,6 +55,12 @@ class GmmScorer(Scorer["GmmSystem"]):
             ratios = mean_log_likelihoods(pack(mixtures), frames, components) - np.reshape(ubm, (-1, 1))
             scores[rows, places[:, None], members] = ratios[:, : len(group)]
         return scores
+
+    def oddness(self, speech: Speech) -> float:
+        from bagvox.kernels.top_scoring import select_components
+
+        best = select_components(self.ubm, self.frames(speech), 1)[0]
+        return self.ubm.narrowness(np.bincount(best.ravel(), minlength=self.ubm.size))
 
     def _draw(self, speech: Speech, name: str) -> Arrays:
         enrolments: dict[bool, Enrolment] = {}

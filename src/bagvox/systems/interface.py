@@ -53,6 +53,15 @@ class Cohort:
     people: Ints | None = None  # who each is, if the two lists are one. The nearest person is then left out
 
 
+@dataclass(frozen=True)
+class Sensitivity:
+    """How far strangers' scores rise with what their recordings share, as multiples of that for supervectors."""
+
+    recording: float = 1  # noise, rooms and codecs
+    oddness: float = 1  # as `Scorer.oddness` measures it
+    meaning: str = "the speech has few kinds of sound, as in a list of digits or a repeated phrase"  # of oddness
+
+
 @dataclass(frozen=True, kw_only=True)
 class System(ABC):
     """Each field is an option in the conf files. A kind must give `scorer` and `parts`; the rest have defaults."""
@@ -144,6 +153,7 @@ class Scorer(ABC, Generic[Options]):
     symmetric: ClassVar[bool] = False  # a score is the same if the enrolment and the test change places
     enrols_unfitted: ClassVar[bool] = False  # `enrol` uses nothing of `fit`, so the two may run side by side
     own_cohort: ClassVar[bool] = False  # `cohort` is defined. Otherwise background speakers are enrolled as one
+    sensitivity: ClassVar[Sensitivity] = Sensitivity()
 
     system: Options
     frontend: FrontEnd
@@ -176,8 +186,8 @@ class Scorer(ABC, Generic[Options]):
         """The least that must be kept of some speech, so that more can be added to it later."""
         return speech
 
-    def narrowness(self, speech: Speech) -> float:
-        """A positive number that grows as speech keeps to fewer kinds of sound. Decisions allow for it."""
+    def oddness(self, speech: Speech) -> float:
+        """A positive number that is high for speech in which strangers seem alike. Decisions allow for it."""
         frames = self.frames(speech)
         return float(np.exp(-np.log(frames.std(axis=0) + 1e-3).mean())) if len(frames) else 0
 

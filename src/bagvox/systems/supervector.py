@@ -23,7 +23,6 @@ CHUNK_FRAMES = 300  # of speech: about as much as a short test holds
 MIN_CHUNKS, MAX_CHUNKS = 8, 5000
 MIN_COHORT, MAX_COHORT = 50, 800
 ROWS_AT_ONCE = 512
-KINDS_OF_SOUND = 8
 SPREAD_DIRECTIONS = 3000  # the regularisation is the covariance's trace, spread over at most this many
 # Differences between speakers count at half their size, and less where people are fewer than this. Otherwise each of
 # a few people would have a direction of their own, and whitening would wipe out their voices.
@@ -72,19 +71,8 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
     def condense(self, speech: Speech) -> Speech:
         return [(self._statistics(speech),)]
 
-    def narrowness(self, speech: Speech) -> float:
-        """The divergence of the speech's counts from the UBM's weights."""
-        shares = (self._statistics(speech)[:, -1] + 1e-3) @ self._neighbours
-        shares /= shares.sum()
-        return float(shares @ np.log(shares / (self.ubm.weights @ self._neighbours)))
-
-    @cached_property
-    def _neighbours(self) -> Floats:
-        """Spreads each component's count over those nearest to it, since one voice, too, has its favourites."""
-        squares = np.square(self.ubm.means).sum(axis=1)
-        distances = squares[:, None] + squares - 2 * self.ubm.means @ self.ubm.means.T
-        near = distances <= np.sort(distances)[:, [self.ubm.size // KINDS_OF_SOUND]]
-        return np.asarray(near / near.sum(axis=1, keepdims=True))
+    def oddness(self, speech: Speech) -> float:
+        return self.ubm.narrowness(self._statistics(speech)[:, -1])
 
     def _statistics(self, speech: Speech) -> Floats:
         """[components, D + 1]: whitened offsets from the means, and counts. They add over utterances."""
