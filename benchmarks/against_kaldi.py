@@ -8,16 +8,16 @@ from bench import Bench, Row, agree, fastest, timed
 
 from bagvox.errors import BagvoxError
 from bagvox.files import replacing
-from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.dubm import read_dubm, write_dubm
 from bagvox.io.enrolled import Enrolled
 from bagvox.io.featuredir import FeatureDir
 from bagvox.io.members import MEMBERS
-from bagvox.io.tables import Table
 from bagvox.io.trials import make_trials
 from bagvox.io.ubm import MODEL
+from bagvox.kaldi.archive import read_matrix, read_vector
+from bagvox.kaldi.tables import Table
 from bagvox.kernels.top_scoring import select_components
 from bagvox.models.adaptation import map_adapt
 from bagvox.models.mixture import split_statistics

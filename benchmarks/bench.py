@@ -13,12 +13,12 @@ from typing import TypeVar
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
 from bagvox.files import write_lines
-from bagvox.io import archive
 from bagvox.io.featuredir import FeatureDir
 from bagvox.jobs.context import Context
 from bagvox.jobs.dispatch import Jobs
 from bagvox.jobs.tasks import Task
 from bagvox.jobs.work import Work
+from bagvox.kaldi import archive
 from bagvox.program import say
 from bagvox.report.sections import Cell, ReportTable
 from bagvox.settings.options import suggestion

@@ -12,12 +12,12 @@ from bench import Bench, chosen, measure_all
 
 from bagvox.arrays import Floats
 from bagvox.files import replacing, write_lines
-from bagvox.io import archive
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, read_data_dir
-from bagvox.io.tables import Table
 from bagvox.io.trials import make_trials
 from bagvox.jobs.context import Context
+from bagvox.kaldi import archive
+from bagvox.kaldi.tables import Table
 from bagvox.seeds import stream
 
 PAPER_SYSTEMS = "vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging"

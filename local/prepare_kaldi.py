@@ -7,8 +7,8 @@ from bagvox.corpus import Corpus, Request, all_pairs, split_corpus
 from bagvox.corpus.existing import existing_data_dir
 from bagvox.errors import BagvoxError
 from bagvox.io.datadir import DataDir
-from bagvox.io.tables import Table
 from bagvox.io.trials import Trials, read_trials
+from bagvox.kaldi.tables import Table
 
 FEATURES_NOTE = (
     "The corpus gives features in place of audio. Every system uses them, not its own front end, and takes "

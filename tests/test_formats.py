@@ -10,11 +10,11 @@ from sphfile import SPHFile
 from support import babble, call, naive_log_densities, random_gmm, read_matrices, read_vectors
 
 from bagvox.errors import BagvoxError
-from bagvox.io import archive
 from bagvox.io.audio import read_audio
 from bagvox.io.dubm import read_dubm, write_dubm
 from bagvox.io.sources import Source, parse_source
 from bagvox.io.stored import read_description, write_description
+from bagvox.kaldi import archive
 
 
 @pytest.mark.parametrize("endian", ["LITTLE", "BIG"])

@@ -71,7 +71,7 @@ def test_a_scorer_keeps_the_contract(recipe, rng, name):
     np.testing.assert_allclose(scores(enrolments, names, tests, some)[some], together[some], rtol=1e-10)
     added = [scorer.condense([*scorer.condense(own[:1]), *scorer.condense(own[1:])]) for own in enrolments]
     np.testing.assert_allclose(scores(added, names, [*map(scorer.condense, tests)], everything), together, rtol=1e-10)
-    if scorer.symmetric:
+    if system.symmetric:
         np.testing.assert_allclose(scores(tests, names, enrolments, everything), together.swapaxes(0, 1), rtol=1e-10)
     if scorer.enrols_unfitted:
         assert np.array_equal(scores(enrolments, names, tests, everything, unfitted), together)

@@ -12,6 +12,7 @@ option_files+=("$recipe/utils/step.sh")
 nj=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)  # number of parallel jobs
 cmd=$bagvox_cmd  # job runner, with its options; set in cmd.sh
 config=  # file of settings that override those in conf/
+pretrained=  # adds the system neural: campplus, or an ONNX file of 3D-Speaker or WeSpeaker
 force=false  # redo work that is up to date
 
 # Left alone, glibc hands each large array back to the system, and faults the next one in afresh.
@@ -28,7 +29,7 @@ launcher=(-P -m bagvox.steps) module=$(basename -- "$script" .sh)
 exec_step() {
   find_python
   exec "$BAGVOX_PYTHON" "${launcher[@]}" "$module" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \
-    "typed=$typed" "nj=$nj" "cmd=$cmd" "config=$config" "force=$force" "$@"
+    "typed=$typed" "nj=$nj" "cmd=$cmd" "config=$config" "pretrained=$pretrained" "force=$force" "$@"
 }
 
 # The same, passing on all of the script's options.

@@ -40,3 +40,8 @@ def group_rows(index: Ints) -> dict[int, Ints]:
     order = np.argsort(index, kind="stable")
     values, starts = np.unique(index[order], return_index=True)
     return dict(zip(values.tolist(), np.split(order, starts[1:]), strict=False))
+
+
+def unit_rows(vectors: Floats) -> Floats:
+    """Each row at unit length. Zeros stay as they are."""
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bagvox.errors import BagvoxError, Problems
-from bagvox.io.tables import read_table
+from bagvox.kaldi.tables import read_table
 from bagvox.settings.options import Options, dashed
 
 if TYPE_CHECKING:

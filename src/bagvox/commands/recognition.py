@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 ANSWERS = {True: ("accept", 0), False: ("reject", 1), None: ("no decision", 3)}
 STATUSES = "Exit status: 0 accept, 1 reject or unknown, 2 error, 3 no decision."
+MODEL = "a folder such as <exp>/model (default: the ready pretrained model)"
 RANKS_SHOWN = 5
 
 
@@ -22,8 +24,8 @@ def register(add_parser: AddParser) -> None:
     parsers = {run: add_command(add_parser, run) for run in (compare, enroll, verify, identify, speakers, remove)}
     for run, parser in parsers.items():
         reads_audio = run not in (speakers, remove)
-        meaning = "the folder <exp>/model" if reads_audio else argparse.SUPPRESS
-        parser.add_argument("--model", type=Path, required=reads_audio, metavar="DIR", help=meaning)
+        meaning = MODEL if reads_audio else argparse.SUPPRESS
+        parser.add_argument("--model", type=Path, metavar="DIR", help=meaning)
         if run is not compare:
             parser.add_argument("--speakers", type=Path, required=True, metavar="STORE", help="the store, a folder")
         if run in (enroll, verify, remove):
@@ -42,11 +44,25 @@ def register(add_parser: AddParser) -> None:
         parser.add_argument("--json", action="store_true", help="print JSON in place of text")
 
     parser = add_command(add_parser, adapt)
-    parser.add_argument("--model", type=Path, required=True, metavar="DIR", help="the model to start from")
+    parser.add_argument("--model", type=Path, metavar="DIR", help=f"the model to start from: {MODEL}")
     parser.add_argument("voices", type=Path, help="a folder of audio for each speaker; subfolders are sessions")
     parser.add_argument("out", type=Path, help="a new folder, for the model")
     parser.add_argument("--false-accept", type=percent, metavar="PERCENT", help="the new model's default risk")
     parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+
+    parser = add_command(add_parser, embed)
+    parser.add_argument("--model", type=Path, metavar="DIR", help=MODEL)
+    parser.add_argument("--nj", type=int, default=os.cpu_count(), metavar="N", help="threads (default: %(default)s)")
+    parser.add_argument("data_dir", type=Path, help="with wav.scp and utt2spk")
+    parser.add_argument("out", type=Path, help="gets xvector.scp, spk_xvector.scp and num_utts.ark")
+
+
+def embed(arguments: argparse.Namespace) -> None:
+    """Write a vector for each utterance and each speaker of a Kaldi data directory, as ark and scp files."""
+    from bagvox.deciding.embedding import embed_directory
+    from bagvox.deciding.model import Model
+
+    print(embed_directory(Model(arguments.model), arguments.data_dir, arguments.out, arguments.nj))
 
 
 def compare(arguments: argparse.Namespace) -> int:
@@ -143,11 +159,14 @@ def _show(decision: "Decision", arguments: argparse.Namespace) -> int:
 
 
 def _details(decision: "Decision") -> str:
-    rows = {"score": f"{decision.score:.2f}; the ensemble's spread is {decision.spread:.2f}"}
+    rows = {"score": f"{decision.score:.2f}"}
+    if decision.spread:
+        rows["score"] += f"; the ensemble's spread is {decision.spread:.2f}"
     if decision.llr is not None and decision.llr_range:
         side, (low, high) = "the same speaker" if decision.llr > 0 else "different speakers", decision.llr_range
         odds = f"{math.exp(abs(decision.llr)):.1f} to 1 for {side}"
-        rows["likelihood ratio"] = f"{odds} (llr {decision.llr:+.2f}; members {low:+.2f} to {high:+.2f})"
+        members = f"; members {low:+.2f} to {high:+.2f}" if decision.spread else ""
+        rows["likelihood ratio"] = f"{odds} (llr {decision.llr:+.2f}{members})"
         rows["threshold"] = f"{decision.threshold:.2f}, for at most {decision.false_accept:.3g}% false accepts"
     rows["speech"] = "{:.1f} s against {:.1f} s".format(*decision.seconds)
     return "\n".join(

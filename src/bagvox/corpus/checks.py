@@ -10,37 +10,41 @@ from bagvox.corpus.protocol import Corpus
 from bagvox.errors import Problems
 from bagvox.evaluation.people import CONTRADICTION
 from bagvox.io.datadir import DataDir, Segment
+from bagvox.kaldi.tables import Table
 
 
 def check(corpus: Corpus, findings: Findings, problems: Problems) -> None:
     for name, data in corpus.sets().items():
         if not data.utt2spk and not problems:
             problems.add(name, None, "this part of the corpus has no recordings")
-        _check_readable(data, findings.by_set[name], problems)
-    _check_widths(corpus, findings, problems)
+        if data.wav or data.feats:
+            _check_readable(data, data.wav or data.feats, findings.by_set[name], problems)
+        _check_readable(data, data.vectors, findings.of_vectors[name], problems)
+    _check_widths([(data.feats, findings.by_set[name]) for name, data in corpus.sets().items() if data.feats], problems)
+    _check_widths([(data.vectors, findings.of_vectors[name]) for name, data in corpus.sets().items()], problems)
     _check_trials(corpus, problems)
     _check_background_speakers(corpus, problems)
     _check_shared_audio(corpus, findings, problems)
 
 
-def _check_readable(data: DataDir, found: dict[str, Finding], problems: Problems) -> None:
+def _check_readable(data: DataDir, table: Table, found: dict[str, Finding], problems: Problems) -> None:
     faults = {}
     for utterance, finding in found.items():
         if finding.in_segments:
             data.segments.complain(problems, utterance, f"{finding.error}; correct the times")
         elif finding.error:
-            faults[data.segment(utterance).recording if data.wav else utterance] = finding.error
+            faults[data.segment(utterance).recording if table is data.wav else utterance] = finding.error
     for key, error in faults.items():
-        (data.wav or data.feats).complain(problems, key, f"{error}; repair it, or leave {key} out")
+        table.complain(problems, key, f"{error}; repair it, or leave {key} out")
 
 
-def _check_widths(corpus: Corpus, findings: Findings, problems: Problems) -> None:
-    widths = Counter(finding.columns for finding in findings.all() if finding.columns)
-    for name, data in corpus.sets().items():
-        for utterance, finding in findings.by_set[name].items():
+def _check_widths(sets: list[tuple[Table, dict[str, Finding]]], problems: Problems) -> None:
+    widths = Counter(finding.columns for _, found in sets for finding in found.values() if finding.columns)
+    for table, found in sets:
+        for utterance, finding in found.items():
             if finding.columns and finding.columns != (usual := widths.most_common(1)[0][0]):
                 message = f"{utterance} has {finding.columns} columns and most have {usual}; extract all alike"
-                data.feats.complain(problems, utterance, message)
+                table.complain(problems, utterance, message)
 
 
 def _check_trials(corpus: Corpus, problems: Problems) -> None:

@@ -1,20 +1,22 @@
 """Reading all of a corpus once, before the long work, to learn what it holds and what cannot be read."""
 
 import hashlib
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from bagvox.arrays import Floats
 from bagvox.corpus.protocol import Corpus
 from bagvox.errors import BagvoxError
 from bagvox.features.bandwidth import TELEPHONE_RATE, bandwidth
 from bagvox.files import read_json, write_json
-from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import read_audio
 from bagvox.io.utterances import Segmented, Supplied, cut, recordings_of, supplied_in
 from bagvox.jobs.dispatch import Jobs
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
+from bagvox.kaldi.archive import read_matrix, read_vector
 
 RECORDINGS_PER_TASK = 64
 
@@ -44,29 +46,38 @@ class Finding:
 
 @dataclass
 class Findings:
-    by_set: dict[str, dict[str, Finding]] = field(default_factory=dict)
+    by_set: dict[str, dict[str, Finding]]  # of the audio, or else the features, or else the vectors
+    of_vectors: dict[str, dict[str, Finding]]
 
     def all(self) -> list[Finding]:
         return [finding for found in self.by_set.values() for finding in found.values()]
 
 
 def inspect(corpus: Corpus, jobs: Jobs, work: Work) -> Findings:
-    tasks: dict[str, list[Task]] = {}
+    def tasks(name: str, function: Callable[[Path, list[Any]], None], items: Sequence[Any]) -> list[Task]:
+        shares = enumerate(split(items, RECORDINGS_PER_TASK))
+        return [task(work.scratch / f"{name}.{number}.json", function, share) for number, share in shares]
+
+    speech, vectors = {}, {}
     for name, data in corpus.sets().items():
+        entries = [(each, data.vectors[each]) for each in sorted(data.utt2spk) if data.vectors]
+        vectors[name] = tasks(f"{name}.vectors", _inspect_vectors, entries)
         if data.wav:
-            shares = enumerate(split(recordings_of(data), RECORDINGS_PER_TASK))
-            tasks[name] = [task(work.scratch / f"{name}.{n}.json", _inspect_audio, share) for n, share in shares]
+            speech[name] = tasks(name, _inspect_audio, recordings_of(data))
         else:
-            parts = enumerate(split(supplied_in(data), RECORDINGS_PER_TASK))
-            tasks[name] = [task(work.scratch / f"{name}.{n}.json", _inspect_features, part) for n, part in parts]
-    jobs.run(work, "inspect", [each for group in tasks.values() for each in group])
-    findings = Findings({name: {} for name in tasks})
-    for name, group in tasks.items():
-        for done in group:
-            found = {key: Finding(**fields) for key, fields in read_json(done.output).items()}
-            findings.by_set[name] |= found
-            if any(finding.error for finding in found.values()):
-                done.output.unlink()  # the remedy may lie where no fingerprint looks, such as on PATH
+            speech[name] = tasks(name, _inspect_features, supplied_in(data) if data.feats else [])
+    jobs.run(work, "inspect", [each for group in (*speech.values(), *vectors.values()) for each in group])
+    of_vectors = {name: _gather(group) for name, group in vectors.items()}
+    return Findings({name: _gather(group) or of_vectors[name] for name, group in speech.items()}, of_vectors)
+
+
+def _gather(tasks: list[Task]) -> dict[str, Finding]:
+    findings: dict[str, Finding] = {}
+    for done in tasks:
+        found = {key: Finding(**fields) for key, fields in read_json(done.output).items()}
+        findings |= found
+        if any(finding.error for finding in found.values()):
+            done.output.unlink()  # the remedy may lie where no fingerprint looks, such as on PATH
     return findings
 
 
@@ -114,3 +125,18 @@ def _inspect_features(output: Path, entries: list[Supplied]) -> None:
         except BagvoxError as error:
             found[name] = Finding(error=str(error))
     write_json(output, {name: asdict(finding) for name, finding in found.items()})
+
+
+def _inspect_vectors(output: Path, entries: list[tuple[str, str]]) -> None:
+    found: dict[str, dict[str, object]] = {}
+    for name, entry in entries:
+        try:
+            vector = read_vector(entry)
+            found[name] = {
+                "columns": len(vector),
+                "content": _content(vector),
+                "error": "" if len(vector) else "it is empty",
+            }
+        except BagvoxError as error:
+            found[name] = {"error": str(error)}
+    write_json(output, found)

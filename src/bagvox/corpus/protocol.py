@@ -9,8 +9,8 @@ from pathlib import Path
 from bagvox.errors import BagvoxError
 from bagvox.io.datadir import DataDir
 from bagvox.io.sources import Source
-from bagvox.io.tables import Table
 from bagvox.io.trials import Trials, make_trials
+from bagvox.kaldi.tables import Table
 
 SETS = ("background", "enroll", "test")
 

@@ -8,7 +8,7 @@ from bagvox.corpus.protocol import Corpus, all_pairs
 from bagvox.corpus.request import Request
 from bagvox.errors import BagvoxError, require
 from bagvox.io.datadir import DataDir
-from bagvox.io.tables import Table
+from bagvox.kaldi.tables import Table
 from bagvox.seeds import spread, stream
 
 LEAST = "at least two speakers with two recordings each, and a third speaker or --background-dir for the background"

@@ -3,17 +3,18 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bagvox.arrays import Ints
+from bagvox.arrays import Bools, Floats, Ints
 from bagvox.corpus.folders import folder_recordings
 from bagvox.corpus.protocol import Recording
 from bagvox.deciding import calibrating
-from bagvox.deciding.cuts import SIDES, Design
+from bagvox.deciding.cuts import SIDES, Design, Piece, part_of, pieces_of
 from bagvox.deciding.model import KIND, Heard, Model, PathLike
 from bagvox.deciding.shelf import copy_members
 from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, people_needed
@@ -63,7 +64,7 @@ def adapt(model: Model, voices: PathLike, out: PathLike, false_accept: float | N
         )
         raise BagvoxError("\n  ".join([needs, *notes]))
     kept = {name: value for name, value in model.description.items() if name not in ("kind", "format_version")}
-    copy_members(model.directory, target, model.description)
+    copy_members(model.directory, target, model.description, model.network_file)
     write_description(target, KIND, **kept | fields | {"false_accept": rate, "adapted": {"people": len(people)}})
     notes += abilities(fields["supported"], rate)
     return Adaptation(Model(target), len(people), people_needed(rate), fields["supported"], fields["held_out"], notes)
@@ -85,7 +86,15 @@ def _calibrate(model: Model, people: list[Halves], rate: float) -> dict[str, Any
         return calibrating.UNCALIBRATED
 
     def reader(part: int) -> calibrating.Reader:
-        return lambda _, name: heard[name].features[part]
+        def frames(piece: Piece) -> tuple[Floats, Bools]:
+            return part_of(heard[piece[0]].features[part], piece)
+
+        if not model.frontends[part].network:
+            return lambda _, piece: frames(piece)
+        scorer, pieces = model.scorers[part], pieces_of(cut for side in SIDES for cut in cuts[side])
+        with ThreadPoolExecutor(os.cpu_count()) as pool:  # a network is slow, so it hears each piece once
+            embedded = dict(zip(pieces, pool.map(lambda each: scorer.condense([frames(each)])[0], pieces), strict=True))
+        return lambda _, piece: embedded[piece]
 
     parts = [calibrating.score_cuts(scorer, design, cuts, reader(n)) for n, scorer in enumerate(model.scorers)]
     spectrograms = {name: each.spectrogram for name, each in heard.items()}

@@ -6,9 +6,10 @@ from operator import add
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bagvox.arrays import Bools, Floats, batches
-from bagvox.deciding.cuts import SIDES, SINGLE, Cut, Design
+from bagvox.arrays import Floats, batches
+from bagvox.deciding.cuts import SIDES, SINGLE, Cut, Design, Piece
 from bagvox.deciding.guard import SHORTEST, Caution, Guard, Traits
 from bagvox.deciding.rule import Side
 from bagvox.deciding.support import default_aim
@@ -20,7 +21,7 @@ from bagvox.systems import Scorer, Speech, System
 
 UNCALIBRATED: dict[str, Any] = {"table": None, "guard": None, "held_out": {}, "supported": None}
 
-Reader = Callable[[str, str], tuple[Floats, Bools]]  # the cepstra and the voice activity of a side's utterance
+Reader = Callable[[str, Piece], tuple[NDArray[Any], ...]]  # a piece of a side's utterance, as a scorer takes it
 
 
 def score_cuts(scorer: Scorer[Any], design: Design, cuts: Mapping[str, Sequence[Cut]], read: Reader) -> dict[str, Any]:
@@ -30,10 +31,7 @@ def score_cuts(scorer: Scorer[Any], design: Design, cuts: Mapping[str, Sequence[
     def speech(side: str) -> Iterator[tuple[slice, list[Speech]]]:
         """A piece is processed as if it were a file of its own."""
         for rows in batches(len(cuts[side]), scorer.system.batch):
-            pieces = (
-                [tuple(each[a:b] for each in read(side, name)) for name, a, b in cut.pieces] for cut in cuts[side][rows]
-            )
-            batch = [scorer.condense(each) for each in pieces]
+            batch = [scorer.condense([read(side, piece) for piece in cut.pieces]) for cut in cuts[side][rows]]
             oddness[side] += map(scorer.oddness, batch)
             yield rows, batch
 
@@ -92,7 +90,7 @@ def learn(
     validation = CrossValidation(1 + max(int(people.max()) for people in design.people.values()), options, seed)
     scores = system.combined(join_parts([part["scores"] for part in parts]))
     try:
-        learner = Learner(design, described("enroll"), described("test"), scores, system.scorer.symmetric, validation)
+        learner = Learner(design, described("enroll"), described("test"), scores, system.symmetric, validation)
         table = learner.table()
         stored = {"table": table.to_dict(), "guard": guard.to_dict(), "supported": table.always_supported}
         return stored | {"held_out": learner.held_out(default_aim(table.always_supported, rate), design.title)}

@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bagvox.arrays import Bools, Ints, group_rows
+from bagvox.arrays import Bools, Floats, Ints, group_rows
 from bagvox.evaluation.people import People
 from bagvox.io.trials import Trials
 from bagvox.seeds import spread
@@ -72,6 +72,16 @@ class Design:
             measured = (replace(cut, speech=count * frame_seconds) for cut, count in zip(own, counts, strict=True))
             cuts[side] = sorted((cut for cut in measured if cut.speech >= LEAST_SPEECH), key=lambda cut: cut.owner)
         return cuts
+
+
+def pieces_of(cuts: Iterable[Cut]) -> list[Piece]:
+    return sorted({piece for cut in cuts for piece in cut.pieces})
+
+
+def part_of(features: tuple[Floats, Bools], piece: Piece) -> tuple[Floats, Bools]:
+    """Of the cepstra and the voice activity of the piece's utterance."""
+    _, start, end = piece
+    return features[0][start:end], features[1][start:end]
 
 
 def _plan_cuts(

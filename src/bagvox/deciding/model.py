@@ -14,13 +14,15 @@ import numpy as np
 from bagvox.arrays import Bools, Floats
 from bagvox.deciding.durations import DurationTable
 from bagvox.deciding.guard import Guard, Traits, describe
+from bagvox.deciding.ready import READY, bind_network
 from bagvox.deciding.rule import Side, Verdicts
-from bagvox.deciding.shelf import is_whole, stored_scorers
+from bagvox.deciding.shelf import NETWORK, is_whole, stored_scorers
 from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, default_aim, people_needed, rounded_up
 from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS, Voiceprint, enough
 from bagvox.errors import BagvoxError
 from bagvox.features.bandwidth import bandwidth
-from bagvox.features.frontend import Extraction, Sound
+from bagvox.features.frontend import Sound
+from bagvox.features.pretrained import VARIABLE
 from bagvox.features.profile import Profile, Spectrogram
 from bagvox.features.speech import STEP
 from bagvox.io.audio import AnyAudio, audio_name, take_audio
@@ -34,18 +36,21 @@ from bagvox.systems import Cohort, Scorer
 PathLike = str | os.PathLike[str]
 
 KIND = "recogniser"
-LEAST_BANDWIDTH = 0.6  # of the model's own; audio with less is refused
 SYNTHETIC = "This model was trained on SYNTHETIC voices. Its answers say nothing about real speech."
 UNCALIBRATED = "This model has no calibration, for lack of labelled trials: it gives a score and no decision."
 UNGUARDED = (
     "This model is from bagvox 0.1, which could not tell when a shared room, noise or microphone makes strangers seem "
     "alike, so it gives a score and no decision. For decisions, run the recipe again and enrol in a new store, or keep "
-    "your store and calibrate the model on folders of speakers: bagvox adapt --model {model} VOICES OUT."
+    "your store and calibrate the model on folders of speakers: bagvox adapt {model}VOICES OUT."
+)
+OTHER_NETWORK = (
+    "{variable} names another network than the one that the ready model was calibrated with, so it gives a score and "
+    "no decision. To calibrate it on folders of speakers: bagvox adapt VOICES OUT."
 )
 UNLIKE = "{what} is unlike the recordings that this model was calibrated on: {cause}."
 REMEDY = (
     "Record as the calibration's speakers did, or calibrate on folders of speakers who were recorded like this: "
-    "bagvox adapt --model {model} VOICES OUT."
+    "bagvox adapt {model}VOICES OUT."
 )
 REPEATED = "This very recording is also {where}, so the answer says nothing about a new one."
 
@@ -74,20 +79,23 @@ class Heard:
 
 
 class Model:
-    """The folder that the recipe leaves as `<exp>/model`, or that `bagvox adapt` makes."""
+    """The folder that the recipe leaves as `<exp>/model`, or that `bagvox adapt` makes. By default, the ready one."""
 
-    def __init__(self, directory: PathLike) -> None:
-        self.directory = Path(directory)
-        self.description = description = read_description(self.directory, KIND)
+    def __init__(self, directory: PathLike | None = None) -> None:
+        self.directory = READY if directory is None else Path(directory)
+        description, self.network_file = read_description(self.directory, KIND), self.directory / NETWORK
+        if self.directory == READY:
+            description, self.network_file = bind_network(description)
+        self.description = description
         try:
             self.id: str = description["space_id"]  # models with the same id make the same voiceprints
             self.synthetic: bool = description["synthetic"]
             self.false_accept: float = description["false_accept"]  # the default risk, in percent
-            self._stored = stored_scorers(self.directory, description)
+            self._stored = stored_scorers(self.directory, description, self.network_file)
             self.system, self.frontends = self._stored[0].system, [each.frontend for each in self._stored]
             self._guard = Guard.from_dict(description["guard"]) if description.get("guard") else None
             self._table = DurationTable.from_dict(description["table"]) if self._guard else None
-            whole = is_whole(self.directory, description)
+            whole = is_whole(self.directory, description) and (self.directory == READY or self._has_its_network())
         except (KeyError, TypeError, ValueError) as error:
             raise BagvoxError(f"{self.directory}: its model.json is damaged ({error!r}); export it again") from None
         if not whole:
@@ -95,6 +103,10 @@ class Model:
                 f"{self.directory}: its member files are missing, damaged or from another model than its model.json; "
                 "copy the whole folder again, or export it again"
             )
+
+    def _has_its_network(self) -> bool:
+        network, options = self.frontends[0].network, self.frontends[0].extraction.mfcc
+        return not network or (self.network_file.exists() and network.matches(self.description["probe"], options))
 
     @cached_property
     def scorers(self) -> list[Scorer[Any]]:
@@ -116,13 +128,13 @@ class Model:
 
     def hear(self, sound: Sound, name: object) -> Heard:
         """Speech with too little bandwidth is refused."""
-        extractions = [Extraction(each.mfcc, each.vad) for each in self.frontends if each.mfcc and each.vad]
+        extractions = [each.extraction for each in self.frontends]
         features = [extract(sound) for extract in extractions]
         if sound.speech.sum() * STEP < MIN_SPEECH_SECONDS / 4:  # then a front end that goes by energy is wrong
             features = [(cepstra, np.zeros_like(voiced)) for cepstra, voiced in features]
         voiced, needed = features[0][1], max(each.mfcc.rate for each in extractions) // 2
         hertz = bandwidth(sound.at(sound.rate), sound.rate)
-        if voiced.any() and hertz < LEAST_BANDWIDTH * needed:
+        if voiced.any() and hertz < self.system.scorer.sensitivity.least_bandwidth * needed:
             raise BagvoxError(
                 f"{name} has speech up to {hertz} Hz, and this model needs {needed} Hz; "
                 "use a model that was trained on audio like it"
@@ -246,14 +258,14 @@ class Model:
         return words
 
     def _advice(self, text: str) -> str:
-        return text.format(model=shlex.quote(str(self.directory)))
+        return text.format(model="" if self.directory == READY else f"--model {shlex.quote(str(self.directory))} ")
 
     def _standing_notes(self) -> list[str]:
         notes = [SYNTHETIC] if self.synthetic else []
         if self.description["format_version"] == 1:
             notes.append(self._advice(UNGUARDED))
         elif not self._table:
-            notes.append(UNCALIBRATED)
+            notes.append(OTHER_NETWORK.format(variable=VARIABLE) if self.directory == READY else UNCALIBRATED)
         return notes
 
 

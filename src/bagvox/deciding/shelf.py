@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from bagvox.systems import System, find_kind
 from bagvox.systems.interface import PRESENTATION
 
 EARLIER_MODELS = "earlier_models"  # beside a run's model
+NETWORK = "network.onnx"  # a model's own copy
 
 
 def member_file(directory: Path, part: int) -> Path:
@@ -23,13 +25,21 @@ def member_file(directory: Path, part: int) -> Path:
 def describe_scoring(system: System, seed: int) -> dict[str, Any]:
     """The "scoring" of model.json."""
     options = {name: value for name, value in vars(system).items() if name not in PRESENTATION and name[0] != "_"}
+    # Files serve only in fitting, and their places mean nothing where the model goes.
+    options |= {name: None for name, value in options.items() if isinstance(value, Path)}
     return {name: list(value) if isinstance(value, tuple) else value for name, value in options.items()} | {
         "seed": seed
     }
 
 
-def stored_scorers(directory: Path, description: dict[str, Any]) -> list[StoredScorer]:
-    frontends = [FrontEnd.from_dict(each) for each in description["frontends"]]
+def with_network(frontend: FrontEnd, file: Path | str) -> FrontEnd:
+    return replace(frontend, network=frontend.network and replace(frontend.network, file=str(file)))
+
+
+def stored_scorers(directory: Path, description: dict[str, Any], network: Path | None = None) -> list[StoredScorer]:
+    frontends = [
+        with_network(FrontEnd.from_dict(each), network or directory / NETWORK) for each in description["frontends"]
+    ]
     options: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value for name, value in description["scoring"].items()
     }
@@ -39,11 +49,15 @@ def stored_scorers(directory: Path, description: dict[str, Any]) -> list[StoredS
         raise BagvoxError(f"{directory} is a model of the kind {options['kind']!r}, which is not installed here")
     seed = options.pop("seed")
     system = kind(name=description["system"], **options)
-    return [StoredScorer(system, each, member_file(directory, n), seed) for n, each in enumerate(frontends)]
+    states = [member_file(directory, n) if description.get("fitted", True) else None for n in range(len(frontends))]
+    return [StoredScorer(system, each, state, seed) for each, state in zip(frontends, states, strict=True)]
 
 
 def model_id(directory: Path, description: dict[str, Any]) -> str:
-    """A digest of all that decides a voiceprint and a score. model.json has it as "space_id"."""
+    """A digest of all that decides a voiceprint and a score. model.json has it as "space_id".
+
+    The ready model has it as "contents", and keeps its "space_id" when its guard is learnt anew.
+    """
     files = [digest(member_file(directory, part)) for part in range(len(description["frontends"]))]
     return hashlib.sha256(repr((description["frontends"], description["scoring"], files)).encode()).hexdigest()[:16]
 
@@ -51,14 +65,16 @@ def model_id(directory: Path, description: dict[str, Any]) -> str:
 def is_whole(directory: Path, description: dict[str, Any]) -> bool:
     """Are the members' files those that the description was written with?"""
     try:
-        return bool(description["space_id"] == model_id(directory, description))
+        return bool(description.get("contents", description["space_id"]) == model_id(directory, description))
     except FileNotFoundError:
         return False
 
 
-def copy_members(source: Path, target: Path, description: dict[str, Any]) -> None:
+def copy_members(source: Path, target: Path, description: dict[str, Any], network: Path | None = None) -> None:
+    if "probe" in description:
+        copy_file(network or source / NETWORK, target / NETWORK)
     for part in range(len(description["frontends"])):
-        _copy(member_file(source, part), member_file(target, part))
+        copy_file(member_file(source, part), member_file(target, part))
 
 
 def keep_earlier(model: Path, new_id: str) -> Path | None:
@@ -71,11 +87,13 @@ def keep_earlier(model: Path, new_id: str) -> Path | None:
     description = read_json(model / DESCRIPTION)
     if description["space_id"] == new_id or not is_whole(model, description):
         return None
+    if "probe" in description and not (model / NETWORK).exists():
+        return None
     kept = model.parent / EARLIER_MODELS / str(description["space_id"])
     if (kept / DESCRIPTION).exists() and _calibration(read_json(kept / DESCRIPTION)) != _calibration(description):
         kept = kept.with_name(f"{kept.name}.{_calibration(description)}")
     copy_members(model, kept, description)
-    _copy(model / DESCRIPTION, kept / DESCRIPTION)
+    copy_file(model / DESCRIPTION, kept / DESCRIPTION)
     return kept
 
 
@@ -91,6 +109,6 @@ def _calibration(description: dict[str, Any]) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
 
-def _copy(source: Path, target: Path) -> None:
+def copy_file(source: Path, target: Path) -> None:
     with source.open("rb") as original, replacing(target) as copy:
         shutil.copyfileobj(original, copy)

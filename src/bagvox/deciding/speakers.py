@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from bagvox.deciding.model import Decision, Model, PathLike
@@ -32,7 +33,7 @@ class Speakers:
     """A speaker store, and the model that it belongs to. `channel` counts from 1; by default channels are mixed."""
 
     def __init__(self, directory: PathLike, model: Model | None = None) -> None:
-        """Listing and removing need no model."""
+        """Without a model, the ready one is used. Listing and removing need none."""
         self.directory, self._given = Path(directory), model
 
     def enroll(self, name: str, *audio: AnyAudio, channel: int = MIX) -> float:
@@ -97,11 +98,9 @@ class Speakers:
         with open_store(self.directory, None, write=True) as store:
             store.remove(self._known(name, store.listing()))
 
-    @property
+    @cached_property
     def _model(self) -> Model:
-        if not self._given:
-            raise BagvoxError("this needs a model: Speakers(directory, Model(...))")
-        return self._given
+        return self._given or Model()
 
     def _known(self, name: str, names: Collection[str]) -> str:
         if _clean(name) not in names:

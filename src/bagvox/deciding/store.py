@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from bagvox.deciding.model import Model
+from bagvox.deciding.ready import READY
 from bagvox.deciding.shelf import find_earlier
 from bagvox.deciding.voiceprint import Voiceprint
 from bagvox.errors import BagvoxError
+from bagvox.features.pretrained import VARIABLE
 from bagvox.features.profile import Profile
 from bagvox.io.stored import flatten, unflatten
 
@@ -41,12 +43,14 @@ class Store:
         seconds, recordings, blob = self._database.execute(query, [name]).fetchone()
         with np.load(io.BytesIO(blob)) as arrays:
             speech = unflatten(arrays) or [[(arrays[key],)] for key in arrays.files]  # the second in version 1
-            sound = (Profile(arrays["profile"]), int(arrays["bandwidth"])) if "profile" in arrays else (None, 0)
+            sound = (
+                (Profile.unpacked(arrays["profile"]), int(arrays["bandwidth"])) if "profile" in arrays else (None, 0)
+            )
         return Voiceprint(speech, seconds, frozenset(recordings.split()), *sound)
 
     def write(self, name: str, voiceprint: Voiceprint) -> None:
         blob = io.BytesIO()
-        sound: Any = voiceprint.profile and {"profile": voiceprint.profile.sums, "bandwidth": voiceprint.bandwidth}
+        sound: Any = voiceprint.profile and {"profile": voiceprint.profile.packed(), "bandwidth": voiceprint.bandwidth}
         np.savez(blob, **flatten(voiceprint.speech), **sound or {})
         row = name, voiceprint.seconds, " ".join(sorted(voiceprint.recordings)), blob.getvalue()
         self._database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?)", row)
@@ -91,7 +95,9 @@ def open_store(directory: Path, model: Model | None, *, write: bool = False, cre
 def _require_model(directory: Path, model: Model, wanted: str, place: str) -> None:
     if wanted != model.id:
         found = find_earlier(wanted, model.directory) or find_earlier(wanted, Path(place)) or place
+        ready = f"leave --model out, with the same {VARIABLE} as then if there was one"
+        remedy = ready if Path(place).name == READY.name else f"use --model {found}"
         raise BagvoxError(
-            f"{directory} was made with another model ({wanted}, not {model.id}); use --model {found}, "
+            f"{directory} was made with another model ({wanted}, not {model.id}); {remedy}, "
             "or enrol the speakers again in a new store"
         )

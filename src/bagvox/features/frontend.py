@@ -10,6 +10,7 @@ from bagvox.arrays import Bools, Floats
 from bagvox.errors import BagvoxError, require
 from bagvox.features import speech
 from bagvox.features.mfcc import MfccOptions, mfcc
+from bagvox.features.network import Network
 from bagvox.features.resample import resample
 from bagvox.features.transforms import add_deltas, rasta, sliding_mean
 from bagvox.features.vad import VadOptions, detect_voice
@@ -40,17 +41,25 @@ class Extraction:
 
     mfcc: MfccOptions
     vad: VadOptions
+    network: Network | None = None
 
     def __call__(self, sound: Sound) -> tuple[Floats, Bools]:
         cepstra = mfcc(sound.at(self.mfcc.rate), self.mfcc)
         voiced = detect_voice(cepstra[:, 0], self.vad)
-        if self.vad.vad_detector:
+        if self.vad.vad_detector and (sound.speech.any() or not self.vad.vad_fallback):
             steps = (self.mfcc.frame_centres(len(cepstra)) / speech.STEP).astype(int)
             voiced &= np.append(sound.speech, False).take(steps, mode="clip")
         return cepstra, voiced
 
+    def archived(self, sound: Sound) -> tuple[Floats, Bools]:
+        """The same, but with a network's embeddings in place of the cepstra."""
+        cepstra, voiced = self(sound)
+        return self.network.segments(cepstra, voiced, self.mfcc) if self.network else cepstra, voiced
+
     def limited_to(self, rate: int, name: str, upsample: bool = False) -> "Extraction":
         """For audio with the bandwidth of this rate. With `upsample`, it takes audio that is at a lower one still."""
+        if self.network:  # it hears as it was trained to
+            return self
         try:
             options = self.mfcc.limited_to(rate)
         except ValueError as error:
@@ -100,8 +109,15 @@ class FrontEnd:
 
     mfcc: MfccOptions | None  # None where features came without their settings
     vad: VadOptions | None
-    columns: int  # of the static features
+    columns: int  # of the static features, or of a vector
     processing: Processing
+    network: Network | None = None
+
+    @property
+    def extraction(self) -> Extraction:
+        """For a front end that takes audio."""
+        assert self.mfcc and self.vad
+        return Extraction(self.mfcc, self.vad, self.network)
 
     @property
     def dimension(self) -> int:
@@ -115,6 +131,8 @@ class FrontEnd:
         """How the other's static features are unlike these, such as "num-ceps 13, not 20"."""
         if (self.mfcc is None) != (other.mfcc is None):
             return ["only one of them has a conf/mfcc.conf that says how it was made"]
+        if (self.network and replace(self.network, file="")) != (other.network and replace(other.network, file="")):
+            return ["they are not from one network with the same settings"]
         ours, theirs = (
             {
                 "columns": side.columns,
@@ -139,4 +157,5 @@ class FrontEnd:
         """The inverse of `dataclasses.asdict`."""
         mfcc_options = stored["mfcc"] and MfccOptions(**stored["mfcc"])
         vad_options = stored["vad"] and VadOptions(**stored["vad"])
-        return cls(mfcc_options, vad_options, stored["columns"], Processing(**stored["processing"]))
+        network = Network(**stored["network"]) if stored.get("network") else None
+        return cls(mfcc_options, vad_options, stored["columns"], Processing(**stored["processing"]), network)

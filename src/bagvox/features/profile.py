@@ -76,6 +76,19 @@ class Profile:
     def __add__(self, other: "Profile") -> "Profile":
         return Profile(self.sums + other.sums)
 
+    def packed(self) -> Floats:
+        """A quarter of the size, for storing: the matrices are symmetric."""
+        bands = self.levels.shape[0]
+        halves = self.sums[3:].reshape(2, bands, bands)[:, np.tri(bands, dtype=bool)]
+        return np.concatenate([self.sums[:3], *halves], dtype=np.float32)
+
+    @classmethod
+    def unpacked(cls, packed: Floats) -> "Profile":
+        bands = math.isqrt(len(packed) - 3)
+        lower, matrices = np.tri(bands, dtype=bool), np.zeros((2, bands, bands))
+        matrices[:, lower] = matrices.swapaxes(1, 2)[:, lower] = packed[3:].reshape(2, -1)
+        return cls(np.concatenate([packed[:3], matrices.ravel()]))
+
     @property
     def seconds(self) -> Floats:
         return np.asarray(self.sums[..., 0] * STEP)

@@ -22,6 +22,8 @@ class VadOptions:
     vad_range: float = field(default=0, metadata={"kaldi": False})
     # If true, a frame must also be one in which the speech detector hears speech. That takes audio.
     vad_detector: bool = field(default=False, metadata={"kaldi": False})
+    # If true, the detector is passed over in an utterance in which it hears no speech at all.
+    vad_fallback: bool = field(default=False, metadata={"kaldi": False})
 
     def __post_init__(self) -> None:
         require(self.vad_energy_mean_scale >= 0, "vad-energy-mean-scale must not be negative")

@@ -10,7 +10,8 @@ from pathlib import Path
 from bagvox.errors import Problems
 from bagvox.files import read_lines, write_lines
 from bagvox.io.sources import Source, parse_source
-from bagvox.io.tables import Table, read_table, write_table
+from bagvox.kaldi.tables import Table, read_table, write_table
+from bagvox.kaldi.vectors import vector_list
 
 # The attribute of DataDir, and the shape of a line, for each file.
 FILES = {
@@ -22,8 +23,9 @@ FILES = {
     "utt2person": ("utt2person", "utterance person"),
     "feats.scp": ("feats", "utterance matrix..."),
     "vad.scp": ("vad", "utterance vector..."),
+    "xvector.scp": ("vectors", "utterance vector..."),  # or ivector.scp
 }
-MFCC_CONF, VAD_CONF = "conf/mfcc.conf", "conf/vad.conf"
+MFCC_CONF, VAD_CONF, NETWORK_CONF = "conf/mfcc.conf", "conf/vad.conf", "conf/network.json"
 SEXES = {"m": "m", "male": "m", "f": "f", "female": "f"}
 
 
@@ -46,6 +48,7 @@ class DataDir:
     utt2person: Table = field(default_factory=Table)
     feats: Table = field(default_factory=Table)
     vad: Table = field(default_factory=Table)
+    vectors: Table = field(default_factory=Table)
     mfcc_conf: list[str] = field(default_factory=list)  # how `feats` were made, if that is known
     faulty: dict[str, str] = field(default_factory=dict)  # entries of utt2spk left out for a reported fault
 
@@ -113,6 +116,8 @@ def at_own_speed(name: str) -> str:
 def read_data_dir(directory: Path, problems: Problems | None = None, features: bool | None = None) -> DataDir:
     """Read and check a directory for its audio, or for its `features`; by default, for audio if it has any.
 
+    Its vectors are read in either case, and may be all that it has.
+
     Faults are added to `problems`, and their entries left out. Without `problems` they are raised.
     """
     found = Problems() if problems is None else problems
@@ -122,12 +127,13 @@ def read_data_dir(directory: Path, problems: Problems | None = None, features: b
     data = DataDir()
     for file, (name, shape) in FILES.items():
         if name not in unused:
-            setattr(data, name, read_table(directory / file, found, shape))
+            path = (vector_list(directory) if name == "vectors" else None) or directory / file
+            setattr(data, name, read_table(path, found, shape))
     if features and (directory / MFCC_CONF).exists():
         data.mfcc_conf = [line for _, line in read_lines(directory / MFCC_CONF)]
     if not data.utt2spk:
         found.add(directory / "utt2spk", None, "missing or empty; it needs a line 'utterance speaker' for each")
-    elif not data.wav and not data.feats:
+    elif not (data.wav or data.feats or data.vectors):
         found.add((data.feats if features else data.wav).origin, None, "missing or empty; it needs a line for each")
         data.utt2spk.clear()
     else:
@@ -151,7 +157,7 @@ def _check_utterances(data: DataDir, problems: Problems) -> None:
         if fault:
             data.segments.complain(problems, utterance, f"{utterance}: {fault}")
             broken.add(utterance)
-    for table in (data.segments or data.wav, data.feats, data.vad):
+    for table in (data.segments or data.wav, data.feats, data.vad, data.vectors):
         if table:
             broken |= _compare_keys(data.utt2spk, table, problems)
     if data.utt2person:

@@ -4,17 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bagvox.arrays import Bools, Floats, Lazy
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd, Processing
 from bagvox.features.mfcc import MfccOptions
+from bagvox.features.network import Network
 from bagvox.features.vad import VadOptions
+from bagvox.files import read_json
 from bagvox.fingerprints import fingerprint
-from bagvox.io.archive import entries_state, read_matrix, read_vector
-from bagvox.io.datadir import MFCC_CONF, VAD_CONF, read_data_dir
+from bagvox.io.datadir import MFCC_CONF, NETWORK_CONF, VAD_CONF, read_data_dir
+from bagvox.kaldi.archive import entries_state, read_matrix, read_vector
 from bagvox.program import shown
 from bagvox.settings.options import Options, build, read_options
 from bagvox.systems import Speech
@@ -40,6 +44,12 @@ class Utterance:
             raise BagvoxError(f"{self.name} has {cepstra.shape[1]} columns in {self.feats}, not {columns}")
         return cepstra.reshape(-1, columns), voiced
 
+    def piece(self, frontend: FrontEnd) -> tuple[NDArray[Any], ...]:
+        """As a scorer takes it. A network's archive has a row for each segment, not for each frame."""
+        if frontend.network:
+            return (read_matrix(self.feats).reshape(-1, frontend.columns + 2),)
+        return self.read(frontend.columns)
+
     def frames(self, frontend: FrontEnd) -> Floats:
         """The speech frames, as a model sees them."""
         return frontend.processing(*self.read(frontend.columns))
@@ -47,7 +57,7 @@ class Utterance:
 
 def read_speech(utterances: Sequence[Utterance], frontend: FrontEnd) -> Speech:
     """Each utterance is read when it is used."""
-    return Lazy(lambda utterance: utterance.read(frontend.columns), utterances)
+    return Lazy(lambda utterance: utterance.piece(frontend), utterances)
 
 
 def speech_frames(utterances: list[Utterance], frontend: FrontEnd) -> Floats:
@@ -74,12 +84,15 @@ class FeatureDir:
 
     def frontend(self, processing: Processing) -> FrontEnd:
         """The front end of a model that is trained on these features."""
-        mfcc = self._options(MfccOptions, MFCC_CONF)
+        mfcc, vad = self._options(MfccOptions, MFCC_CONF), self._options(VadOptions, VAD_CONF)
+        if (self.path / NETWORK_CONF).exists():
+            network = Network(**read_json(self.path / NETWORK_CONF))
+            return FrontEnd(mfcc, vad, network.size, Processing(keep_c0=True), network)
         matrices = (read_matrix(utterance.feats) for utterance in self.utterances.values())
         columns = next((matrix.shape[1] for matrix in matrices if len(matrix)), mfcc.num_ceps if mfcc else 0)
         if processing.dimension(columns) < 1:
             raise BagvoxError(f"{shown(self.path)} holds no usable features")
-        return FrontEnd(mfcc, self._options(VadOptions, VAD_CONF), columns, processing)
+        return FrontEnd(mfcc, vad, columns, processing)
 
     def require(self, frontend: FrontEnd, owner: Path) -> None:
         """Refuse features unlike those that `owner` was made from."""

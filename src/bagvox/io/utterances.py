@@ -8,10 +8,10 @@ from bagvox.arrays import Bools, Floats
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction, Sound
 from bagvox.features.vad import detect_voice
-from bagvox.io.archive import read_matrix, read_vector
 from bagvox.io.audio import Audio, read_audio
 from bagvox.io.datadir import DataDir, Segment
 from bagvox.io.sources import Source, parse_source
+from bagvox.kaldi.archive import read_matrix, read_vector
 
 MAX_OVERSHOOT = 0.5  # seconds past the end of the recording
 
@@ -35,7 +35,7 @@ class Segmented:
                     f"{self.source.path or self.source.entry()} is at {audio.rate} Hz, not {options.rate}; {remedy}"
                 )
         for name, sound in self._sounds(audio):
-            yield name, [extract(sound) for extract in extractions]
+            yield name, [each.archived(sound) for each in extractions]
 
     def sounds(self) -> Iterator[tuple[str, Sound]]:
         """Each utterance's audio."""

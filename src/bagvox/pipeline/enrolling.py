@@ -29,7 +29,7 @@ from bagvox.jobs.work import Work
 from bagvox.pipeline.cohorts import borrows_cohort, cohort_speakers
 from bagvox.pipeline.places import Places
 from bagvox.program import shown
-from bagvox.systems import Background, Part, Scorer, System
+from bagvox.systems import Background, Part, System
 
 SPEAKERS_PER_TASK = 8
 
@@ -116,15 +116,24 @@ def _make(context: Context, planned: list[_Folder | None]) -> None:
 
 
 def _plan(context: Context, places: Places, system: System, out: Path, seed: int) -> _Folder | None:
-    parts, fits = context.settings.parts(system), system.scorer.fit is not Scorer.fit
+    parts = context.settings.parts(system)
     sets = [places.features(part, "enroll") for part in parts]
-    backgrounds = [places.features(part, "background") if fits else None for part in parts]
+    backgrounds = [places.features(part, "background") if system.uses_background else None for part in parts]
     unfitted, notes = [], list[str]()
     for part, features, background in zip(parts, sets, backgrounds, strict=True):
         frontend = _frontend(context, places, part, [*filter(None, [background]), features], notes)
+        if background:
+            notes += system.shortfalls([*map(len, background.data.spk2utt().values())], frontend.columns)
         unfitted.append(StoredScorer(system, frontend, places.ubm(part) / MODEL if part.ubm else None, seed))
     inputs = [(each.frontend, each.state and digest(each.state)) for each in unfitted], [each.state for each in sets]
-    settings = system.trained_with(), system.counts(), seed, notes, [each and each.state for each in backgrounds]
+    settings = (
+        system.trained_with(),
+        system.counts(),
+        system.given(),
+        seed,
+        notes,
+        [each and each.state for each in backgrounds],
+    )
     work, speakers = Work(out, "enroll", [inputs, settings], _outputs(system)), sets[0].data.spk2utt()
     if not context.start(work, f"enrolling {len(speakers)} speakers"):
         return None
@@ -170,7 +179,9 @@ def _outputs(system: System) -> list[str]:
 def _fit(output: Path, stored: StoredScorer, speakers: Mapping[str, list[Utterance]], frames: int) -> None:
     speech = {name: read_speech(utterances, stored.frontend) for name, utterances in speakers.items()}
     scorer, background = stored.open(), Background(speech, frames, {name: at_own_speed(name) for name in speech})
-    write_state(output, {**scorer.state, **scorer.fit(background)})
+    scorer = replace(scorer, state={**scorer.state, **scorer.fit(background)})
+    scorer.publish(output.parent)
+    write_state(output, scorer.state)
 
 
 def _enrol(output: Path, stored: StoredScorer, speakers: Mapping[str, list[Utterance]]) -> None:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.io.featuredir import FeatureDir
+from bagvox.io.vectordir import VectorDir
 from bagvox.settings.conf import Settings
 from bagvox.settings.selection import systems_for
 from bagvox.settings.sharing import folders
 from bagvox.systems import Part, System
+from bagvox.systems.interface import SUPPLIED
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,10 @@ class Places:
     def features(self, part: Part, name: str) -> FeatureDir:
         """Of the set "background", "enroll" or "test"."""
         folder = part.background if name == "background" else name
-        path = self._place(name, self.data, f"{part.frontend}/{folder}")
+        supplied = part.frontend == SUPPLIED
+        path = self._place(name, self.data, folder if supplied else f"{part.frontend}/{folder}")
         if path not in self._opened:
-            self._opened[path] = FeatureDir(path)
+            self._opened[path] = VectorDir(path) if supplied else FeatureDir(path)
         return self._opened[path]
 
     def ubm(self, part: Part) -> Path:

@@ -24,7 +24,7 @@ def check(recipe: Path, options: RunOptions) -> None:
 
     values = options.values
     corpus_script(recipe, values["corpus"])
-    settings = Settings(recipe / "conf", Path(values["config"]) if values["config"] else None)
+    settings = Settings(recipe / "conf", Path(values["config"]) if values["config"] else None, values["pretrained"])
     settings.check()
     if values["systems"] != "auto":
         settings.systems(values["systems"].replace(",", " ").split())

@@ -27,7 +27,7 @@ class RunOptions:
     def __init__(self, recipe: Path, values: Mapping[str, str], typed: list[str]) -> None:
         """`values` holds all of run.sh's options; those not `typed` by the user are its defaults."""
         self._recipe, self._defaults = recipe, values
-        given = {name: _absolute(values[name]) if name in PATHS else values[name] for name in typed}
+        given = {name: _settled(name, values[name], Path()) for name in typed}
         fresh = self._from_config(given.get("config", ""))
         asked = fresh | given
         self.continues = (
@@ -74,9 +74,7 @@ class RunOptions:
                 raise BagvoxError(
                     f"{setting.where}: {dashed(name)} is neither section.option nor an option of run.sh; {hint}"
                 )
-        return {
-            n: _absolute(str(each.as_path())) if n in PATHS and each.text else each.text for n, each in options.items()
-        }
+        return {name: _settled(name, each.text, each.file.parent) for name, each in options.items()}
 
     def _refuse_another_corpus(self, own: Mapping[str, str]) -> None:
         for name, value in own.items():
@@ -118,6 +116,15 @@ def recall(recipe: Path, exp: str) -> dict[str, str]:
         raise BagvoxError(f"{shown(directory)} holds no run; make one with ./run.sh, or name one with --exp")
     settled: dict[str, str] = read_json(directory / MEMORY)["settled"]
     return settled | {"exp": _absolute(str(directory))}
+
+
+def _settled(name: str, text: str, base: Path) -> str:
+    """An option's value, with any path in it made absolute."""
+    if name == "pretrained" and text:
+        from bagvox.features.pretrained import absolute_source
+
+        return absolute_source(text, base)
+    return _absolute(str(base / Path(text).expanduser())) if name in PATHS and text else text
 
 
 def _absolute(path: str) -> str:

@@ -9,14 +9,16 @@ from typing import Literal
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction, Processing
 from bagvox.features.mfcc import MfccOptions
+from bagvox.features.network import NetworkOptions, inspect_network
+from bagvox.features.pretrained import absolute_source, find_network, split_source
 from bagvox.features.vad import VadOptions
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.settings.options import Options, Setting, build, dashed, format_options, read_options, suggestion
 from bagvox.settings.training import AugmentationOptions, ModelOptions, UbmOptions
 from bagvox.systems import Part, System, find_kind, own_kinds
-from bagvox.systems.interface import BACKGROUND
+from bagvox.systems.interface import BACKGROUND, SUPPLIED
 
-SHIPPED_FILES = ("recipe.conf", "systems.conf", "best.conf", "experiments.conf", "corpora.conf")
+SHIPPED_FILES = ("recipe.conf", "systems.conf", "best.conf", "vectors.conf", "experiments.conf", "corpora.conf")
 KINDS = ("frontend", "augmentation", "ubm", "corpus", "evaluation", "model", "experiment")  # the others are systems
 # Options that name other sections, and the kind of those.
 LINKS = {
@@ -27,16 +29,20 @@ LINKS = {
     "baseline": "system",
     "system": "system",
 }
-KALDI_OPTION = re.compile(r"(mfcc|vad)(\.|_config$)")
+EXTRACTION_OPTION = re.compile(r"(mfcc|vad|network)(\.|_config$)")
+SOURCE = "network.source"
+BUILT_IN = {("background", BACKGROUND), ("frontend", SUPPLIED)}  # links that need no section
+NAME_ONE = "give --pretrained campplus, or an ONNX file"
 NOT_INHERITED = ("like", "description", "experiment")
 # Sections name directories, so these are taken.
 RESERVED = re.compile(
-    r"all|audio|auto|background|cohort|earlier_models|enroll|figures|llr|log|main|narrow_audio|scores|scoring|speakers.*|tables|test|trials"
+    r"all|audio|auto|background|cohort|earlier_models|enroll|figures|llr|log|main|narrow_audio|scores|scoring|speakers.*|supplied|tables|test|trials"
 )
 
 
 class Settings:
-    def __init__(self, conf_dir: Path, config: Path | None = None) -> None:
+    def __init__(self, conf_dir: Path, config: Path | None = None, pretrained: str = "") -> None:
+        """`pretrained` is that option of run.sh. It gives `neural` its network, and makes that the exported model."""
         self.config = config
         self._sections: dict[str, dict[str, Setting]] = {}
         for path in [*(conf_dir / name for name in SHIPPED_FILES), *([config] if config else [])]:
@@ -45,6 +51,10 @@ class Settings:
                 if dot:  # names without a dot are options of run.sh
                     text = setting.text.replace("-", "_") if option in (*LINKS, "like") else setting.text
                     self._sections.setdefault(section, {})[option] = replace(setting, text=text)
+        if pretrained:
+            self._sections["embedding"][SOURCE] = Setting(pretrained, Path("--pretrained"), 0)
+        if self._source("embedding") and (exported := self._sections["model"]["system"]).file != config:
+            self._sections["model"]["system"] = replace(exported, text="neural")
         self._kinds = {name: self._kind(name) for name in self._sections}
 
     def names(self, kind: str) -> list[str]:
@@ -55,14 +65,26 @@ class Settings:
 
     def extraction(self, frontend: str) -> Extraction:
         options = self._options(frontend, "frontend")
-        return Extraction(
-            self._kaldi_options(MfccOptions, frontend, options, "mfcc"),
-            self._kaldi_options(VadOptions, frontend, options, "vad"),
-        )
+        mfcc = self._part(MfccOptions, frontend, options, "mfcc")
+        vad, network = self._part(VadOptions, frontend, options, "vad"), None
+        if SOURCE in options:
+            if not (source := self._source(frontend)):
+                raise BagvoxError(f"{frontend} has no network; {NAME_ONE}")
+            maker, file = find_network(source)
+            network, bank = inspect_network(
+                file, maker, self._part(NetworkOptions, frontend, options, "network").max_seconds
+            )
+            mfcc = replace(mfcc, **{name: value for name, value in bank.items() if f"mfcc.{name}" not in options})
+            if mfcc.use_energy or mfcc.cepstral_lifter or not mfcc.num_ceps == mfcc.num_mel_bins == bank["num_ceps"]:
+                raise BagvoxError(f"{frontend} must keep all {bank['num_ceps']} bands, with no energy and no lifter")
+        return Extraction(mfcc, vad, network)
+
+    def lacks_network(self, system: System) -> bool:
+        return any(self._source(name) == "" for name in self.needed([system], "frontend"))
 
     def processing(self, frontend: str) -> Processing:
-        options = self._options(frontend, "frontend")
-        own = {name: value for name, value in options.items() if not KALDI_OPTION.match(name)}
+        options = {} if frontend == SUPPLIED else self._options(frontend, "frontend")
+        own = {name: value for name, value in options.items() if not EXTRACTION_OPTION.match(name)}
         return build(Processing, own, frontend)
 
     def augmentation(self, name: str) -> AugmentationOptions:
@@ -78,17 +100,21 @@ class Settings:
         return self.section("model", "model", ModelOptions)
 
     def systems(self, names: Sequence[str] = ("all",)) -> list[System]:
-        """The named systems in the order of the conf files. "main" names those that are not experiments."""
+        """The named systems in the order of the conf files. "main" names those that are not experiments.
+
+        Neither it nor "all" names a system that lacks its network.
+        """
         known = {name: self._system(name) for name in self.names("system")}
         wanted = [name.replace("-", "_") for name in names]
         for name in wanted or [""]:
             if name not in (*known, "all", "main"):
                 raise BagvoxError(f"there is no system '{name}'; {suggestion(name, known)}")
-        return [
-            system
-            for name, system in known.items()
-            if name in wanted or "all" in wanted or ("main" in wanted and not system.experiment)
+            if name in known and self.lacks_network(known[name]):
+                raise BagvoxError(f"{name} needs a network; {NAME_ONE}")
+        grouped = [
+            name for name, each in known.items() if "all" in wanted or ("main" in wanted and not each.experiment)
         ]
+        return [each for name, each in known.items() if name in (*wanted, *grouped) and not self.lacks_network(each)]
 
     def parts(self, system: System) -> list[Part]:
         """The system's parts, each with its front end and its background filled in."""
@@ -99,12 +125,13 @@ class Settings:
     def needed(self, systems: Sequence[System], section: Literal["frontend", "background", "ubm"]) -> list[str]:
         """The front ends, the augmentations or the UBMs of these systems."""
         names = (getattr(part, section) for system in systems for part in self.parts(system))
-        return [name for name in dict.fromkeys(names) if name not in ("", BACKGROUND)]
+        return [name for name in dict.fromkeys(names) if name not in ("", BACKGROUND, SUPPLIED)]
 
     def check(self) -> None:
         """Read every section now, so that a slip does not surface after the long work."""
         for name in self.names("frontend"):
-            self.extraction(name)
+            if self._source(name) != "":
+                self.extraction(name)
             self.processing(name)
         for name in self.names("augmentation"):
             self.augmentation(name)
@@ -127,10 +154,16 @@ class Settings:
             "model",
         ]:
             for option, setting in self._inherited(name).items():
-                if option not in ("like", "description") and not KALDI_OPTION.match(option):
+                if option not in ("like", "description") and not EXTRACTION_OPTION.match(option):
                     lines.append(f"--{name}.{dashed(option)}={setting.text}")
             if name in frontends:
-                for part, options in vars(self.extraction(name)).items():
+                extraction = self.extraction(name)
+                parts: dict[str, object] = {"mfcc": extraction.mfcc, "vad": extraction.vad}
+                if extraction.network:  # by the file's name alone, since reports are passed on
+                    maker, file = split_source(self._source(name) or "")
+                    source = ":".join(filter(None, [maker, Path(file).name]))
+                    parts["network"] = NetworkOptions(source, extraction.network.max_seconds)
+                for part, options in parts.items():
                     lines += [line.replace("--", f"--{name}.{part}.", 1) for line in format_options(options)]
         return lines
 
@@ -138,7 +171,17 @@ class Settings:
         kind = self._inherited(name)["kind"].text
         cls = find_kind(kind)
         assert cls
-        return self.section(name, "system", cls, name=name, kind=kind)
+        system = self.section(name, "system", cls, name=name, kind=kind)
+        for frontend in (part.frontend for part in self.parts(system)):
+            if system.takes_vectors != (frontend == SUPPLIED or self._source(frontend) is not None):
+                gives = "cepstra" if system.takes_vectors else "vectors"
+                raise BagvoxError(f"{name} is of the kind {kind}, which cannot take the {gives} of {frontend}")
+        return system
+
+    def _source(self, frontend: str) -> str | None:
+        """Where a front end's network is. It is empty until one is named, and None for a front end of cepstra."""
+        setting = self._inherited(frontend).get(SOURCE)
+        return absolute_source(setting.text, setting.file.parent) if setting else None
 
     def _inherited(self, name: str, seen: tuple[str, ...] = ()) -> dict[str, Setting]:
         own = self._sections[name]
@@ -174,12 +217,12 @@ class Settings:
         for option, linked in LINKS.items():
             link = options.get(option)
             for target in link.text.replace(",", " ").split() if link else ():
-                if link and target not in (known := self.names(linked)) and (option, target) != (BACKGROUND,) * 2:
+                if link and target not in (known := self.names(linked)) and (option, target) not in BUILT_IN:
                     raise BagvoxError(f"{link.where}: there is no {option} '{target}'; {suggestion(target, known)}")
         return options
 
     @staticmethod
-    def _kaldi_options(cls: type[Options], frontend: str, options: dict[str, Setting], part: str) -> Options:
+    def _part(cls: type[Options], frontend: str, options: dict[str, Setting], part: str) -> Options:
         """A Kaldi conf file named by `<part>-config`, with any `<part>.<option>` lines on top."""
         file = options.get(f"{part}_config")
         if file and not file.as_path().is_file():

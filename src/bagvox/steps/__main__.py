@@ -13,6 +13,7 @@ from bagvox.program import program
 def call(module: str, arguments: Sequence[str]) -> None:
     """An argument that `run` does not name is a path."""
     with program():
+        from bagvox.features.pretrained import absolute_source
         from bagvox.jobs.context import Context
         from bagvox.jobs.dispatch import Jobs
         from bagvox.settings.conf import Settings
@@ -21,8 +22,10 @@ def call(module: str, arguments: Sequence[str]) -> None:
         given = dict(argument.split("=", 1) for argument in arguments)
         typed = given.pop("typed").split()
         for name, setting in read_options(Path(given["config"])).items() if given["config"] else ():
-            if name in given and name in ("nj", "cmd", "seed", "systems") and name not in typed:
-                given[name] = setting.text
+            if name in given and name in ("nj", "cmd", "seed", "systems", "pretrained") and name not in typed:
+                given[name] = (
+                    absolute_source(setting.text, setting.file.parent) if name == "pretrained" else setting.text
+                )
 
         def take(name: str, kind: object) -> typing.Any:
             text = given.pop(name)
@@ -34,7 +37,7 @@ def call(module: str, arguments: Sequence[str]) -> None:
                 raise BagvoxError(f"--{dashed(name)} must be {error}, not {text!r}") from None
 
         recipe = take("recipe", Path)
-        settings = Settings(recipe / "conf", take("config", Path | None))
+        settings = Settings(recipe / "conf", take("config", Path | None), take("pretrained", str))
         jobs = Jobs(take("cmd", str), take("nj", int), recipe)
         context = Context(recipe, settings, jobs, force=take("force", bool), check=take("check", bool))
         run = importlib.import_module(module).run

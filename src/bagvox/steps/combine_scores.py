@@ -1,19 +1,24 @@
 """One score file for each system, from the scores of its ensemble's members."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from bagvox.io.members import read_members
 from bagvox.io.stored import read_description
-from bagvox.io.trials import read_trials, write_scores
+from bagvox.io.trials import Trials, read_trials, write_scores
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.program import say
 from bagvox.settings.selection import systems_for
 from bagvox.settings.sharing import ensembles
+from bagvox.systems import System
 
 
 def run(context: Context, scoring: Path, trials: Path, out: Path, systems: tuple[str, ...]) -> None:
-    chosen, pairs = systems_for(context.settings, systems, trials.parent), read_trials(trials)
+    combine(context, systems_for(context.settings, systems, trials.parent), scoring, read_trials(trials), out)
+
+
+def combine(context: Context, chosen: Sequence[System], scoring: Path, pairs: Trials, out: Path) -> None:
     sources = {name: scoring / ensemble.name for name, ensemble in ensembles(chosen).items()}
     inputs = [(s.name, s.members, s.combine, read_description(sources[s.name], "scoring")["id"]) for s in chosen]
     work = Work(out, "combine_scores", [inputs, pairs.digest()], [f"scores/{name}" for name in sources])

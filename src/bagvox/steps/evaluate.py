@@ -33,7 +33,9 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
         "id": work.fingerprint,
         "corpus": corpus,
         "systems": {
-            each.name: each.description + " (on the supplied features)" * (not corpus["audio"]) for each in chosen
+            each.name: each.description
+            + (" (on the supplied features)" if corpus["features"] and not each.takes_vectors else "")
+            for each in chosen
         },
         "headline": [system.name for system in chosen if not system.experiment] or list(finished.systems),
         "verification": {},

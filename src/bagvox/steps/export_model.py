@@ -1,6 +1,7 @@
 """`<exp>/model`: one system with its calibration, thresholds and guard, ready for new audio."""
 
 import math
+from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,21 @@ import numpy as np
 
 from bagvox.arrays import Floats, batches
 from bagvox.deciding import calibrating
-from bagvox.deciding.cuts import SIDES, Cut, Design
+from bagvox.deciding.cuts import SIDES, Cut, Design, Piece, part_of, pieces_of
 from bagvox.deciding.model import KIND
-from bagvox.deciding.shelf import describe_scoring, keep_earlier, member_file, model_id, stored_scorers
+from bagvox.deciding.shelf import (
+    NETWORK,
+    copy_file,
+    describe_scoring,
+    keep_earlier,
+    member_file,
+    model_id,
+    stored_scorers,
+    with_network,
+)
 from bagvox.evaluation.run import Run
 from bagvox.features.frontend import FrontEnd
+from bagvox.features.mfcc import mfcc
 from bagvox.features.profile import Spectrogram
 from bagvox.files import read_json
 from bagvox.io.enrolled import Enrolled, StoredScorer
@@ -27,6 +38,7 @@ from bagvox.pipeline.cohorts import borrows_cohort, cohort_arrays, cohort_speake
 from bagvox.pipeline.places import Places
 from bagvox.program import say, shown
 from bagvox.settings.selection import SUMMARY
+from bagvox.systems.interface import SUPPLIED
 
 OWNERS_PER_TASK = 8
 SCORING_TASKS = 4  # each prepares all the tests' cuts, so they are few
@@ -38,6 +50,9 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     if options.system not in chosen or not corpus["audio"]:
         reason = f"{options.system} is not among the systems" if corpus["audio"] else "the corpus has no audio"
         say(f"  no model is exported: {reason}")
+        return
+    if context.settings.parts(chosen[options.system])[0].frontend == SUPPLIED:
+        say(f"  no model is exported: {options.system} takes supplied vectors, and cannot make them from audio")
         return
     system, finished = chosen[options.system], Run(data, exp, list(chosen.values()))
     enrolled, scored = (
@@ -51,7 +66,12 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
         return
     out, parts = work.staging / "model", context.settings.parts(system)
     _write_members(enrolled, [places.features(part, "background") for part in parts if borrows_cohort(system)], out)
-    description = {"system": system.name, "frontends": enrolled.description["frontends"], "scoring": scoring}
+    frontends = [each.frontend for each in enrolled.scorers()]
+    described = [asdict(with_network(each, NETWORK)) for each in frontends]
+    description: dict[str, Any] = {"system": system.name, "frontends": described, "scoring": scoring}
+    if network := frontends[0].network:
+        copy_file(Path(network.file), out / NETWORK)
+        description["probe"] = network.probe(frontends[0].extraction.mfcc).tolist()
     description["space_id"], decisions = model_id(out, description), calibrating.UNCALIBRATED
     if finished.trials.targets is not None:
         features = {side: [places.features(part, side) for part in parts] for side in SIDES}
@@ -104,20 +124,28 @@ def _calibrate(
     cuts = design.cuts(voiced, frontend.frame_seconds)
     if not all(cuts.values()):
         return calibrating.UNCALIBRATED
-    shares = batches(len(cuts["enroll"]), math.ceil(len(cuts["enroll"]) * len(scorers) / SCORING_TASKS))
-    scoring: list[list[Task]] = [[] for _ in scorers]
-    for part, scorer in enumerate(scorers):
-        utterances = {side: features[side][part].utterances for side in SIDES}
-        for rows in shares:
-            output, share = work.scratch / f"{part}.{rows.start}.npz", cuts | {"enroll": cuts["enroll"][rows]}
-            scoring[part].append(task(output, _score, scorer, design, share, utterances))
     profiling: dict[str, list[Task]] = {side: [] for side in SIDES}
+    pieces: dict[str, list[Piece]] = {side: [] for side in SIDES}
     for side, audio in zip(SIDES, (run.enroll, run.test), strict=True):
         for number, owners in enumerate(split(sorted({cut.owner for cut in cuts[side]}), OWNERS_PER_TASK)):
             own = [cut for cut in cuts[side] if owners[0] <= cut.owner <= owners[-1]]
             names = {name: first[side].utterances[name] for owner in owners for name in design.owners[side][owner]}
             output = work.scratch / f"{side}.{number}.npz"
-            profiling[side].append(task(output, _profile, own, recordings_of(audio.subset(names)), names, frontend))
+            profiling[side].append(task(output, _listen, own, recordings_of(audio.subset(names)), names, frontend))
+            pieces[side] += pieces_of(own)
+    embedded: dict[tuple[str, Piece], Floats] = {}
+    if frontend.network:
+        context.jobs.run(work, "embed_cuts", [each for tasks in profiling.values() for each in tasks])
+        for side, tasks in profiling.items():
+            rows = np.split(_joined(tasks, "rows"), np.cumsum(_joined(tasks, "counts"), dtype=int)[:-1])
+            embedded |= {(side, piece): own for piece, own in zip(pieces[side], rows, strict=True)}
+    shares = batches(len(cuts["enroll"]), math.ceil(len(cuts["enroll"]) * len(scorers) / SCORING_TASKS))
+    scoring: list[list[Task]] = [[] for _ in scorers]
+    for part, scorer in enumerate(scorers):
+        utterances = {side: features[side][part].utterances for side in SIDES}
+        for number, place in enumerate(shares):
+            output, share = work.scratch / f"{part}.{number}.npz", cuts | {"enroll": cuts["enroll"][place]}
+            scoring[part].append(task(output, _score, scorer, design, share, utterances, embedded))
     context.jobs.run(work, "score_cuts", [each for tasks in (*scoring, *profiling.values()) for each in tasks])
 
     profiles = {side: _joined(tasks, "sums") for side, tasks in profiling.items()}
@@ -141,15 +169,38 @@ def _score(
     design: Design,
     cuts: dict[str, list[Cut]],
     utterances: dict[str, dict[str, Utterance]],
+    embedded: dict[tuple[str, Piece], Floats],
 ) -> None:
-    read = lru_cache(64)(lambda side, name: utterances[side][name].read(stored.frontend.columns))
+    whole = lru_cache(64)(lambda side, name: utterances[side][name].read(stored.frontend.columns))
+
+    def read(side: str, piece: Piece) -> tuple[Any, ...]:
+        return (embedded[side, piece],) if embedded else part_of(whole(side, piece[0]), piece)
+
     write_arrays(output, calibrating.score_cuts(stored.load(), design, cuts, read))
 
 
-def _profile(
+def _listen(
     output: Path, cuts: list[Cut], recordings: list[Segmented], features: dict[str, Utterance], frontend: FrontEnd
 ) -> None:
-    assert frontend.mfcc
-    sounds = (each for recording in recordings for each in recording.sounds())
-    spectrograms = {name: Spectrogram.of(sound, features[name].voiced(), frontend.mfcc) for name, sound in sounds}
-    write_arrays(output, {"sums": calibrating.profile_cuts(cuts, spectrograms, frontend.frame_seconds)})
+    """The cuts' profiles. With a network, also the rows of each of their pieces, since its archive has no frames."""
+    extraction, pieces, spectrograms = frontend.extraction, pieces_of(cuts), {}
+    rows: dict[Piece, Floats] = {}
+    for name, sound in (each for recording in recordings for each in recording.sounds()):
+        voiced = features[name].voiced()
+        spectrograms[name] = Spectrogram.of(sound, voiced, extraction.mfcc)
+        if network := frontend.network:
+            frames = mfcc(sound.at(extraction.mfcc.rate), extraction.mfcc), voiced
+            for piece in (piece for piece in pieces if piece[0] == name):
+                whole = piece[1:] == (0, len(voiced))
+                rows[piece] = (
+                    features[name].piece(frontend)[0]
+                    if whole
+                    else network.segments(*part_of(frames, piece), extraction.mfcc)
+                )
+    arrays: dict[str, Any] = {"sums": calibrating.profile_cuts(cuts, spectrograms, frontend.frame_seconds)}
+    if rows:
+        arrays |= {
+            "rows": np.concatenate([rows[each] for each in pieces]),
+            "counts": [len(rows[each]) for each in pieces],
+        }
+    write_arrays(output, arrays)

@@ -17,11 +17,13 @@ def run(context: Context, data: Path, frontends: tuple[str, ...], systems: tuple
     chosen, left_out = select_systems(settings, systems, read_json(data / SUMMARY)) if systems else ([], [])
     for note in left_out if systems == ("auto",) else ():
         say(f"  {note}")
-    sets = {part: settings.needed(chosen, "frontend") or list(frontends) for part in SETS}
+    sets = {part: settings.needed(chosen, "frontend") if chosen else list(frontends) for part in SETS}
     for name in settings.needed(chosen, "background"):
         parts = (part for system in chosen for part in settings.parts(system) if part.background == name)
         sets[name] = list(dict.fromkeys(part.frontend for part in parts))
         needed = max(settings.extraction(each).mfcc.rate for each in sets[name])
         augment_data.run(context, data / BACKGROUND, data / name, name, min(rate, max(needed, 16000)), seed)
-    jobs = {data / part: {frontend: data / frontend / part for frontend in names} for part, names in sets.items()}
+    jobs = {
+        data / part: {frontend: data / frontend / part for frontend in names} for part, names in sets.items() if names
+    }
     make(context, jobs, rate, upsample=True)  # stage 0 has named the few files that are below its rate

@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction
 from bagvox.files import read_json, replacing, write_json, write_lines
 from bagvox.fingerprints import fingerprint
-from bagvox.io import archive
-from bagvox.io.datadir import VAD_CONF, DataDir, read_data_dir
-from bagvox.io.tables import Table, write_table
+from bagvox.io.datadir import NETWORK_CONF, VAD_CONF, DataDir, read_data_dir
 from bagvox.io.utterances import Segmented, Supplied, recordings_of, supplied_in
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
+from bagvox.kaldi import archive
+from bagvox.kaldi.tables import Table, write_table
+from bagvox.program import shown
 from bagvox.settings.options import format_options
 
 RECORDINGS_PER_TASK = 64
@@ -41,13 +43,17 @@ def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: in
     tasks: list[Task] = []
     begun: list[tuple[Work, DataDir, Extraction, int]] = []
     for source, outputs in jobs.items():
-        data = replace(read_data_dir(source), spk2person=Table(), utt2person=Table())  # no system may see who is who
+        data = replace(
+            read_data_dir(source), spk2person=Table(), utt2person=Table(), vectors=Table()
+        )  # no system sees who is who
         items, state = _items(data)
         shares, targets, inputs = split(items, RECORDINGS_PER_TASK), [], fingerprint(vars(data), state)
         for frontend, out in outputs.items():
             extraction = context.settings.extraction(frontend)
             if data.wav:
                 extraction = extraction.limited_to(max_rate or extraction.mfcc.rate, frontend, upsample)
+            elif extraction.network or not data.feats:
+                raise BagvoxError(f"{shown(source)} has no wav.scp, and {frontend} needs audio")
             work = Work(out, "make_mfcc", [out, inputs, extraction], ["utt2spk", "feats.scp", "vad.scp"])
             if context.start(work, f"features of {len(data.utt2spk)} utterances"):
                 begun.append((work, data, extraction, len(shares)))
@@ -73,6 +79,8 @@ def _items(data: DataDir) -> tuple[Sequence[Segmented | Supplied], object]:
 def _publish(work: Work, data: DataDir, extraction: Extraction, archives: int) -> None:
     if not data.vad:
         write_lines(work.staging / VAD_CONF, format_options(extraction.vad))
+    if extraction.network:
+        write_json(work.staging / NETWORK_CONF, asdict(extraction.network))
     if data.wav:
         data = replace(data, mfcc_conf=format_options(extraction.mfcc))
         write_lines(work.staging / "frame_shift", [f"{extraction.mfcc.frame_shift / 1000:g}"])

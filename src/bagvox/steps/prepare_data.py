@@ -12,13 +12,14 @@ from bagvox.corpus.protocol import SETS, Corpus
 from bagvox.corpus.rates import NARROW_LIST, common_rate, narrow_audio, rate_notes
 from bagvox.corpus.request import BACKGROUND_PREFIX, Request
 from bagvox.corpus.scripts import corpus_script
+from bagvox.errors import BagvoxError
 from bagvox.files import write_json, write_lines
-from bagvox.io.archive import entries_state
 from bagvox.io.datadir import DataDir
 from bagvox.io.sources import parse_source
-from bagvox.io.tables import write_table
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
+from bagvox.kaldi.archive import entries_state
+from bagvox.kaldi.tables import write_table
 from bagvox.program import say
 from bagvox.settings.selection import SUMMARY
 
@@ -42,6 +43,8 @@ def run(
     prepared.notes += request.notes
     if excluded := request.options(ListOptions, "lists").exclude:
         prepared = exclude(prepared, excluded, request.problems)
+
+    _keep_vectors_of_all(prepared)
 
     trials = prepared.trials
     inputs = [corpus, prepared.description, prepared.notes, prepared.synthetic, trials.digest(), trials.targets]
@@ -72,8 +75,25 @@ def run(
         say(f"  {note}")
 
 
+def _keep_vectors_of_all(corpus: Corpus) -> None:
+    """Drop vectors that only some sets have. Where a set has only vectors, drop the others' audio and features."""
+    sets = corpus.sets()
+    lacking = [name for name, data in sets.items() if data.utt2spk and not data.vectors]
+    if lacking and any(data.vectors for data in sets.values()):
+        fault = f"{' and '.join(lacking)} has no xvector.scp or ivector.scp"
+        if any(data.vectors and not data.wav and not data.feats for data in sets.values()):
+            raise BagvoxError(f"some sets have only vectors, and {fault}; give vectors for all three, or audio")
+        corpus.notes.append(f"The corpus's vectors are not used, since {fault}.")
+        for data in sets.values():
+            data.vectors.clear()
+    elif any(data.vectors and not data.wav and not data.feats for data in sets.values()):
+        for data in sets.values():
+            for table in (data.wav, data.feats, data.vad):
+                table.clear()
+
+
 def _state(data: DataDir) -> object:
-    archives = entries_state([*data.feats.values(), *data.vad.values()])
+    archives = entries_state([*data.feats.values(), *data.vad.values(), *data.vectors.values()])
     return vars(data), {key: parse_source(entry).state() for key, entry in data.wav.items()}, archives
 
 
@@ -121,6 +141,8 @@ def _summary(name: str, corpus: Corpus, findings: Findings) -> dict[str, object]
         "synthetic": corpus.synthetic,
         "own_voices": corpus.own_voices,
         "audio": bool(corpus.test.wav),
+        "features": bool(corpus.test.feats),
+        "vectors": bool(corpus.test.vectors),
         "sets": sets,
         "trials": len(corpus.trials),
         "labelled": corpus.trials.targets is not None,

@@ -16,6 +16,7 @@ import numpy as np
 from bagvox.arrays import Arrays, Bools, Floats
 from bagvox.errors import require
 from bagvox.models.adaptation import average, map_adapt
+from bagvox.models.bootstrap import Unit
 from bagvox.models.enrolment import Enrolment, Replicates
 from bagvox.models.mixture import Gmm
 from bagvox.systems.interface import Part, Scorer, Sensitivity, Speech, System
@@ -94,6 +95,7 @@ class GmmSystem(System):
     adapt: str
     relevance_factor: float
     top_gauss: int
+    resample: Unit = "none"
     restart_segments: bool = False
     combine: Literal["mean", "median", "mean-model", "median-model"] = "mean"
     _others: tuple[tuple[str, int], ...] = field(default=(), repr=False)  # the counts of all that share its folder

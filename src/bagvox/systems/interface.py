@@ -7,19 +7,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bagvox.arrays import Arrays, Bools, Floats, Ints
-from bagvox.errors import require
+from bagvox.errors import BagvoxError, require
 from bagvox.features.frontend import FrontEnd
-from bagvox.models.bootstrap import Unit
 from bagvox.models.mixture import Gmm
 from bagvox.models.normalisation import Norm
 
 BACKGROUND = "background"  # the set that systems train on, unless they name an augmentation of it
+SUPPLIED = "supplied"  # in place of a front end: the vectors that come with the corpus
 PRESENTATION = ("name", "description", "baseline", "experiment")  # settings that change no score
 
 # Each piece is one utterance's cepstra and voice activity, or what `Scorer.condense` made of several.
@@ -60,6 +61,7 @@ class Sensitivity:
     recording: float = 1  # noise, rooms and codecs
     oddness: float = 1  # as `Scorer.oddness` measures it
     meaning: str = "the speech has few kinds of sound, as in a list of digits or a repeated phrase"  # of oddness
+    least_bandwidth: float = 0.6  # of the front end's own; audio with less is refused
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +70,7 @@ class System(ABC):
 
     scorer: ClassVar["type[Scorer[Any]]"]
     needs_audio: ClassVar[bool] = False  # supplied features will not do
+    takes_vectors: ClassVar[bool] = False  # from a front end with a network, or `SUPPLIED`; and no cepstra
     # A part's state, and its models: all in one file, or one for each speaker if that names a folder.
     files: ClassVar[tuple[str, str]] = ("member.{}.npz", "enrolled.{}.npz")
 
@@ -76,7 +79,7 @@ class System(ABC):
     description: str = ""
     baseline: str = ""  # the system that it is compared with
     experiment: bool = False  # shown in the report only, and left out on a large corpus
-    resample: Unit = "none"
+    resample: str = "none"  # the unit that is drawn with replacement
     replicates: int = 1
     combine: str = "mean"
     norm: Norm = "none"
@@ -103,6 +106,27 @@ class System(ABC):
     def votes(self) -> bool:
         """Whether identification goes by the members' majority."""
         return self.combine == "vote" and self.members > 1
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether a score is the same if the enrolment and the test change places."""
+        return False
+
+    @property
+    def uses_background(self) -> bool:
+        return self.scorer.fit is not Scorer.fit
+
+    def unsuited(self, sets: Mapping[str, Mapping[str, Any]]) -> str:
+        """Why it cannot run on sets with so many "speakers" and "utterances". It is empty if it can."""
+        return ""
+
+    def shortfalls(self, utterances: Sequence[int], size: int) -> list[str]:
+        """Notes for the report, given each background speaker's number of utterances and the size of the features."""
+        return []
+
+    def given(self) -> object:
+        """What changes when the files that its settings name do."""
+        return None
 
     @property
     def stage(self) -> Literal[2, 3, 5]:
@@ -150,7 +174,6 @@ Options = TypeVar("Options", bound=System)
 class Scorer(ABC, Generic[Options]):
     """One part of a system. It is given no model or test without speech."""
 
-    symmetric: ClassVar[bool] = False  # a score is the same if the enrolment and the test change places
     enrols_unfitted: ClassVar[bool] = False  # `enrol` uses nothing of `fit`, so the two may run side by side
     own_cohort: ClassVar[bool] = False  # `cohort` is defined. Otherwise background speakers are enrolled as one
     sensitivity: ClassVar[Sensitivity] = Sensitivity()
@@ -178,6 +201,13 @@ class Scorer(ABC, Generic[Options]):
 
         A model that is shared may hold more replicates than the system has: use the first.
         """
+
+    def publish(self, folder: Path) -> None:
+        """Write what it has learnt in the formats of other programs."""
+
+    def embedding(self, speech: Speech) -> Floats:
+        """One vector for speech that has not been condensed."""
+        raise BagvoxError(f"{self.system.name} is of the kind {self.system.kind}, which makes no vectors")
 
     def cohort(self) -> Cohort:
         raise NotImplementedError

@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from bagvox.arrays import Arrays, Bools, Floats, batches
+from bagvox.arrays import Arrays, Bools, Floats, batches, unit_rows
 from bagvox.errors import BagvoxError, require
 from bagvox.models.mixture import split_statistics
 from bagvox.seeds import spread
@@ -32,7 +32,7 @@ MANY_PEOPLE = 250
 class SupervectorScorer(Scorer["SupervectorSystem"]):
     """Its state has the `centre`, the `directions` and their `shrinkage`, the `cohort`, and that one's `people`."""
 
-    symmetric = own_cohort = True
+    own_cohort = True
 
     def fit(self, background: Background) -> Arrays:
         """A speaker is one member of the cohort. Where speakers are few, each is several, so that scores spread."""
@@ -71,6 +71,9 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
     def condense(self, speech: Speech) -> Speech:
         return [(self._statistics(speech),)]
 
+    def embedding(self, speech: Speech) -> Floats:
+        return self.represent([speech])[0]["vectors"]
+
     def oddness(self, speech: Speech) -> float:
         return self.ubm.narrowness(self._statistics(speech)[:, -1])
 
@@ -99,12 +102,12 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
         vectors, weights = np.empty((len(statistics), self.ubm.means.size)), np.sqrt(self.ubm.weights)[:, None]
         for vector, each in zip(vectors, statistics, strict=True):
             vector[:] = (each[:, :-1] * (weights / (each[:, -1:] + self.system.relevance_factor))).ravel()
-        return _unit(vectors)
+        return unit_rows(vectors)
 
     def _whitened(self, statistics: Sequence[Floats]) -> Floats:
         vectors = self._supervectors(statistics) - self.state["centre"]
         vectors -= (vectors @ self._directions.T * self.state["shrinkage"]) @ self._directions
-        return _unit(vectors)
+        return unit_rows(vectors)
 
     @cached_property
     def _directions(self) -> Floats:
@@ -136,10 +139,6 @@ def _stacked(items: Sequence[Arrays]) -> Floats:
     return np.stack([item["vectors"] for item in items], dtype=np.float64)
 
 
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
-
-
 @dataclass(frozen=True, kw_only=True)
 class SupervectorSystem(System):
     scorer = SupervectorScorer
@@ -161,6 +160,10 @@ class SupervectorSystem(System):
 
     def parts(self) -> list[Part]:
         return [Part(ubm=ubm) for ubm in self.ubms]
+
+    @property
+    def symmetric(self) -> bool:
+        return True
 
     @property
     def batch(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from bagvox.arrays import Arrays, Bools, Floats, group_rows
 from bagvox.errors import require
 from bagvox.features.frontend import FrontEnd
-from bagvox.models.bootstrap import draw_counts, unit_numbers
+from bagvox.models.bootstrap import Unit, draw_counts, unit_numbers
 from bagvox.seeds import stream
 from bagvox.systems.interface import BACKGROUND, Background, Part, Scorer, Speech, System
 
@@ -75,6 +75,7 @@ class VqSystem(System):
     frontend: str
     background: str = BACKGROUND
     codewords: int
+    resample: Unit = "none"
     combine: Literal["vote", "mean"] = "vote"
     one_codebook: bool = False  # on all the frames, with as many codewords as all the replicates together
 

@@ -23,11 +23,28 @@ LAYOUTS = {
 }  # fmt: skip
 
 
-def encode(array: Floats) -> bytes:
-    """A matrix or a vector as Kaldi's float32 object. Kaldi's only empty matrix is 0 by 0."""
+def encode(array: Floats, double: bool = False) -> bytes:
+    """A matrix or a vector as Kaldi's object. Kaldi's only empty matrix is 0 by 0."""
     shape = array.shape if array.size else (0,) * array.ndim
     sizes = b"".join(struct.pack("<bi", 4, size) for size in shape)
-    return (b"FM " if array.ndim == 2 else b"FV ") + sizes + array.astype("<f4").tobytes()
+    kind = (b"D" if double else b"F") + (b"M " if array.ndim == 2 else b"V ")
+    return kind + sizes + array.astype("<f8" if double else "<f4").tobytes()
+
+
+def decode(model: bytes) -> list[tuple[bytes, Floats]]:
+    """The values of each matrix and vector in a binary or a text model, with the token before it, if any."""
+    if not model.startswith(BINARY_MARK):
+        found = re.findall(rb"(?:<(\w+)>)?\s*\[([^]]*)]", model)
+        return [(token, np.array(body.split(), float)) for token, body in found]
+    header, position = re.compile(rb"(?:<(\w+)> )*([FD])([MV]) "), len(BINARY_MARK)
+    objects: list[tuple[bytes, Floats]] = []
+    while match := header.match(model, position):
+        layout = struct.Struct(LAYOUTS[match[2] + match[3]][0])
+        count = math.prod(layout.unpack_from(model, match.end()))
+        values = np.frombuffer(model, "<f4" if match[2] == b"F" else "<f8", count, match.end() + layout.size)
+        objects.append((match[1], values.astype(np.float64)))
+        position = match.end() + layout.size + values.nbytes
+    return objects
 
 
 def append(archive: BinaryIO, key: str, array: Floats) -> int:
@@ -41,6 +58,22 @@ def append(archive: BinaryIO, key: str, array: Floats) -> int:
 def entry_file(entry: str) -> str:
     """The file in an scp value such as `feats.ark:12[0:99]`."""
     return re.sub(r"(:\d+)?(\[[\d:,]*\])?$", "", entry)
+
+
+def locate(name: str, directory: Path) -> str:
+    """Kaldi's relative paths start at the recipe's directory, which lies above its data and experiments.
+
+    So the folders from the list's own upwards are tried, and then the working directory.
+    """
+    if Path(name).is_absolute():
+        return name
+    places = (base / name for base in (directory, *directory.parents))
+    return str(next(filter(Path.exists, places), Path(name).absolute()))
+
+
+def located(entry: str, directory: Path) -> str:
+    """An scp value of a list in this directory, with an absolute path."""
+    return entry if entry.endswith("|") else locate(file := entry_file(entry), directory) + entry[len(file) :]
 
 
 def entries_state(entries: Iterable[str]) -> dict[str, list[int]]:

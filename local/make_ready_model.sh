@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Remake the calibration and the guard of the ready model, which come with the package. It runs the recipe with CAM++
+# on the corpus of local/prepare_ready.py, and keeps the exported model without its network.
+#
+# Usage: local/make_ready_model.sh [options] <librispeech-dir> <out-dir>
+#  e.g.: local/make_ready_model.sh data/LibriSpeech src/bagvox/deciding/ready_model
+#
+# LibriSpeech (https://www.openslr.org/12) is by Panayotov, Chen, Povey and Khudanpur, under CC BY 4.0. This takes its
+# parts dev-clean and train-clean-100.
+# shellcheck disable=SC2034  # options are read by name
+set -euo pipefail
+# shellcheck source=utils/step.sh
+. "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
+
+exp=  # directory for the run (default: exp/ready)
+
+parse_options 2 "$@"
+exp=${exp:-$recipe/exp/ready}
+BAGVOX_INNER_RUN=true "$recipe/run.sh" --corpus ready --corpus-dir "${args[0]}" --data "$exp/data" --exp "$exp" \
+  --pretrained campplus --systems neural --nj "$nj" --cmd "$cmd" --config "$config" --force "$force"
+exec_step "model=$exp/model" "out=${args[1]}"

@@ -1,0 +1,137 @@
+"""Speaker embeddings from a pretrained network in an ONNX file, as 3D-Speaker and WeSpeaker export them."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bagvox.arrays import Bools, Floats, unit_rows
+from bagvox.errors import BagvoxError, require
+from bagvox.features.mfcc import EPSILON, MfccOptions, cosines, mfcc
+from bagvox.files import digest, stamp
+
+MARGIN_SECONDS = 0.5  # the network hears this much around speech, and no more of a longer pause
+LEAST_FRAMES = 25  # fewer are repeated, since a network pools over several
+PROBE_SECONDS = 2
+PROBE_TOLERANCE = 0.005  # of the vector's length. Processors differ by far less, and networks by far more
+
+
+@dataclass(frozen=True)
+class Maker:
+    """How a toolkit's networks were trained to hear."""
+
+    window_type: str
+    gain: float  # on samples of the 16-bit scale
+
+
+MAKERS = {"3d-speaker": Maker("povey", 1 / 32768), "wespeaker": Maker("hamming", 1)}
+
+
+@dataclass(frozen=True)
+class NetworkOptions:
+    source: str  # as for --pretrained
+    max_seconds: float
+
+    def __post_init__(self) -> None:
+        require(self.max_seconds >= 2, "max-seconds must be at least 2")
+
+
+@dataclass(frozen=True)
+class Network:
+    """Its methods take cepstra that keep all of the mel bank, and the options that made them."""
+
+    file: str
+    digest: str
+    size: int  # of an embedding
+    gain: float
+    max_seconds: float  # longer speech is cut into equal segments, which bounds the network's memory
+
+    def embed(self, cepstra: Floats, voiced: Bools, options: MfccOptions) -> tuple[Floats, Floats]:
+        """The embedding [segments, size] of each segment, and its seconds. Without speech there are none."""
+        if not voiced.any():
+            return np.zeros((0, self.size), np.float32), np.zeros(0)
+        step = options.frame_shift / 1000
+        reach = round(MARGIN_SECONDS / step)
+        heard = np.flatnonzero(np.convolve(voiced, np.ones(2 * reach + 1))[reach:-reach])
+        segments = np.array_split(heard, math.ceil(len(heard) * step / self.max_seconds))
+        vectors = [self._run(cepstra[rows] @ cosines(options).T) for rows in segments]
+        return np.array(vectors), np.array([len(rows) * step for rows in segments])
+
+    def segments(self, cepstra: Floats, voiced: Bools, options: MfccOptions) -> Floats:
+        """What systems take: for each segment, its embedding at unit length, its seconds as its weight, and a 1."""
+        vectors, seconds = self.embed(cepstra, voiced, options)
+        return np.column_stack([unit_rows(vectors), seconds, np.ones(len(seconds))]).astype(np.float32)
+
+    def probe(self, options: MfccOptions) -> Floats:
+        """The embedding of a fixed signal: a gliding buzz over a sweep. It tells networks apart, not mere files."""
+        time = np.arange(PROBE_SECONDS * options.rate) / options.rate
+        phase = 2 * np.pi * 140 * time + 25 * np.sin(7 * time)
+        buzz = sum(np.sin(n * phase) * (1.1 + np.sin(n * 0.9 + 11 * time)) / n for n in range(1, 25))
+        cepstra = mfcc(3000 * buzz * (1.2 + np.sin(23 * time)) + 200 * np.sin(4e6 * time**2), options)
+        return np.asarray(self.embed(cepstra, np.ones(len(cepstra), bool), options)[0][0])
+
+    def matches(self, probe: list[float], options: MfccOptions) -> bool:
+        if shape_of(self.file) != (options.num_mel_bins, len(probe)):
+            return False
+        return bool(np.linalg.norm(self.probe(options) - probe) <= PROBE_TOLERANCE * np.linalg.norm(probe))
+
+    def _run(self, bands: Floats) -> Floats:
+        bands = np.maximum(bands + 2 * math.log(self.gain), math.log(EPSILON))
+        bands = np.resize(bands, (max(len(bands), LEAST_FRAMES), bands.shape[1]))
+        return _forward(self.file, bands - bands.mean(axis=0))
+
+
+def inspect_network(file: Path, maker: str, max_seconds: float) -> tuple[Network, dict[str, Any]]:
+    """The network, and the options of its mel bank. `maker` may be empty if the file's metadata names it."""
+    metadata = _session(str(file)).get_modelmeta().custom_metadata_map
+    if (name := maker or metadata.get("framework", "").lower()) not in MAKERS:
+        found = f"is from {name}" if name else "does not say how it was trained"
+        choices = " or ".join(f"{each}:{file}" for each in MAKERS)
+        raise BagvoxError(f"{file} {found}. If it is a network of 3D-Speaker or WeSpeaker, name it as {choices}")
+    bands, size = shape_of(str(file))
+    options = {"window_type": MAKERS[name].window_type, "num_mel_bins": bands, "num_ceps": bands}
+    options["sample_frequency"] = float(metadata.get("sample_rate", 16000))
+    return Network(str(file), digest(file), size, MAKERS[name].gain, max_seconds), options
+
+
+def shape_of(file: str) -> tuple[int, int]:
+    """The mel bands that go in, and the values that come out."""
+    inputs, output = _session(file).get_inputs(), _session(file).get_outputs()[-1]
+    if len(inputs) != 1 or len(shape := inputs[0].shape) != 3 or not isinstance(shape[2], int):
+        raise BagvoxError(f"{file} is not a speaker network whose one input is [batch, frames, mel bands]")
+    size = output.shape[-1] if output.shape else None
+    return shape[2], size if isinstance(size, int) else len(_forward(file, np.eye(200, shape[2])))
+
+
+def _forward(file: str, bands: Floats) -> Floats:
+    session = _session(file)
+    try:
+        vector = session.run(None, {session.get_inputs()[0].name: bands[None].astype(np.float32)})[-1].ravel()
+    except Exception as error:  # its errors have no narrower base
+        raise BagvoxError(f"{file} cannot take {len(bands)} frames: {error}") from None
+    if not np.isfinite(vector).all():
+        raise BagvoxError(f"{file} gives values that are not finite numbers")
+    return np.asarray(vector)
+
+
+def _session(file: str) -> Any:
+    if not Path(file).is_file():
+        raise BagvoxError(f"{file}: there is no such network file")
+    return _load(file, *stamp(file))
+
+
+@lru_cache(2)
+def _load(file: str, *_stamp: int) -> Any:
+    """One thread, as in every job. From bytes, so that the file cannot name others to be read."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.inter_op_num_threads, options.log_severity_level = 1, 1, 4
+    contents = Path(file).read_bytes()
+    try:
+        return onnxruntime.InferenceSession(contents, options, ["CPUExecutionProvider"], enable_fallback=False)
+    except Exception as error:
+        raise BagvoxError(f"{file} is not a whole ONNX network ({' '.join(str(error).split())})") from None

@@ -1,0 +1,52 @@
+"""Kaldi's back end for vectors: `mean.vec`, `transform.mat` and `plda`."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+
+from bagvox.errors import BagvoxError
+from bagvox.files import replacing
+from bagvox.kaldi.archive import BINARY_MARK, decode, encode, read_matrix, read_vector
+from bagvox.models.backend import BackEnd
+from bagvox.models.plda import Plda
+
+FILES = MEAN, TRANSFORM, PLDA = "mean.vec", "transform.mat", "plda"
+
+
+def read_back_end(folder: Path, size: int, plda: bool) -> BackEnd:
+    """For vectors of this size. With no `transform.mat` there is no LDA, as in Kaldi's i-vector recipes."""
+    if missing := [name for name in (MEAN, *[PLDA] * plda) if not (folder / name).is_file()]:
+        raise BagvoxError(f"{folder} has no {' or '.join(missing)}; name the folder in which Kaldi trained them")
+    centre = read_vector(str(folder / MEAN))
+    lda = read_matrix(str(folder / TRANSFORM)) if (folder / TRANSFORM).exists() else np.eye(size)
+    if len(centre) != size or lda.shape[1] not in (size, size + 1):
+        raise BagvoxError(f"{folder}: its {MEAN} or {TRANSFORM} is not for vectors of {size} values, as these are")
+    model = _read_plda(folder / PLDA, len(lda)) if plda else None
+    return BackEnd(centre, np.pad(lda, ((0, 0), (0, size + 1 - lda.shape[1]))), model)
+
+
+def write_back_end(folder: Path, back_end: BackEnd) -> None:
+    files = {MEAN: encode(back_end.centre)}
+    if back_end.lda is not None:
+        files[TRANSFORM] = encode(back_end.lda)
+    if plda := back_end.plda:
+        files[PLDA] = b"<Plda> %b</Plda> " % b"".join(encode(each, double=True) for each in vars(plda).values())
+    for name, contents in files.items():
+        with replacing(folder / name) as file:
+            file.write(BINARY_MARK + contents)
+
+
+def _read_plda(path: Path, size: int) -> Plda:
+    try:
+        (token, mean), (_, transform), (_, psi) = decode(path.read_bytes())
+        whole = token == b"Plda" and transform.size == len(mean) ** 2 and len(psi) == len(mean) and psi.min() >= 0
+    except (ValueError, struct.error):
+        whole = False
+    if not whole:
+        raise BagvoxError(f"{path}: not a whole Kaldi PLDA")
+    if len(mean) != size:
+        raise BagvoxError(
+            f"{path} is for vectors of {len(mean)} values, and gets {size}; is its {TRANSFORM} beside it?"
+        )
+    return Plda(mean, transform.reshape(size, size), psi)

@@ -1,0 +1,19 @@
+"""An exported model as the package's ready one: small, without its network, and with the id that stores know."""
+
+import json
+from pathlib import Path
+
+from bagvox.deciding.model import KIND
+from bagvox.deciding.shelf import copy_file, member_file
+from bagvox.files import write_lines
+from bagvox.io.stored import DESCRIPTION, read_description
+from bagvox.jobs.context import Context
+
+SPACE_ID = "campplus-1"  # it changes only if voiceprints or scores do, and then with a migration of stores
+
+
+def run(context: Context, model: Path, out: Path) -> None:
+    description = read_description(model, KIND)
+    description |= {"contents": description["space_id"], "space_id": SPACE_ID, "scored": ""}
+    copy_file(member_file(model, 0), member_file(out, 0))
+    write_lines(out / DESCRIPTION, [json.dumps(description, separators=(",", ":"))])

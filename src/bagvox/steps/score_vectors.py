@@ -1,0 +1,86 @@
+"""Scores of trials from another recipe's vectors, with back ends that are trained here or were trained there."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from bagvox.errors import BagvoxError, Problems
+from bagvox.io.datadir import DataDir
+from bagvox.io.stored import read_description
+from bagvox.io.trials import read_trials
+from bagvox.jobs.context import Context
+from bagvox.jobs.work import Work
+from bagvox.kaldi.tables import Table, read_table
+from bagvox.kaldi.vectors import read_vector_list
+from bagvox.pipeline.enrolling import enrol
+from bagvox.pipeline.places import Places
+from bagvox.pipeline.scoring import score
+from bagvox.program import say
+from bagvox.settings.sharing import ensembles
+from bagvox.steps.combine_scores import combine
+from bagvox.systems.interface import SUPPLIED
+from bagvox.systems.vectors import VectorSystem
+
+
+def run(
+    context: Context,
+    systems: tuple[str, ...],
+    enroll_vectors: Path,
+    test_vectors: Path,
+    trials: Path,
+    out: Path,
+    train_vectors: Path | None,
+    train_data: Path | None,
+    enroll_data: Path | None,
+    backend_dir: Path | None,
+    adapt_vectors: Path | None,
+    seed: int,
+) -> None:
+    chosen, pairs = [], read_trials(trials)
+    for system in context.settings.systems(systems):
+        if not isinstance(system, VectorSystem) or system.frontend != SUPPLIED:
+            raise BagvoxError(f"{system.name} does not take supplied vectors")
+        if backend_dir and system.resample == "speaker":
+            raise BagvoxError(f"{system.name} trains its own back ends, so it takes no --backend-dir")
+        system = replace(
+            system, backend_dir=backend_dir or system.backend_dir, adapt_vectors=adapt_vectors or system.adapt_vectors
+        )
+        if (system.uses_background or system.norm != "none") and not train_vectors:
+            raise BagvoxError(f"{system.name} needs --train-vectors, or a back end from --backend-dir and no norm")
+        if system.trains and not train_data:
+            raise BagvoxError(f"{system.name} needs --train-data, whose utt2spk names the speakers to train on")
+        chosen.append(system)
+
+    sets = {"enroll": _labelled(enroll_vectors, enroll_data), "test": _labelled(test_vectors, None)}
+    if not enroll_data:
+        sets["enroll"] = sets["enroll"].subset(sets["enroll"].utt2spk.keys() & set(pairs.models))
+        if not sets["enroll"].utt2spk:
+            raise BagvoxError(f"no model of {trials} is in {enroll_vectors}; if they are speakers, give --enroll-data")
+    if train_vectors:
+        sets["background"] = _labelled(train_vectors, train_data)
+    work = Work(out, "list_vectors", {name: vars(data) for name, data in sets.items()}, ["data"])
+    if context.start(work, "listing the vectors"):
+        for name, data in sets.items():
+            data.write(work.staging / "data" / name)
+        work.publish()
+
+    places = Places(out / "data", out)
+    enrol(context, places, chosen, seed)
+    score(context, places, chosen, pairs, out / "scoring")
+    combine(context, chosen, out / "scoring", pairs, out)
+    descriptions = (read_description(out / "scoring" / each.name, "scoring") for each in ensembles(chosen).values())
+    for note in dict.fromkeys(note for each in descriptions for note in each["notes"]):
+        say(f"  {note}")
+
+
+def _labelled(place: Path, data: Path | None) -> DataDir:
+    """The vectors with their speakers. Without a data directory, each utterance is a speaker."""
+    vectors = read_vector_list(place)
+    if not data:
+        return DataDir(Table({name: name for name in vectors}), vectors=vectors)
+    utt2spk = read_table((data / "utt2spk").resolve(strict=True), problems := Problems(), "utterance speaker")
+    problems.raise_if_any()
+    if not (both := utt2spk.keys() & vectors.keys()):
+        raise BagvoxError(f"no utterance of {data / 'utt2spk'} is in {vectors.origin}")
+    if lacking := sorted(utt2spk.keys() - both):  # Kaldi's extraction drops those without speech
+        say(f"  {data / 'utt2spk'}: {len(lacking)} utterances have no vector and are left out, such as {lacking[0]}")
+    return DataDir(utt2spk.subset(both), vectors=vectors.subset(both))
