@@ -85,7 +85,7 @@ def learn(
     if not (everything.seconds >= SHORTEST).any():
         return UNCALIBRATED
     singles = Profile(profiles["test"][[cut.seconds == SINGLE for cut in cuts["test"]]])
-    caution = Caution.among(singles.seconds) if familiar else Caution()
+    caution = Caution.among(singles.seconds) if familiar else Caution(reserve=system.scorer.sensitivity.reserve)
     guard = Guard.learn(Traits(everything, np.concatenate([oddness[side] for side in SIDES])), caution)
     validation = CrossValidation(1 + max(int(people.max()) for people in design.people.values()), options, seed)
     scores = system.combined(join_parts([part["scores"] for part in parts]))

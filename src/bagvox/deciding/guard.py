@@ -45,6 +45,7 @@ class Caution:
 
     free: float = 1.25  # the part of an allowance that is not counted, in standard deviations of impostors' scores
     brief: float = 4.5  # seconds. Less speech has so few words that strangers can share them all, so it counts more
+    reserve: float = 0  # added to every threshold, in those same deviations, for what no measure tells
 
     @classmethod
     def among(cls, seconds: Floats) -> "Caution":
@@ -70,9 +71,10 @@ class Deviations:
     own: Floats  # reduced where the kind of system is insensitive
     sharable: Floats  # the same, within each measure's `widest`, and enlarged for brief speech or a sensitive kind
     free: float
+    reserve: float
 
     def __getitem__(self, rows: Any) -> "Deviations":
-        return Deviations(self.own[rows], self.sharable[rows], self.free)
+        return Deviations(self.own[rows], self.sharable[rows], self.free, self.reserve)
 
     @property
     def far(self) -> Bools:
@@ -130,7 +132,8 @@ class Guard:
         brevity = np.clip(self.caution.brief / np.maximum(traits.profiles.seconds, 1e-3), 1, MAX_BRIEF_FACTOR)
         scales = np.array([sensitivity.recording] * (len(MEASURES) - 1) + [sensitivity.oddness])
         sharable = brevity[:, None] * scales * gaps / np.minimum(widths, widest)
-        return Deviations(np.minimum(scales, 1) * gaps / widths, sharable, self.caution.free)
+        free = min(sensitivity.recording, 1) * self.caution.free
+        return Deviations(np.minimum(scales, 1) * gaps / widths, sharable, free, self.caution.reserve)
 
     def _measure(self, traits: Traits) -> Floats:
         """[recordings, measures], in the order of MEASURES."""

@@ -33,8 +33,9 @@ class Verdicts:
 
     @classmethod
     def of(cls, table: DurationTable, scores: Floats, first: Side, second: Side, rate: float) -> "Verdicts":
-        margins = scores - table.thresholds(first.seconds, second.seconds, rate)
-        allowances = first.deviations.allowance(second.deviations) * table.spreads(first.seconds, second.seconds)
+        spreads = table.spreads(first.seconds, second.seconds)
+        margins = scores - table.thresholds(first.seconds, second.seconds, rate) - first.deviations.reserve * spreads
+        allowances = first.deviations.allowance(second.deviations) * spreads
         return cls(table, first, second, margins, allowances)
 
     @property

@@ -61,6 +61,7 @@ class Sensitivity:
     recording: float = 1  # noise, rooms and codecs
     oddness: float = 1  # as `Scorer.oddness` measures it
     meaning: str = "the speech has few kinds of sound, as in a list of digits or a repeated phrase"  # of oddness
+    reserve: float = 0  # for a shared microphone or shared words, in standard deviations of strangers' scores
     least_bandwidth: float = 0.6  # of the front end's own; audio with less is refused
 
 

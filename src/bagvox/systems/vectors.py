@@ -31,7 +31,13 @@ class VectorScorer(Scorer["VectorSystem"]):
     """Its state has the arrays of each back end, stacked. With a network, it also has the background's `usual` ones."""
 
     enrols_unfitted = True
-    sensitivity = Sensitivity(0.1, 0.3, "the voice is unlike those that the model knows, as a child's may be", 0.4)
+    sensitivity = Sensitivity(
+        recording=0.05,
+        oddness=0.1,
+        meaning="the voice is unlike those that the model knows, as a child's may be",
+        reserve=0.3,
+        least_bandwidth=0.4,
+    )
 
     def fit(self, background: Background) -> Arrays:
         system, size = self.system, self.frontend.columns
