@@ -8,23 +8,30 @@ import against_faiss
 import against_itself
 import against_kaldi
 import against_numpy
+import against_sherpa
 from bench import chosen, measure_all
 
 from bagvox.errors import BagvoxError
+from bagvox.features.pretrained import CAMPPLUS, find_network
 from bagvox.jobs.context import Context
 
 KALDI = [against_kaldi.mfcc, against_kaldi.em, against_kaldi.ubm, against_kaldi.top]
 FAISS = [against_faiss.vq_training, against_faiss.vq_scoring]
+SHERPA = [against_sherpa.network]
 OTHERS = [against_numpy.kernels, against_itself.bagging, against_itself.jobs]
 HEADER = ["Work", "Peer", "Peer, s", "Ours, s", "Ratio", "Outputs"]
 CAPTION = "On one thread each, but for the rows with two jobs. A ratio above 1 is in our favour."
 
 
 def run(context: Context, corpus: Path, exp: Path, only: tuple[str, ...]) -> None:
-    comparisons = chosen([*KALDI, *FAISS, *OTHERS], only)
+    comparisons = chosen([*KALDI, *FAISS, *SHERPA, *OTHERS], only)
     for each in comparisons:
         if each in KALDI and not shutil.which("gmm-gselect"):
             raise BagvoxError(f"{each.__name__} needs Kaldi's programs on PATH; or leave it out with --only")
         if each in FAISS and not importlib.util.find_spec("faiss"):
             raise BagvoxError(f"{each.__name__} needs faiss: pip install faiss-cpu; or leave it out with --only")
+        if each in SHERPA and not importlib.util.find_spec("sherpa_onnx"):
+            raise BagvoxError(f"{each.__name__} needs sherpa-onnx: pip install sherpa-onnx")
+        if each in SHERPA:
+            find_network(CAMPPLUS)
     measure_all(context, corpus, 6, comparisons, exp / "benchmark.txt", CAPTION, HEADER)

@@ -1,9 +1,6 @@
 """Users' own Kaldi directories, models and runners."""
 
 import shutil
-import sys
-import sysconfig
-import venv
 
 import numpy as np
 import pytest
@@ -16,6 +13,7 @@ from support import (
     call,
     column,
     edit,
+    install_wheel,
     naive_map,
     naive_ratio,
     read_matrices,
@@ -168,12 +166,8 @@ def test_steps_run_inside_another_recipe_with_its_runner(demo, corpus, tmp_path)
 
 
 def test_a_wheel_lays_out_a_working_recipe_away_from_the_checkout(demo, tmp_path):
-    call(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
-    venv.create(tmp_path / "env")
-    python = tmp_path / "env/bin/python"
-    call(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"))
+    python = install_wheel(tmp_path) / "python"
     (libraries,) = tmp_path.glob("env/lib/*/site-packages")
-    (libraries / "borrowed.pth").write_text(sysconfig.get_path("purelib"))  # its dependencies, without a download
     plain = {name: value for name, value in ENVIRONMENT.items() if name != "BAGVOX_PYTHON"}
     assert str(tmp_path) in call(python, "-c", "import bagvox; print(bagvox.__file__)", env=plain).stdout
 

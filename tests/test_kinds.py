@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 import soundfile
-from support import ENVIRONMENT, QUICK, ROOT, Recipe, bagvox, random_gmm
+from support import ENVIRONMENT, QUICK, ROOT, Recipe, bagvox, random_gmm, toy_network
 
 from bagvox.api import Model, Speakers
 from bagvox.features.frontend import FrontEnd
@@ -24,8 +24,20 @@ SETTINGS = f"""{QUICK}{TOY_SETTINGS}
 --vq_normed.norm=s
 --gmm_normed.like=gmm_bootstrap
 --gmm_normed.norm=t
+--embedding.network.source=toy.onnx
+--neural_plda_bagging.norm=s
 """
-SYSTEMS = ["vq_bagging", "gmm_bagging", "my-best", "toy", "vq_normed", "gmm_normed"]
+SYSTEMS = [
+    "vq_bagging",
+    "gmm_bagging",
+    "my-best",
+    "toy",
+    "vq_normed",
+    "gmm_normed",
+    "neural",
+    "neural_bagging",
+    "neural_plda_bagging",
+]
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +46,7 @@ def recipe(tmp_path_factory):
     made = Recipe(tmp_path_factory.mktemp("kinds") / "recipe")
     (made.root / "kinds").mkdir()
     (made.root / "kinds/bagvox_kind_centroid.py").write_text(TOY)
+    toy_network(made.root / "toy.onnx")
     made.env = ENVIRONMENT | {"PYTHONPATH": str(made.root / "kinds")}
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(made.root / "kinds")
@@ -52,6 +65,8 @@ def test_a_scorer_keeps_the_contract(recipe, rng, name):
     def speaker():
         means = ubm.means + rng.normal(0, 0.7, ubm.means.shape) + rng.normal(0, 0.5, 5)
         frames = ((rng.normal(means[rng.integers(16, size=n)])).astype("f") for n in (300, 411, 350))
+        if system.takes_vectors:
+            return [(np.r_[each.mean(axis=0), len(each), 1][None],) for each in frames]
         return [(each, rng.random(len(each)) < 0.9) for each in frames]
 
     unfitted = system.scorer(system, FrontEnd.as_given(5), asdict(ubm) if system.parts()[0].ubm else {}, 0)
@@ -75,8 +90,9 @@ def test_a_scorer_keeps_the_contract(recipe, rng, name):
         np.testing.assert_allclose(scores(tests, names, enrolments, everything), together.swapaxes(0, 1), rtol=1e-10)
     if scorer.enrols_unfitted:
         assert np.array_equal(scores(enrolments, names, tests, everything, unfitted), together)
-    one_sound = [(ubm.means[0].astype("f") + tests[0][0][0] / 9, tests[0][0][1])]
-    assert scorer.oddness(one_sound) > scorer.oddness(tests[0]) > 0
+    if not system.takes_vectors:  # a network's is tried on children, in test_real_network.py
+        one_sound = [(ubm.means[0].astype("f") + tests[0][0][0] / 9, tests[0][0][1])]
+        assert scorer.oddness(one_sound) > scorer.oddness(tests[0]) > 0
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
@@ -98,6 +114,8 @@ def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(recipe, d
     assert people.identify(audio / "synthetic004-test01.wav", closed_set=True).name == "synthetic004"
     assert not {"codebooks", "vectors", "mean"} & set(np.load(folder / "member.1.npz"))  # nobody who was enrolled
 
+    if name.startswith("neural"):  # a whine does not trouble a network
+        return
     samples = soundfile.read(audio / "synthetic001-test00.wav")[0]
     tones = sum(np.sin(step * np.arange(len(samples))) for step in (0.5, 0.8, 1.1))
     soundfile.write(tmp_path / "whine.wav", samples + samples.std() * tones, 16000)

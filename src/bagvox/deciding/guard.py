@@ -71,10 +71,10 @@ class Deviations:
     own: Floats  # reduced where the kind of system is insensitive
     sharable: Floats  # the same, within each measure's `widest`, and enlarged for brief speech or a sensitive kind
     free: float
-    reserve: float
+    reserve: Floats  # for each recording, enlarged for brief speech
 
     def __getitem__(self, rows: Any) -> "Deviations":
-        return Deviations(self.own[rows], self.sharable[rows], self.free, self.reserve)
+        return Deviations(self.own[rows], self.sharable[rows], self.free, self.reserve[rows])
 
     @property
     def far(self) -> Bools:
@@ -133,7 +133,7 @@ class Guard:
         scales = np.array([sensitivity.recording] * (len(MEASURES) - 1) + [sensitivity.oddness])
         sharable = brevity[:, None] * scales * gaps / np.minimum(widths, widest)
         free = min(sensitivity.recording, 1) * self.caution.free
-        return Deviations(np.minimum(scales, 1) * gaps / widths, sharable, free, self.caution.reserve)
+        return Deviations(np.minimum(scales, 1) * gaps / widths, sharable, free, brevity * self.caution.reserve)
 
     def _measure(self, traits: Traits) -> Floats:
         """[recordings, measures], in the order of MEASURES."""

@@ -14,7 +14,7 @@ import numpy as np
 from bagvox.arrays import Bools, Floats
 from bagvox.deciding.durations import DurationTable
 from bagvox.deciding.guard import Guard, Traits, describe
-from bagvox.deciding.ready import READY, bind_network
+from bagvox.deciding.ready import ready_model
 from bagvox.deciding.rule import Side, Verdicts
 from bagvox.deciding.shelf import NETWORK, is_whole, stored_scorers
 from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, default_aim, people_needed, rounded_up
@@ -82,10 +82,12 @@ class Model:
     """The folder that the recipe leaves as `<exp>/model`, or that `bagvox adapt` makes. By default, the ready one."""
 
     def __init__(self, directory: PathLike | None = None) -> None:
-        self.directory = READY if directory is None else Path(directory)
-        description, self.network_file = read_description(self.directory, KIND), self.directory / NETWORK
-        if self.directory == READY:
-            description, self.network_file = bind_network(description)
+        self._ready = directory is None
+        if directory is None:
+            self.directory, description, self.network_file = ready_model()
+        else:
+            self.directory = Path(directory)
+            description, self.network_file = read_description(self.directory, KIND), self.directory / NETWORK
         self.description = description
         try:
             self.id: str = description["space_id"]  # models with the same id make the same voiceprints
@@ -95,7 +97,7 @@ class Model:
             self.system, self.frontends = self._stored[0].system, [each.frontend for each in self._stored]
             self._guard = Guard.from_dict(description["guard"]) if description.get("guard") else None
             self._table = DurationTable.from_dict(description["table"]) if self._guard else None
-            whole = is_whole(self.directory, description) and (self.directory == READY or self._has_its_network())
+            whole = is_whole(self.directory, description) and (self._ready or self._has_its_network())
         except (KeyError, TypeError, ValueError) as error:
             raise BagvoxError(f"{self.directory}: its model.json is damaged ({error!r}); export it again") from None
         if not whole:
@@ -258,14 +260,14 @@ class Model:
         return words
 
     def _advice(self, text: str) -> str:
-        return text.format(model="" if self.directory == READY else f"--model {shlex.quote(str(self.directory))} ")
+        return text.format(model="" if self._ready else f"--model {shlex.quote(str(self.directory))} ")
 
     def _standing_notes(self) -> list[str]:
         notes = [SYNTHETIC] if self.synthetic else []
         if self.description["format_version"] == 1:
             notes.append(self._advice(UNGUARDED))
         elif not self._table:
-            notes.append(OTHER_NETWORK.format(variable=VARIABLE) if self.directory == READY else UNCALIBRATED)
+            notes.append(OTHER_NETWORK.format(variable=VARIABLE) if self._ready else UNCALIBRATED)
         return notes
 
 

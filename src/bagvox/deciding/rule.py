@@ -34,7 +34,8 @@ class Verdicts:
     @classmethod
     def of(cls, table: DurationTable, scores: Floats, first: Side, second: Side, rate: float) -> "Verdicts":
         spreads = table.spreads(first.seconds, second.seconds)
-        margins = scores - table.thresholds(first.seconds, second.seconds, rate) - first.deviations.reserve * spreads
+        margins = scores - table.thresholds(first.seconds, second.seconds, rate)
+        margins -= np.minimum(first.deviations.reserve, second.deviations.reserve) * spreads
         allowances = first.deviations.allowance(second.deviations) * spreads
         return cls(table, first, second, margins, allowances)
 

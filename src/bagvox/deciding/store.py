@@ -96,7 +96,7 @@ def _require_model(directory: Path, model: Model, wanted: str, place: str) -> No
     if wanted != model.id:
         found = find_earlier(wanted, model.directory) or find_earlier(wanted, Path(place)) or place
         ready = f"leave --model out, with the same {VARIABLE} as then if there was one"
-        remedy = ready if Path(place).name == READY.name else f"use --model {found}"
+        remedy = ready if Path(place).parent.name == READY.name else f"use --model {found}"
         raise BagvoxError(
             f"{directory} was made with another model ({wanted}, not {model.id}); {remedy}, "
             "or enrol the speakers again in a new store"

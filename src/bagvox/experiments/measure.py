@@ -34,6 +34,6 @@ def measure(
     calibration, ratios = calibrate(run.trials, run.people, study.scores(*headline), rate, options, seed)
     for name, held_out in ratios.items():
         write_scores(out / "llr" / name, run.trials, held_out)
-    if shown := {name: each for name, each in ratios.items() if name in ("best", "gmm_baseline")} or ratios:
+    if shown := {name: each for name, each in ratios.items() if name in ("neural", "best", "gmm_baseline")} or ratios:
         save(tippett_plot(shown, evaluator.targets, title), out / "figures/tippett")
     return evaluator.results(figures, baselines) | {"by_sex": by_sex, "calibration": calibration, "sections": sections}

@@ -25,6 +25,9 @@ HEADLINES = [
     ("vq_bagging", "identification", "accuracy", "Bagging VQ", "The identification rate"),
     ("gmm_bootstrap", "verification", "eer", "Averaging bootstrap GMMs", "The EER"),
     ("gmm_bagging", "verification", "eer", "Bagging GMM scores", "The EER"),
+    ("neural_bagging", "verification", "eer", "Bagging a network's enrolment segments", "The EER"),
+    ("neural_plda_bagging", "verification", "eer", "Bagging PLDA on a network's embeddings", "The EER"),
+    ("vectors_plda_bagging", "verification", "eer", "Bagging PLDA on the supplied vectors", "The EER"),
 ]
 
 
@@ -66,7 +69,7 @@ class Report:
         }
 
     def answers(self) -> list[str]:
-        """Each paper's headline comparison, in a sentence."""
+        """Each headline comparison of bagging, in a sentence."""
         sentences = []
         for system, part, name, subject, measure in HEADLINES:
             if self.results and "baseline" in (entry := self.results[part].get(system, {})):

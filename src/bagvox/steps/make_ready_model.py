@@ -9,11 +9,10 @@ from bagvox.files import write_lines
 from bagvox.io.stored import DESCRIPTION, read_description
 from bagvox.jobs.context import Context
 
-SPACE_ID = "campplus-1"  # it changes only if voiceprints or scores do, and then with a migration of stores
-
 
 def run(context: Context, model: Path, out: Path) -> None:
+    """The folder's name is the id. It changes only if voiceprints or scores do, and then with a migration of stores."""
     description = read_description(model, KIND)
-    description |= {"contents": description["space_id"], "space_id": SPACE_ID, "scored": ""}
+    description |= {"contents": description["space_id"], "space_id": out.name, "scored": ""}
     copy_file(member_file(model, 0), member_file(out, 0))
     write_lines(out / DESCRIPTION, [json.dumps(description, separators=(",", ":"))])

@@ -32,10 +32,10 @@ class VectorScorer(Scorer["VectorSystem"]):
 
     enrols_unfitted = True
     sensitivity = Sensitivity(
-        recording=0.05,
-        oddness=0.1,
+        recording=0.04,
+        oddness=0.08,
         meaning="the voice is unlike those that the model knows, as a child's may be",
-        reserve=0.3,
+        reserve=0.55,
         least_bandwidth=0.4,
     )
 

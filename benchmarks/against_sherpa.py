@@ -1,0 +1,63 @@
+"""CAM++ beside sherpa-onnx, with the same file. Both go from audio files to vectors, and models are their means."""
+
+import sys
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from bench import Bench, Row, fastest, timed
+
+from bagvox.api import eer, min_dcf, read_trials
+from bagvox.arrays import Floats, unit_rows
+from bagvox.features.pretrained import CAMPPLUS, find_network
+from bagvox.io.datadir import read_data_dir
+from bagvox.io.utterances import recordings_of
+from bagvox.kaldi.archive import read_vector
+
+SETS = ("enroll", "test")
+COMPARE = """
+import sys, sherpa_onnx as s, soundfile
+extractor, vectors = s.SpeakerEmbeddingExtractor(s.SpeakerEmbeddingExtractorConfig(model=sys.argv[1])), []
+for samples, rate in map(soundfile.read, sys.argv[2:]):
+    stream = extractor.create_stream()
+    stream.accept_waveform(rate, samples)
+    stream.input_finished()
+    vectors.append(extractor.compute(stream))
+print(sum(a * b for a, b in zip(*vectors)))
+"""
+
+
+def network(bench: Bench) -> Iterator[Row]:
+    """The vectors differ, since sherpa-onnx's mel bank is not the one that the network was trained on."""
+    import sherpa_onnx
+
+    file, sets = find_network(CAMPPLUS)[1], {name: read_data_dir(bench.data / name) for name in SETS}
+
+    def by_sherpa() -> dict[str, dict[str, Floats]]:
+        extractor = sherpa_onnx.SpeakerEmbeddingExtractor(sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(file)))
+        found: dict[str, dict[str, Floats]] = {part: {} for part in SETS}
+        for part, data in sets.items():
+            for name, sound in (each for recording in recordings_of(data) for each in recording.sounds()):
+                stream = extractor.create_stream()
+                stream.accept_waveform(sound.rate, sound.at(sound.rate) / 32768)
+                stream.input_finished()
+                found[part][name] = np.array(extractor.compute(stream))
+        return found
+
+    def errors(vectors: Mapping[str, Mapping[str, Floats]]) -> str:
+        trials, speakers = read_trials(bench.data / "trials"), sets["enroll"].spk2utt()
+        models = np.array([np.mean([vectors["enroll"][name] for name in speakers[each]], 0) for each in trials.models])
+        tests = np.array([vectors["test"][name] for name in trials.tests])
+        scores = (unit_rows(models) @ unit_rows(tests).T)[trials.model_index, trials.test_index]
+        assert trials.targets is not None
+        return f"EER {eer(scores, trials.targets):.2f}%, minDCF {min_dcf(scores, trials.targets):.3f}"
+
+    command = sys.executable, "-m", "bagvox"
+    peer_seconds, theirs = timed(by_sherpa)
+    seconds, _ = timed(lambda: [bench.call(*command, "embed", "--nj", 1, bench.data / part, part) for part in SETS])
+    ours = {part: dict(bench.read_scp(f"{part}/xvector.scp", read_vector)) for part in SETS}
+    yield Row("bagvox embed", "sherpa-onnx", peer_seconds, seconds, f"ours {errors(ours)}; its {errors(theirs)}")
+
+    pair = [sets["enroll"].source(name).path for name in next(iter(sets["enroll"].spk2utt().values()))[:2]]
+    peer_seconds = fastest(lambda: bench.call(sys.executable, "-c", COMPARE, file, *pair))
+    seconds = fastest(lambda: bench.call(*command, "compare", *pair))
+    yield Row("bagvox compare", "a script on sherpa-onnx", peer_seconds, seconds, "ours a decision; its a score")

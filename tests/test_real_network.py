@@ -1,0 +1,108 @@
+"""CAM++ on slices of real speech, none of which the ready model was calibrated on."""
+
+import itertools
+import json
+import os
+import re
+import sqlite3
+
+import numpy as np
+import onnx
+import pytest
+import soundfile
+from support import (
+    AS_SHERPA,
+    ENVIRONMENT,
+    ROOT,
+    accepted,
+    call,
+    install_wheel,
+    our_embeddings,
+    sherpa_embedding,
+    two_longest,
+)
+
+from bagvox.api import BagvoxError, Model
+
+
+@pytest.fixture(scope="module", params=["campplus", "campplus_relu"])
+def network(request, tmp_path_factory):
+    """The test file ends in a ReLU. Without that, it is the network as 3D-Speaker defines it."""
+    if not (given := os.environ.get("BAGVOX_TEST_NETWORK")):
+        pytest.skip("needs the maintainers' copy of CAM++ in BAGVOX_TEST_NETWORK")
+    model, path = onnx.load(given), tmp_path_factory.mktemp("network") / f"{request.param}.onnx"
+    if request.param == "campplus":
+        last = model.graph.node.pop()
+        assert last.op_type == "Relu"
+        model.graph.node[-1].output[0] = last.output[0]
+    onnx.save(model, path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BAGVOX_PRETRAINED", str(path))
+        yield path
+
+
+@pytest.fixture(scope="module")
+def readers(shared):
+    """Two chapters' files of each reader who has two."""
+    chapters = (sorted(folder.iterdir()) for folder in sorted(shared.glob("speech/dev-other/*/")))
+    return [
+        [sorted(each[n].iterdir(), key=lambda path: -path.stat().st_size) for n in (0, -1)]
+        for each in chapters
+        if each[1:]
+    ]
+
+
+def test_its_vectors_are_sherpas_with_sherpas_settings(network, readers, tmp_path):
+    samples = soundfile.read(readers[0][0][0], dtype="float32")[0][:80000]
+    found = our_embeddings(tmp_path, network, samples * 32768, AS_SHERPA)
+    np.testing.assert_allclose(found, [sherpa_embedding(network, samples)], atol=1e-3)
+
+
+@pytest.mark.parametrize(("snr", "least"), [(100, 75), (20, 65)])
+def test_the_ready_model_knows_readers_and_refuses_strangers(network, readers, rng, snr, least):
+    def noisy(path):
+        samples, rate = soundfile.read(path, frames=96000)
+        return np.clip(samples + rng.normal(0, samples.std() * 10 ** (-snr / 20), len(samples)), -1, 1), rate
+
+    assert Model().id == network.stem
+    false, true = accepted(Model(), [[noisy(files[0]) for files in reader] for reader in readers])
+    assert false <= 2
+    assert true >= least
+
+
+@pytest.mark.parametrize("folder", ["an4", "speechocean/children"])
+def test_nor_does_it_accept_strangers_of_other_kinds(network, shared, folder):
+    false, true = accepted(Model(), two_longest(shared / "speech" / folder))
+    assert false <= 2
+    assert true >= 50
+
+
+def test_noises_are_refused(network, shared):
+    for first, second in itertools.pairwise(sorted(shared.glob("speech/noise/*.flac"))[::4]):
+        with pytest.raises(BagvoxError, match="s of speech"):
+            Model().compare(first, second)
+
+
+def test_the_readme_enrols_and_identifies_six_people_from_a_wheel(network, readers, tmp_path):
+    names, programs = ["Ada", "Ben", "Cy", "Dee", "Eli", "Flo"], install_wheel(tmp_path)
+    for name, (earlier, later) in zip(names, readers, strict=False):
+        (tmp_path / "voices" / name).mkdir(parents=True)
+        for number, path in enumerate([*earlier[:2], later[0]]):
+            soundfile.write(tmp_path / f"voices/{name}/{number}.wav", *soundfile.read(path))
+    soundfile.write(tmp_path / "caller.wav", *soundfile.read(readers[0][1][1]))
+    section = (ROOT / "README.md").read_text().partition("## Ready to use")[2]
+    shell, python = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
+    env = ENVIRONMENT | {"PATH": f"{programs}:{os.defpath}", "BAGVOX_PRETRAINED": str(network)}
+    said = call("bash", "-ec", shell, cwd=tmp_path, env=env).stdout
+    assert said.startswith("accept")
+    assert "caller.wav: Ada" in said
+    assert call(programs / "python", "-c", python, cwd=tmp_path, env=env).stdout.split() == ["True", "Ada"]
+
+    files = [*(later[1] for _, later in readers[:6]), readers[6][0][0]]
+    lines = call(
+        programs / "bagvox", "identify", "--json", "--speakers", "people", *files, cwd=tmp_path, env=env, ok=None
+    )
+    assert [json.loads(line)["answer"] for line in lines.stdout.splitlines()] == [*names, "unknown"]
+    database = sqlite3.connect(tmp_path / "people/speakers.db")
+    assert database.execute("SELECT max(length(arrays)) FROM speakers").fetchone()[0] < 7000
+    database.close()
