@@ -3,8 +3,11 @@
 import hashlib
 import http.server
 import json
+import os
 import shutil
+import subprocess
 import sys
+import termios
 import threading
 
 import kaldi_native_fbank
@@ -58,7 +61,7 @@ def test_with_sherpas_settings_the_vectors_are_its_own(tmp_path):
 
 
 def test_long_speech_is_cut_and_long_pauses_are_not_heard(tmp_path, rng):
-    network, samples = toy_network(tmp_path / "toy.onnx"), babble(9)
+    network, samples = toy_network(tmp_path / "toy.onnx"), babble(10)[:144000]
     pieces = our_embeddings(tmp_path, network, samples, f"{EVERY_FRAME}--embedding.network.max-seconds=4")
     assert len(pieces) == 3
     np.testing.assert_allclose(pieces[:1], our_embeddings(tmp_path, network, samples[:48240], EVERY_FRAME), atol=1e-4)
@@ -215,12 +218,15 @@ def hub(tmp_path):
 def test_the_network_is_downloaded_once_and_checked(hub, tmp_path):
     say(audio := tmp_path / "a.wav", 0, 0, 3)
     trusting = f"import bagvox.features.pretrained as p, bagvox.commands as c; p.SHA256 = '{hub.sha256}'; c.main()"
-    first = call(sys.executable, "-c", trusting, "compare", audio, audio, env=hub.env, ok=None)
+    command, (screen, terminal) = [sys.executable, "-c", trusting, "compare", audio, audio], os.openpty()
+    termios.tcsetwinsize(terminal, (24, 200))
+    first = subprocess.run(command, env=hub.env, stdout=subprocess.PIPE, stderr=terminal, text=True, timeout=300)
+    shown = os.read(screen, 10_000).decode()
     assert first.returncode == 3
-    assert "Apache 2.0" in first.stderr
-    assert "100%" in first.stderr
+    assert "Apache 2.0" in shown
+    assert "100%" in shown
     hub.asked.clear()
-    again = call(sys.executable, "-c", trusting, "compare", audio, audio, env=hub.env, ok=None)
+    again = call(*command, env=hub.env, ok=None)
     assert (again.stdout, again.stderr, hub.asked) == (first.stdout, "", [])
     assert "lacks the SHA-256 of CAM++" in bagvox("compare", audio, audio, env=hub.env, ok=False).stderr
 
