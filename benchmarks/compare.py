@@ -7,6 +7,7 @@ from pathlib import Path
 import against_faiss
 import against_itself
 import against_kaldi
+import against_kaldi_plda
 import against_numpy
 import against_sherpa
 from bench import chosen, measure_all
@@ -15,7 +16,7 @@ from bagvox.errors import BagvoxError
 from bagvox.features.pretrained import CAMPPLUS, find_network
 from bagvox.jobs.context import Context
 
-KALDI = [against_kaldi.mfcc, against_kaldi.em, against_kaldi.ubm, against_kaldi.top]
+KALDI = [against_kaldi.mfcc, against_kaldi.em, against_kaldi.ubm, against_kaldi.top, against_kaldi_plda.plda]
 FAISS = [against_faiss.vq_training, against_faiss.vq_scoring]
 SHERPA = [against_sherpa.network]
 OTHERS = [against_numpy.kernels, against_itself.bagging, against_itself.jobs]

@@ -12,7 +12,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 exp=  # directory for the run and the result (default: exp/benchmark)
-only=mfcc,em,ubm,top,vq_training,vq_scoring,kernels,bagging,jobs  # comparisons to make
+only=mfcc,em,ubm,top,plda,vq_training,vq_scoring,kernels,bagging,jobs  # comparisons to make
 
 parse_options 1 "$@"
 [[ -d $recipe/benchmarks ]] || die "the benchmarks are not installed with the package; run this from a clone of bagvox"

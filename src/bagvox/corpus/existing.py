@@ -6,7 +6,7 @@ from pathlib import Path
 from bagvox.errors import Problems
 from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.sources import parse_source
-from bagvox.kaldi.archive import locate, located
+from bagvox.kaldi.archive import locate, make_absolute
 
 
 def existing_data_dir(directory: Path, problems: Problems, features: bool = False) -> DataDir:
@@ -16,5 +16,5 @@ def existing_data_dir(directory: Path, problems: Problems, features: bool = Fals
         if (source := parse_source(entry)).path:
             data.wav[key] = replace(source, path=locate(source.path, directory)).entry()
     for table in (data.feats, data.vad, data.vectors):
-        table.update({key: located(entry, directory) for key, entry in table.items()})
+        make_absolute(table, directory)
     return data

@@ -15,12 +15,14 @@ from bagvox.io.featuredir import FeatureDir, Utterance
 from bagvox.kaldi.archive import entries_state, read_vector
 from bagvox.kaldi.vectors import read_sized
 
+WEIGHT_AND_COUNT = np.ones(2, np.float32)
+
 
 @dataclass(frozen=True)
 class Vector(Utterance):
     def piece(self, frontend: FrontEnd) -> tuple[NDArray[Any], ...]:
         """One row. All weigh the same, as in Kaldi's `ivector-mean`."""
-        return (np.append(read_sized(self.feats, frontend.columns), np.ones(2, np.float32))[None],)
+        return (np.concatenate([read_sized(self.feats, frontend.columns), WEIGHT_AND_COUNT])[None],)
 
 
 class VectorDir(FeatureDir):

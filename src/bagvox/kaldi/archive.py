@@ -57,7 +57,8 @@ def append(archive: BinaryIO, key: str, array: Floats) -> int:
 
 def entry_file(entry: str) -> str:
     """The file in an scp value such as `feats.ark:12[0:99]`."""
-    return re.sub(r"(:\d+)?(\[[\d:,]*\])?$", "", entry)
+    file, _, offset = entry.rpartition(":")
+    return file if file and offset.isdecimal() else re.sub(r"(:\d+)?(\[[\d:,]*\])?$", "", entry)
 
 
 def locate(name: str, directory: Path) -> str:
@@ -71,9 +72,11 @@ def locate(name: str, directory: Path) -> str:
     return str(next(filter(Path.exists, places), Path(name).absolute()))
 
 
-def located(entry: str, directory: Path) -> str:
-    """An scp value of a list in this directory, with an absolute path."""
-    return entry if entry.endswith("|") else locate(file := entry_file(entry), directory) + entry[len(file) :]
+def make_absolute(scp: dict[str, str], directory: Path) -> None:
+    """Change the values of a list that lies in this directory."""
+    files = {key: entry_file(entry) for key, entry in scp.items() if not entry.endswith("|")}
+    places = {file: locate(file, directory) for file in set(files.values())}
+    scp.update({key: places[file] + scp[key][len(file) :] for key, file in files.items()})
 
 
 def entries_state(entries: Iterable[str]) -> dict[str, list[int]]:
@@ -96,7 +99,7 @@ def _read(kind: Any, entry: str) -> Floats:
             array: Floats = np.array(kind.read(entry).numpy())
         else:
             name = entry_file(entry)
-            with Path(name).open("rb") as file:
+            with open(name, "rb", buffering=0) as file:  # noqa: PTH123 - called for each of a million vectors
                 _check_size(file, int(entry[len(name) :].partition("[")[0][1:] or 0))
                 # By descriptor, since the library would take a "|" in the name for a pipe.
                 array = np.array(kind.read(f"/dev/fd/{file.fileno()}{entry[len(name) :]}").numpy())

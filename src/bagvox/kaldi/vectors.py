@@ -6,7 +6,7 @@ import numpy as np
 
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError, Problems
-from bagvox.kaldi.archive import located, read_vector
+from bagvox.kaldi.archive import make_absolute, read_vector
 from bagvox.kaldi.tables import Table, read_table
 
 LISTS = ("xvector.scp", "ivector.scp")
@@ -28,7 +28,7 @@ def read_vector_list(place: Path) -> Table:
     if not table and not problems:
         problems.add(path, None, "empty; it needs a line for each utterance")
     problems.raise_if_any()
-    table.update({name: located(entry, path.parent) for name, entry in table.items()})
+    make_absolute(table, path.parent)
     return table
 
 

@@ -3,6 +3,7 @@
 A speaker's vectors scatter about their own centre with one covariance, and the centres scatter with another.
 """
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -12,6 +13,7 @@ import numpy as np
 from bagvox.arrays import Floats
 
 EM_PASSES = 10
+SPEAKERS_AT_ONCE = 64
 PRIOR_VECTORS = 2  # for each dimension. So many imagined ones, with no direction, keep a small background usable
 
 
@@ -25,11 +27,11 @@ class Scatter:
 
     @classmethod
     def of(cls, speakers: Iterable[Floats]) -> Self:
-        means, counts, within = [], [], np.zeros(())
-        for vectors in speakers:
-            means.append(vectors.mean(axis=0, dtype=np.float64))
-            counts.append([len(vectors)])
-            gaps = vectors - means[-1]
+        means, counts, within, remaining = [], [], np.zeros(()), iter(speakers)
+        while batch := list(itertools.islice(remaining, SPEAKERS_AT_ONCE)):
+            means += [vectors.mean(axis=0, dtype=np.float64) for vectors in batch]
+            counts += [[len(vectors)] for vectors in batch]
+            gaps = np.concatenate([vectors - mean for vectors, mean in zip(batch, means[-len(batch) :], strict=True)])
             within = within + gaps.T @ gaps
         return cls(np.array(means), np.array(counts, float), within)
 
