@@ -153,10 +153,17 @@ def test_a_ratio_is_that_of_the_joint_densities(rng):
 
 def test_training_finds_the_true_covariances(rng):
     mixing, psi = np.linalg.qr(rng.normal(size=(4, 4)))[0] * [0.4, 0.5, 0.6, 0.7], np.array([6, 3, 1, 0.5])
-    speakers = ((rng.normal(0, psi**0.5) + rng.normal(size=(2 + n % 5, 4))) @ mixing for n in range(5000))
+    speakers = [(rng.normal(0, psi**0.5) + rng.normal(size=(2 + n % 5, 4))) @ mixing for n in range(5000)]
     plda = train_plda(Scatter.of(speakers))
     np.testing.assert_allclose(plda.psi, psi, rtol=0.08)
     np.testing.assert_allclose(np.abs(plda.transform @ mixing.T), np.eye(4), atol=0.07)
+
+
+def test_the_variance_within_speakers_is_sound_from_few_vectors_and_exact_from_many(rng):
+    noise = np.geomspace(0.01, 1, 40)
+    few, many = (Scatter.of([*rng.normal(0, noise, (count, 3, 40))]).within / (2 * count) for count in (10, 1000))
+    assert np.linalg.eigvalsh(few).min() > noise.min() ** 2
+    np.testing.assert_allclose(np.linalg.eigvalsh(many), noise**2, rtol=0.15)
 
 
 def test_a_changed_back_end_is_noticed_and_a_wrong_one_is_named(world, tmp_path):

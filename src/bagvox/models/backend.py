@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bagvox.arrays import Arrays, Floats, unit_rows
+from bagvox.arrays import Arrays, Floats, Lazy, unit_rows
 from bagvox.models.plda import Plda, Scatter, train_lda, train_plda
 
 PLDA_FIELDS = ("mean", "transform", "psi")
@@ -20,9 +20,9 @@ class BackEnd:
     @classmethod
     def train(cls, speakers: Sequence[Floats], centre: Floats, lda_size: int, plda: bool) -> "BackEnd":
         """On each speaker's vectors. An `lda_size` of 0 leaves LDA out."""
-        lda = train_lda(Scatter.of(each - centre for each in speakers), lda_size) if lda_size else None
+        lda = train_lda(Scatter.of(Lazy(lambda each: each - centre, speakers)), lda_size) if lda_size else None
         reduced = cls(centre, lda)
-        return replace(reduced, plda=train_plda(Scatter.of(map(reduced._reduce, speakers)))) if plda else reduced
+        return replace(reduced, plda=train_plda(Scatter.of(Lazy(reduced._reduce, speakers)))) if plda else reduced
 
     def adapted(self, vectors: Floats, within_share: float) -> "BackEnd":
         """To unlabelled vectors from the domain of the trials."""

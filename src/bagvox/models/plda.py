@@ -3,18 +3,19 @@
 A speaker's vectors scatter about their own centre with one covariance, and the centres scatter with another.
 """
 
-import itertools
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Floats, batches
 
 EM_PASSES = 10
 SPEAKERS_AT_ONCE = 64
-PRIOR_VECTORS = 2  # for each dimension. So many imagined ones, with no direction, keep a small background usable
+FOLDS = 5
+ENOUGH = 10  # vectors for each dimension, beyond the first of each speaker
+FLOOR = 1e-6  # of the mean variance, for directions in which vectors never vary
 
 
 @dataclass(frozen=True)
@@ -23,23 +24,20 @@ class Scatter:
 
     means: Floats  # [speakers, D]
     counts: Floats  # [speakers, 1]
-    within: Floats  # the sum of the squares about each speaker's mean [D, D]
+    within: Floats  # the sum of the squares about each speaker's mean [D, D], as `_validated` corrects it
 
     @classmethod
-    def of(cls, speakers: Iterable[Floats]) -> Self:
-        means, counts, within, remaining = [], [], np.zeros(()), iter(speakers)
-        while batch := list(itertools.islice(remaining, SPEAKERS_AT_ONCE)):
-            means += [vectors.mean(axis=0, dtype=np.float64) for vectors in batch]
-            counts += [[len(vectors)] for vectors in batch]
-            gaps = np.concatenate([vectors - mean for vectors, mean in zip(batch, means[-len(batch) :], strict=True)])
-            within = within + gaps.T @ gaps
-        return cls(np.array(means), np.array(counts, float), within)
-
-    def smoothed(self, covariance: Floats) -> Floats:
-        """A covariance within speakers, drawn towards equal variances as far as these vectors are few."""
-        size = len(covariance)
-        share = PRIOR_VECTORS * size / (PRIOR_VECTORS * size + (self.counts - 1).sum())
-        return np.asarray((1 - share) * covariance + (share * np.trace(covariance) / size + 1e-12) * np.eye(size))
+    def of(cls, speakers: Sequence[Floats]) -> Self:
+        means, counts = np.zeros((len(speakers), speakers[0].shape[1])), np.zeros((len(speakers), 1))
+        folds, freedoms = np.zeros((FOLDS, means.shape[1], means.shape[1])), np.zeros(FOLDS)
+        for fold, numbers in enumerate(np.array_split(np.arange(len(speakers)), FOLDS)):
+            for rows in (numbers[each] for each in batches(len(numbers), SPEAKERS_AT_ONCE)):
+                batch = [speakers[number] for number in rows.tolist()]
+                means[rows], counts[rows, 0] = [each.mean(axis=0, dtype=float) for each in batch], [*map(len, batch)]
+                gaps = np.concatenate(batch) - means[rows].repeat(counts[rows, 0].astype(int), axis=0)
+                folds[fold] += gaps.T @ gaps
+                freedoms[fold] += len(gaps) - len(rows)
+        return cls(means, counts, _validated(folds, freedoms))
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ def train_lda(scatter: Scatter, size: int) -> Floats:
     """[size, D + 1]: the directions that tell speakers apart best. The last column is an offset, which centres."""
     mean = np.average(scatter.means, axis=0, weights=scatter.counts[:, 0])
     gaps, count = scatter.means - mean, scatter.counts.sum()
-    rows = _diagonalise(scatter.smoothed(scatter.within / count), (scatter.counts * gaps).T @ gaps / count)[0][:size]
+    rows = _diagonalise(scatter.within / count, (scatter.counts * gaps).T @ gaps / count)[0][:size]
     return np.column_stack([rows, -rows @ mean])
 
 
@@ -92,9 +90,27 @@ def train_plda(scatter: Scatter) -> Plda:
         centres = counts * doubt * means
         between = centres.T @ centres + np.diag(doubt.sum(axis=0))
         strays = (counts * (means - centres)).T @ (means - centres) + np.diag((counts * doubt).sum(axis=0))
-        within = scatter.smoothed((scatter.within + back @ strays @ back.T) / counts.sum())
+        within = (scatter.within + back @ strays @ back.T) / counts.sum()
         transform, psi = _diagonalise(within, back @ between @ back.T / len(counts))
     return Plda(mean, transform, psi)
+
+
+def _validated(folds: Floats, freedoms: Floats) -> Floats:
+    """The folds' sums of squares together. If vectors are few, each axis gets the variance of held-out speakers.
+
+    Few vectors seem hardly to vary in some directions, which would then decide every score.
+    """
+    total = folds.sum(axis=0)
+    variances, directions = np.linalg.eigh(total)
+    if np.count_nonzero(freedoms) < 2:
+        variances[:] = variances.mean()
+    elif freedoms.sum() < ENOUGH * len(total):
+        from scipy.optimize import isotonic_regression
+
+        axes = (np.linalg.eigh(total - own)[1] for own in folds)
+        held_out = sum((each * (own @ each)).sum(axis=0) for each, own in zip(axes, folds, strict=True))
+        variances = isotonic_regression(held_out).x
+    return np.asarray((directions * (variances + FLOOR * variances.mean() + 1e-12)) @ directions.T)
 
 
 def _diagonalise(within: Floats, between: Floats) -> tuple[Floats, Floats]:
