@@ -220,6 +220,12 @@ def test_too_few_speakers_for_a_plda_are_said(recipe, tmp_path, speakers, each, 
     assert said in " ".join(run_recipe(recipe, make_world(tmp_path / "world", speakers, each)).stdout.split())
 
 
+def test_bagging_survives_draws_that_lack_the_one_speaker_with_several_vectors(tmp_path):
+    world = make_world(tmp_path / "world", 4)
+    edit(world / "data/background/utt2spk", lambda lines: [*lines[:6], *lines[6::6]])
+    assert np.isfinite(ours(world, tmp_path / "out", *training(world), system="vectors_plda_bagging")).all()
+
+
 def test_stage_0_names_faulty_vectors(recipe, tmp_path):
     world = make_world(tmp_path / "world", 10)
     write_vectors(world / "odd.scp", {"p000-test0": np.ones(7), "p000-test1": np.full(SIZE, np.nan)})

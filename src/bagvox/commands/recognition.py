@@ -3,12 +3,12 @@
 import argparse
 import json
 import math
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bagvox.commands.parsing import AddParser, add_command, percent
+from bagvox.jobs.local import cores
 from bagvox.program import say
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def register(add_parser: AddParser) -> None:
 
     parser = add_command(add_parser, embed)
     parser.add_argument("--model", type=Path, metavar="DIR", help=MODEL)
-    parser.add_argument("--nj", type=int, default=os.cpu_count(), metavar="N", help="threads (default: %(default)s)")
+    parser.add_argument("--nj", type=int, default=cores(), metavar="N", help="threads (default: %(default)s)")
     parser.add_argument("data_dir", type=Path, help="with wav.scp and utt2spk")
     parser.add_argument("out", type=Path, help="gets xvector.scp, spk_xvector.scp and num_utts.ark")
 

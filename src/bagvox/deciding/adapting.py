@@ -24,6 +24,7 @@ from bagvox.features.frontend import Sound
 from bagvox.io.audio import read_audio
 from bagvox.io.sources import Source
 from bagvox.io.stored import write_description
+from bagvox.jobs.local import cores
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.metrics.intervals import MIN_PEOPLE
 from bagvox.seeds import spread
@@ -92,7 +93,7 @@ def _calibrate(model: Model, people: list[Halves], rate: float) -> dict[str, Any
         if not model.frontends[part].network:
             return lambda _, piece: frames(piece)
         scorer, pieces = model.scorers[part], pieces_of(cut for side in SIDES for cut in cuts[side])
-        with ThreadPoolExecutor(os.cpu_count()) as pool:  # a network is slow, so it hears each piece once
+        with ThreadPoolExecutor(cores()) as pool:  # a network is slow, so it hears each piece once
             embedded = dict(zip(pieces, pool.map(lambda each: scorer.condense([frames(each)])[0], pieces), strict=True))
         return lambda _, piece: embedded[piece]
 

@@ -23,7 +23,7 @@ NAMES_SHOWN = 5
 
 def embed_directory(model: Model, source: Path, out: Path, threads: int) -> str:
     """Return what was done, in words. An utterance without speech gets no vector, as in Kaldi."""
-    data = existing_data_dir(source, problems := Problems())
+    data = existing_data_dir(source, problems := Problems(), vectors=False)
     problems.raise_if_any()
     if not data.wav or threads < 1:
         raise BagvoxError(f"{source} has no wav.scp" if threads > 0 else "--nj must be at least 1")

@@ -113,17 +113,21 @@ def at_own_speed(name: str) -> str:
     return re.sub(r"^sp\d(\.\d+)?-", "", name)
 
 
-def read_data_dir(directory: Path, problems: Problems | None = None, features: bool | None = None) -> DataDir:
+def read_data_dir(
+    directory: Path, problems: Problems | None = None, features: bool | None = None, vectors: bool = False
+) -> DataDir:
     """Read and check a directory for its audio, or for its `features`; by default, for audio if it has any.
 
-    Its vectors are read in either case, and may be all that it has.
+    Its `vectors` are read if they are asked for, or are all that it has.
 
     Faults are added to `problems`, and their entries left out. Without `problems` they are raised.
     """
     found = Problems() if problems is None else problems
     if features is None:
         features = (directory / "feats.scp").exists() and not (directory / "wav.scp").exists()
-    unused = ("wav",) if features else ("feats", "vad")
+    unused = ["wav"] if features else ["feats", "vad"]
+    if not vectors and (directory / ("feats.scp" if features else "wav.scp")).exists():
+        unused.append("vectors")
     data = DataDir()
     for file, (name, shape) in FILES.items():
         if name not in unused:

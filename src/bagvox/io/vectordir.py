@@ -27,7 +27,7 @@ class Vector(Utterance):
 
 class VectorDir(FeatureDir):
     def __init__(self, path: Path) -> None:
-        self.path, self.data = path, read_data_dir(path)
+        self.path, self.data = path, read_data_dir(path, vectors=True)
         self.utterances = {name: Vector(name, self.data.vectors[name], "") for name in sorted(self.data.utt2spk)}
 
     @cached_property

@@ -71,9 +71,8 @@ class Settings:
             if not (source := self._source(frontend)):
                 raise BagvoxError(f"{frontend} has no network; {NAME_ONE}")
             maker, file = find_network(source)
-            network, bank = inspect_network(
-                file, maker, self._part(NetworkOptions, frontend, options, "network").max_seconds
-            )
+            max_seconds = self._part(NetworkOptions, frontend, options, "network").max_seconds
+            network, bank = inspect_network(file, maker, max_seconds)
             mfcc = replace(mfcc, **{name: value for name, value in bank.items() if f"mfcc.{name}" not in options})
             if mfcc.use_energy or mfcc.cepstral_lifter or not mfcc.num_ceps == mfcc.num_mel_bins == bank["num_ceps"]:
                 raise BagvoxError(f"{frontend} must keep all {bank['num_ceps']} bands, with no energy and no lifter")

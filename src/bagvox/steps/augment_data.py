@@ -20,7 +20,6 @@ from bagvox.io.utterances import Segmented, recordings_of
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import split, task
 from bagvox.jobs.work import Work
-from bagvox.kaldi.tables import Table
 from bagvox.program import shown
 from bagvox.seeds import stream
 from bagvox.settings.training import AugmentationOptions
@@ -48,7 +47,7 @@ class Share:
 
 
 def run(context: Context, source: Path, out: Path, augmentation: str, rate: int, seed: int) -> None:
-    options, data = context.settings.augmentation(augmentation), replace(read_data_dir(source), vectors=Table())
+    options, data = context.settings.augmentation(augmentation), read_data_dir(source)
     if not data.wav:
         raise BagvoxError(f"{shown(source)} has no wav.scp, and augmentation needs audio")
     rooms, noises = _audio_files(options.rooms), _audio_files(options.noises)

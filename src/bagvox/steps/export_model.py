@@ -191,12 +191,10 @@ def _listen(
         if network := frontend.network:
             frames = mfcc(sound.at(extraction.mfcc.rate), extraction.mfcc), voiced
             for piece in (piece for piece in pieces if piece[0] == name):
-                whole = piece[1:] == (0, len(voiced))
-                rows[piece] = (
-                    features[name].piece(frontend)[0]
-                    if whole
-                    else network.segments(*part_of(frames, piece), extraction.mfcc)
-                )
+                if piece[1:] == (0, len(voiced)):
+                    (rows[piece],) = features[name].piece(frontend)
+                else:
+                    rows[piece] = network.segments(*part_of(frames, piece), extraction.mfcc)
     arrays: dict[str, Any] = {"sums": calibrating.profile_cuts(cuts, spectrograms, frontend.frame_seconds)}
     if rows:
         arrays |= {

@@ -43,9 +43,7 @@ def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: in
     tasks: list[Task] = []
     begun: list[tuple[Work, DataDir, Extraction, int]] = []
     for source, outputs in jobs.items():
-        data = replace(
-            read_data_dir(source), spk2person=Table(), utt2person=Table(), vectors=Table()
-        )  # no system sees who is who
+        data = replace(read_data_dir(source), spk2person=Table(), utt2person=Table())  # no system may see who is who
         items, state = _items(data)
         shares, targets, inputs = split(items, RECORDINGS_PER_TASK), [], fingerprint(vars(data), state)
         for frontend, out in outputs.items():

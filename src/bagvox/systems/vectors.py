@@ -22,7 +22,7 @@ from bagvox.models.bootstrap import draw_counts
 from bagvox.systems.interface import BACKGROUND, SUPPLIED, Background, Part, Scorer, Sensitivity, Speech, System
 
 ROWS_AT_ONCE = 2048
-LEAST_SPEAKERS = 3  # with several vectors each, for LDA or PLDA
+LEAST_SPEAKERS = 3  # for LDA or PLDA, and as many vectors beyond the first of each
 SPEAKERS_PER_DIMENSION = 4  # with fewer, the run says that they are too few
 USUAL_FLOOR = 0.3  # of the background's mean variance, added in every direction for `oddness`
 
@@ -42,14 +42,16 @@ class VectorScorer(Scorer["VectorSystem"]):
     def fit(self, background: Background) -> Arrays:
         system, size = self.system, self.frontend.columns
         speakers = [rows[:, :-2] for rows in map(self._rows, background.speakers.values()) if len(rows)]
+        if system.trains and not any(len(each) > 1 for each in speakers):
+            raise BagvoxError(f"{system.name}: the background has too few speakers with several vectors to train on")
         if system.backend_dir:
             back_ends = [backend_files.read_back_end(system.backend_dir, size, system.backend == "plda")]
         elif system.resample == "speaker":
             draws = draw_counts(len(speakers), system.replicates, self.seed, BACKGROUND)
             drawn = (np.repeat(np.arange(len(speakers)), draw) for draw in draws)
-            back_ends = [self._train([speakers[n] for n in numbers], len(speakers)) for numbers in drawn]
+            back_ends = [self._train([speakers[n] for n in numbers]) for numbers in drawn]
         else:
-            back_ends = [self._train(speakers, len(speakers))]
+            back_ends = [self._train(speakers)]
         if system.adapt_vectors:
             vectors = read_vectors(system.adapt_vectors, size)
             vectors = unit_rows(vectors) if self.frontend.network else vectors
@@ -78,18 +80,15 @@ class VectorScorer(Scorer["VectorSystem"]):
 
     def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
         """A member has its own back end, or its own draw of the enrolment."""
-        rows, scores = (
-            np.stack([each["rows"] for each in models], axis=1),
-            np.empty((*wanted.shape, self.system.members)),
-        )
+        draws = np.stack([each["rows"] for each in models], axis=1)
+        scores = np.empty((*wanted.shape, self.system.members))
         for place in batches(len(tests), ROWS_AT_ONCE):
             tested = np.stack([each["vectors"] for each in tests[place]], axis=1)
             for member in range(self.system.members):
-                own, number = rows[member % len(rows)], member % len(tested)
-                back_end, counts = self._back_ends[number], own[:, -1:]
-                scores[:, place, member] = back_end.scores(
-                    back_end.project(own[:, :-2], counts), counts, tested[number]
-                )
+                rows, number = draws[member % len(draws)], member % len(tested)
+                back_end, counts = self._back_ends[number], rows[:, -1:]
+                enrolled = back_end.project(rows[:, :-2], counts)
+                scores[:, place, member] = back_end.scores(enrolled, counts, tested[number])
         return scores
 
     def condense(self, speech: Speech) -> Speech:
@@ -111,24 +110,21 @@ class VectorScorer(Scorer["VectorSystem"]):
         return float(np.square(gap @ self.state["usual_whitening"]).sum())
 
     def _rows(self, speech: Speech) -> Floats:
-        network, options, rows = (
-            self.frontend.network,
-            self.frontend.mfcc,
-            [np.zeros((0, self.frontend.columns + 2), "f")],
-        )
+        network, options = self.frontend.network, self.frontend.mfcc
+        rows: list[Floats] = [np.zeros((0, self.frontend.columns + 2), np.float32)]
         for piece in speech:
-            rows.append(
-                network.segments(piece[0], piece[1], options) if piece[1:] and network and options else piece[0]
-            )
+            if len(piece) == 1:
+                rows.append(piece[0])
+            else:
+                assert network and options
+                rows.append(network.segments(piece[0], piece[1], options))
         return np.concatenate(rows)
 
-    def _train(self, speakers: list[Floats], people: int) -> BackEnd:
+    def _train(self, speakers: list[Floats]) -> BackEnd:
         system, size = self.system, self.frontend.columns
-        if system.trains and not any(len(each) > 1 for each in speakers):
-            raise BagvoxError(f"{system.name}: the background has too few speakers with several vectors to train on")
         total = sum((each.sum(axis=0, dtype=np.float64) for each in speakers if system.centre), np.zeros(size))
         centre = total / max(sum(map(len, speakers)), 1)
-        return BackEnd.train(speakers, centre, min(system.lda_dim, size, people - 1), system.backend == "plda")
+        return BackEnd.train(speakers, centre, min(system.lda_dim, size, len(speakers) - 1), system.backend == "plda")
 
     @cached_property
     def _back_ends(self) -> list[BackEnd]:
@@ -202,7 +198,7 @@ class VectorSystem(System):
     def unsuited(self, sets: Mapping[str, Mapping[str, Any]]) -> str:
         speakers, utterances = sets[BACKGROUND]["speakers"], sets[BACKGROUND]["utterances"]
         if self.trains and min(speakers, utterances - speakers) < LEAST_SPEAKERS:
-            return f"LDA and PLDA need at least {LEAST_SPEAKERS} background speakers with several utterances each"
+            return f"LDA and PLDA need at least {LEAST_SPEAKERS} background speakers, and several utterances of some"
         return ""
 
     def shortfalls(self, utterances: Sequence[int], size: int) -> list[str]:
