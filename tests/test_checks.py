@@ -9,8 +9,9 @@ import soundfile
 from support import AWKWARD, QUICK, ROOT, call, column, edit
 
 from bagvox.errors import BagvoxError
+from bagvox.io import audio
 from bagvox.io.sources import Source, parse_source
-from bagvox.kaldi import archive, audio
+from bagvox.kaldi import archive
 
 
 def test_all_problems_are_listed_together_with_file_and_line(recipe, corpus):

@@ -204,7 +204,8 @@ def test_the_recipe_runs_on_vectors_alone(world, tmp_path):
     assert list(figures) == ["vectors_cosine", "vectors_plda", "vectors_plda_bagging"]
     alone = ours(world, tmp_path / "out", *training(world), settings="--vectors_plda.lda-dim=200")
     assert np.array_equal(scores_in(recipe.root / "exp/kaldi/scores/vectors_plda"), alone)
-    assert max(each["eer"] for each in figures.values()) < 30
+    assert figures["vectors_plda"]["eer"] == pytest.approx(error_rate(world, alone), abs=1e-4)
+    assert figures["vectors_plda_bagging"]["baseline"] == "vectors_plda"
     assert "Bagging PLDA on the supplied vectors: " in (recipe.root / "exp/kaldi/report.html").read_text()
     assert np.load(recipe.root / "exp/kaldi/scoring/vectors_plda_bagging/members.npy").std(axis=1).min() > 0
     assert "too few speakers" not in done.stdout

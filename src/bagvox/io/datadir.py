@@ -11,7 +11,7 @@ from bagvox.errors import Problems
 from bagvox.files import read_lines, write_lines
 from bagvox.io.sources import Source, parse_source
 from bagvox.kaldi.tables import Table, read_table, write_table
-from bagvox.kaldi.vectors import vector_list
+from bagvox.kaldi.vector_lists import vector_list
 
 # The attribute of DataDir, and the shape of a line, for each file.
 FILES = {

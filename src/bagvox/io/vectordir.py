@@ -13,7 +13,7 @@ from bagvox.fingerprints import fingerprint
 from bagvox.io.datadir import read_data_dir
 from bagvox.io.featuredir import FeatureDir, Utterance
 from bagvox.kaldi.archive import entries_state, read_vector
-from bagvox.kaldi.vectors import read_sized
+from bagvox.kaldi.vector_lists import read_sized
 
 WEIGHT_AND_COUNT = np.ones(2, np.float32)
 

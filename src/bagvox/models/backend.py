@@ -9,6 +9,7 @@ from bagvox.arrays import Arrays, Floats, Lazy, unit_rows
 from bagvox.models.plda import Plda, Scatter, train_lda, train_plda
 
 PLDA_FIELDS = ("mean", "transform", "psi")
+ARRAYS = ("centre", "lda", *PLDA_FIELDS)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from bagvox.io.trials import read_trials
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.kaldi.tables import Table, read_table
-from bagvox.kaldi.vectors import read_vector_list
+from bagvox.kaldi.vector_lists import read_vector_list
 from bagvox.pipeline.enrolling import enrol
 from bagvox.pipeline.places import Places
 from bagvox.pipeline.scoring import score

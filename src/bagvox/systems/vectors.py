@@ -16,8 +16,8 @@ from bagvox.errors import BagvoxError, require
 from bagvox.files import stamp
 from bagvox.kaldi import backend_files
 from bagvox.kaldi.archive import entries_state
-from bagvox.kaldi.vectors import read_vector_list, read_vectors
-from bagvox.models.backend import BackEnd
+from bagvox.kaldi.vector_lists import read_vector_list, read_vectors
+from bagvox.models.backend import ARRAYS, BackEnd
 from bagvox.models.bootstrap import draw_counts
 from bagvox.systems.interface import BACKGROUND, SUPPLIED, Background, Part, Scorer, Sensitivity, Speech, System
 
@@ -129,7 +129,7 @@ class VectorScorer(Scorer["VectorSystem"]):
     @cached_property
     def _back_ends(self) -> list[BackEnd]:
         """Without a state, the score is the plain cosine."""
-        stacked = {name: array for name, array in self.state.items() if not name.startswith("usual_")}
+        stacked = {name: array for name, array in self.state.items() if name in ARRAYS}
         each = (dict(zip(stacked, arrays, strict=True)) for arrays in zip(*stacked.values(), strict=True))
         return list(map(BackEnd.from_arrays, each)) or [BackEnd(np.zeros(self.frontend.columns))]
 
