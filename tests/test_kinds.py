@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 from support import ENVIRONMENT, QUICK, ROOT, Recipe, bagvox, random_gmm, toy_network
+from threadpoolctl import threadpool_limits
 
 from bagvox.api import Model, Speakers
 from bagvox.features.frontend import FrontEnd
@@ -95,6 +96,14 @@ def test_a_scorer_keeps_the_contract(recipe, rng, name):
         assert scorer.oddness(one_sound) > scorer.oddness(tests[0]) > 0
 
 
+@pytest.fixture
+def one_thread():
+    """As in the recipe's jobs and the command. More threads change the last digits of resampled audio."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(recipe, demo, tmp_path, name):
     recipe.config(f"{SETTINGS}--model.system={name}")
@@ -110,7 +119,7 @@ def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(recipe, d
             people.enroll(speaker, enrolment)
     for test in ("synthetic001-test02", "synthetic003-test00"):
         for speaker, decision in people.identify(audio / f"{test}.wav", 90).ranking.items():
-            assert decision.score == pytest.approx(scores[speaker, test], abs=1e-5, rel=1e-5)
+            assert decision.score == pytest.approx(scores[speaker, test], abs=2e-6, rel=1e-5)
     assert people.identify(audio / "synthetic004-test01.wav", closed_set=True).name == "synthetic004"
     enrolled = {"codebooks", "vectors", "mean" if name == "toy" else "rows"}
     assert not enrolled & set(np.load(folder / "member.1.npz"))
