@@ -112,7 +112,9 @@ def ubm(bench: Bench) -> Iterator[Row]:
             bench.call("gmm-global-est", *options, f"{n}.dubm", "acc", f"{n + 1}.dubm")
 
     peer, held_out = timed(train)[0], np.concatenate(list(bench.frames("mfcc_gmm", "test").values()))
-    own, theirs = (read_dubm(path).log_likelihoods(held_out).mean() for path in (out / MODEL, bench.scratch / "4.dubm"))
+    own, theirs = (
+        read_dubm(path).statistics(held_out)[1] / len(held_out) for path in (out / MODEL, bench.scratch / "4.dubm")
+    )
     agreement = f"held-out log-likelihood {own:.3f}; Kaldi's {theirs:.3f}"
     if own < theirs:
         raise BagvoxError(f"our UBM is the worse: {agreement}")

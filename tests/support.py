@@ -205,6 +205,11 @@ def naive_log_densities(gmm, frames):
     return np.log(gmm.weights) - 0.5 * (np.log(2 * np.pi * gmm.variances) + gaps**2 / gmm.variances).sum(axis=2)
 
 
+def log_likelihoods(gmm, frames):
+    """Of each frame, as the package computes them."""
+    return np.array([gmm.statistics(frame[None])[1] for frame in frames])
+
+
 def naive_map(ubm, frames, parameters, relevance):
     """The textbook update, from the frames themselves. Variances are right only if the means adapt too."""
     frames, densities = frames.astype(float), naive_log_densities(ubm, frames)

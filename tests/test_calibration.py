@@ -151,10 +151,10 @@ def test_thresholds_follow_the_durations_and_rise_beyond_the_grid():
     def cell(threshold):
         return GridPoint(Calibration([1], -threshold, -50, 50), Thresholds([threshold], [0.5], [0], 0.5), 1)
 
-    table = DurationTable([2, 8], [2, 8], {(0, 0): cell(1), (0, 1): cell(3), (1, 0): cell(3), (1, 1): cell(5)})
+    table = DurationTable([2, 8], [2, 8], lambda i, j: cell(1 + 2 * i + 2 * j))
     first, second = np.array([1.0, 2, 8, 4, 32]), np.array([1.0, 8, 2, 4, 8])
     assert table.thresholds(first, second, 1) == pytest.approx([1, 3, 3, 3, 7])
-    one_way = DurationTable([2, 8], [2, 8], {**table.cells, (0, 1): cell(2)}, symmetric=False)
+    one_way = DurationTable([2, 8], [2, 8], lambda i, j: cell(1 + 2 * i + j), symmetric=False)
     assert one_way.thresholds(first[1:3], second[1:3], 1) == pytest.approx([2, 3])
     assert table.ratios(np.full(5, 3.0), first, second) == pytest.approx([2, 0, 0, 0, -4])
 

@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 from bagvox.evaluation.evaluator import verdict
 from bagvox.experiments import breiman, oracle
-from bagvox.experiments.claims import judge
+from bagvox.experiments.claims import EER, IDENTIFIED
 from bagvox.experiments.coverage import WORLDS, coverage
 from bagvox.metrics.bias_variance import decompose
 from bagvox.metrics.cost import EvaluationOptions
@@ -68,12 +68,12 @@ def between(low, high, people=10_000):
 def test_verdicts_follow_the_interval(low, high, found, helps, same):
     assert verdict(between(low, high), lower_is_better=True) == found
     assert verdict(between(-high, -low), lower_is_better=False) == found
-    outcomes = [judge("", "", "", between(low, high), each, lower_is_better=True).outcome for each in ("helps", "same")]
+    outcomes = [EER.judge("", "", "", between(low, high), each).outcome for each in ("helps", "same")]
     assert outcomes == [helps, same]
 
 
 def test_a_published_gain_outside_the_interval_is_said():
-    claim = judge("", "", "", between(-0.4, 1), "helps", lower_is_better=False, published=(85, 90))
+    claim = IDENTIFIED.judge("", "", "", between(-0.4, 1), "helps", (85, 90))
     assert (claim.verdict, claim.outcome) == ("cannot tell", "does not hold at the published size")
 
 

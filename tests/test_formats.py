@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 from sphfile import SPHFile
-from support import babble, call, naive_log_densities, random_gmm, read_matrices, read_vectors
+from support import babble, call, log_likelihoods, naive_log_densities, random_gmm, read_matrices, read_vectors
 
 from bagvox.errors import BagvoxError
 from bagvox.io.audio import read_audio
@@ -129,7 +129,7 @@ def test_kaldi_reads_our_model_and_we_read_its(kaldi, rng, tmp_path):
     with (tmp_path / "feats").open("wb") as file:
         archive.append(file, "a", frames)
     kaldi("gmm-global-get-frame-likes", tmp_path / "ours", f"ark:{tmp_path}/feats", f"ark:{tmp_path}/likes")
-    np.testing.assert_allclose(read_vectors(f"ark:{tmp_path}/likes")["a"], gmm.log_likelihoods(frames), atol=1e-4)
+    np.testing.assert_allclose(read_vectors(f"ark:{tmp_path}/likes")["a"], log_likelihoods(gmm, frames), atol=1e-4)
     for binary in ("true", "false"):
         kaldi("gmm-global-copy", f"--binary={binary}", tmp_path / "ours", tmp_path / "theirs")
         copy = read_dubm(tmp_path / "theirs")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 from sklearn.mixture import GaussianMixture
-from support import ENVIRONMENT, ROOT, call, naive_log_densities, naive_map, naive_ratio, random_gmm
+from support import ENVIRONMENT, ROOT, call, log_likelihoods, naive_log_densities, naive_map, naive_ratio, random_gmm
 
 from bagvox.kernels import top_scoring
 from bagvox.models import em
@@ -33,7 +33,6 @@ def test_statistics_match_the_formula(rng, size, dimension, count):
     expected = np.einsum("rt,tc,tk->rck", weights, softmax(densities, axis=1), powers)
     np.testing.assert_allclose(statistics, expected, rtol=3e-4, atol=3e-3)
     assert total == pytest.approx(logsumexp(densities, axis=1).sum(), rel=1e-5)
-    np.testing.assert_allclose(gmm.log_likelihoods(frames), logsumexp(densities, axis=1), rtol=1e-5, atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:.*did not converge")
@@ -77,8 +76,8 @@ def test_the_size_rule(frames, size):
 
 def test_joined_halves_have_equal_weight(rng):
     halves, frames = [random_gmm(rng, 4), random_gmm(rng, 8)], some_frames(rng, 20)
-    expected = np.logaddexp(*(half.log_likelihoods(frames) for half in halves)) - np.log(2)
-    np.testing.assert_allclose(em.join(halves).log_likelihoods(frames), expected, atol=1e-4)
+    expected = np.logaddexp(*(log_likelihoods(half, frames) for half in halves)) - np.log(2)
+    np.testing.assert_allclose(log_likelihoods(em.join(halves), frames), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("parameters", ["m", "w", "wm", "mv", "wmv"])

@@ -14,6 +14,7 @@ from support import (
     column,
     edit,
     install_wheel,
+    log_likelihoods,
     naive_map,
     naive_ratio,
     read_matrices,
@@ -129,7 +130,7 @@ def test_kaldi_gets_our_log_likelihoods_from_a_runs_files(kaldi, demo, recipe, c
     theirs, frames = read_vectors(f"ark:{tmp_path}/likes"), read_matrices(pipeline)
     assert len(theirs) == 18
     for name, likes in theirs.items():
-        np.testing.assert_allclose(read_dubm(model).log_likelihoods(frames[name]), likes, rtol=1e-4)
+        np.testing.assert_allclose(log_likelihoods(read_dubm(model), frames[name]), likes, rtol=1e-4)
 
 
 def test_steps_run_inside_another_recipe_with_its_runner(demo, corpus, tmp_path):

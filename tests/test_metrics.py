@@ -25,9 +25,9 @@ def test_eer_and_min_dcf_agree_with_llreval(seed):
     scores, targets = random_trials(seed)
     hull = ROCCH(PAV(scores, targets.astype(int)))
     prior = 0.1 / (0.1 + 0.99)
-    eer, min_dcf = Ranking(scores, targets).figures(Cost())
+    eer, min_dcf, min_cllr = Ranking(scores, targets).figures(Cost())
     assert eer == pytest.approx(hull.EER(), abs=1e-5)
-    assert Ranking(scores, targets).min_cllr()[0] == pytest.approx(cllr.min_cllr(PAV(scores, targets.astype(int))))
+    assert min_cllr == pytest.approx(cllr.min_cllr(PAV(scores, targets.astype(int))))
     assert min_dcf == pytest.approx(hull.Bayes_error_rate(logit(prior)) / prior)
 
 
@@ -54,7 +54,7 @@ def test_order_changes_nothing_despite_ties(seed):
     [([1, 1, 1, 1], (0.5, 1)), ([3, 4, 1, 2], (0, 0)), ([1, 2, 3, 4], (0.5, 1)), ([2, 4, 1, 3], (0.25, 0.5))],
 )
 def test_small_cases(scores, figures):
-    assert Ranking(np.array(scores, float), np.array([True, True, False, False])).figures(Cost()) == figures
+    assert Ranking(np.array(scores, float), np.array([True, True, False, False])).figures(Cost())[:2] == figures
 
 
 def test_a_resample_equals_the_list_with_its_people_copied(rng):
@@ -62,8 +62,10 @@ def test_a_resample_equals_the_list_with_its_people_copied(rng):
     targets, copies = left == right, np.array([[2, 0, 1, 3, 0, 1], [0, 6, 0, 0, 0, 0]], np.int16)
     scores = np.round(rng.normal(size=400) + targets, 1)
     times = np.where(targets, copies[0, left], copies[0, left] * copies[0, right])
-    eers, costs = Ranking(scores, targets, (left, right)).resampled(Cost(), copies)
-    assert (eers[0], costs[0]) == pytest.approx(Ranking(scores.repeat(times), targets.repeat(times)).figures(Cost()))
+    eers, costs, cllrs = Ranking(scores, targets, (left, right)).resampled(Cost(), copies)
+    assert (eers[0], costs[0], cllrs[0]) == pytest.approx(
+        Ranking(scores.repeat(times), targets.repeat(times)).figures(Cost())
+    )
     assert np.isnan(eers[1])
 
 

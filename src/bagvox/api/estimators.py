@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, Self, get_type_hints
 
 import numpy as np
@@ -64,12 +64,12 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _system(self) -> System: ...
 
-    def _like(self, name: str, **options: object) -> System:
+    def _like(self, name: str, *own: str) -> System:
         """One of the recipe's systems, with these options. A single replicate takes all the speech."""
-        ensemble = {"replicates": self.replicates, "resample": self.resample, "combine": self.combine}
+        options = {option: getattr(self, option) for option in (*own, "replicates", "resample", "combine")}
         (system,) = _shipped().systems([name])
         kinds, values = get_type_hints(type(system)), {}
-        for option, value in (options | ensemble | ({"resample": "none"} if self.replicates == 1 else {})).items():
+        for option, value in (options | ({"resample": "none"} if self.replicates == 1 else {})).items():
             try:
                 values[option] = convert(str(value), kinds[option])
             except ValueError as error:
@@ -77,51 +77,40 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return replace(system, **values)
 
 
+@dataclass(repr=False, eq=False)
 class BaggingVQ(_Classifier):
     """Codebooks for each speaker, on draws of their frames, and a vote. With `replicates=1` it is plain VQ."""
 
-    def __init__(
-        self,
-        codewords: int = 32,
-        replicates: int = 10,
-        *,
-        resample: str = "frame",
-        combine: str = "vote",
-        random_state: int = 0,
-    ) -> None:
-        self.codewords, self.replicates, self.resample, self.combine = codewords, replicates, resample, combine
-        self.random_state = random_state
+    codewords: int = 32
+    replicates: int = 10
+    _: KW_ONLY
+    resample: str = "frame"
+    combine: str = "vote"
+    random_state: int = 0
 
     def _system(self) -> System:
-        return self._like("vq", codewords=self.codewords)
+        return self._like("vq", "codewords")
 
 
+@dataclass(repr=False, eq=False)
 class GmmUbm(_Classifier):
     """Mixtures adapted from a UBM, on all of a speaker's frames or on `replicates` draws of them.
 
     The UBM is halved until the background has 100 frames for each component. `components_` is the size that it got.
     """
 
-    def __init__(
-        self,
-        components: int = 2048,
-        replicates: int = 1,
-        *,
-        adapt: str = "m",
-        relevance_factor: float = 16,
-        top_gauss: int = 5,
-        resample: str = "segment",
-        combine: str = "mean",
-        random_state: int = 0,
-    ) -> None:
-        self.components, self.replicates, self.resample, self.combine = components, replicates, resample, combine
-        self.adapt, self.relevance_factor, self.top_gauss = adapt, relevance_factor, top_gauss
-        self.random_state = random_state
+    components: int = 2048
+    replicates: int = 1
+    _: KW_ONLY
+    adapt: str = "m"
+    relevance_factor: float = 16
+    top_gauss: int = 5
+    resample: str = "segment"
+    combine: str = "mean"
+    random_state: int = 0
 
     def _system(self) -> System:
-        return self._like(
-            "gmm_baseline", adapt=self.adapt, relevance_factor=self.relevance_factor, top_gauss=self.top_gauss
-        )
+        return self._like("gmm_baseline", "adapt", "relevance_factor", "top_gauss")
 
     def _ubm(self, background: Speech, seed: int) -> Arrays:
         options = replace(_shipped().ubm("ubm"), num_gauss=self.components)

@@ -79,12 +79,8 @@ def enroll(arguments: argparse.Namespace) -> None:
     seconds = store.enroll(arguments.name, *arguments.audio, channel=arguments.channel)
     for limit in store.limits(arguments.name):
         say(limit)
-    result = {"name": arguments.name, "seconds": round(seconds, 2)}
-    print(
-        json.dumps(result)
-        if arguments.json
-        else f"{arguments.name} is enrolled, with {seconds:.1f} s of speech in all."
-    )
+    text = f"{arguments.name} is enrolled, with {seconds:.1f} s of speech in all."
+    print(json.dumps({"name": arguments.name, "seconds": round(seconds, 2)}) if arguments.json else text)
 
 
 def verify(arguments: argparse.Namespace) -> int:
@@ -169,6 +165,4 @@ def _details(decision: "Decision") -> str:
         rows["likelihood ratio"] = f"{odds} (llr {decision.llr:+.2f}{members})"
         rows["threshold"] = f"{decision.threshold:.2f}, for at most {decision.false_accept:.3g}% false accepts"
     rows["speech"] = "{:.1f} s against {:.1f} s".format(*decision.seconds)
-    return "\n".join(
-        [*(f"  {name:<17} {text}" for name, text in rows.items()), *(f"  {note}" for note in decision.notes)]
-    )
+    return "\n".join(f"  {line}" for line in [*(f"{name:<17} {text}" for name, text in rows.items()), *decision.notes])

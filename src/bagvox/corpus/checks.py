@@ -49,14 +49,10 @@ def _check_widths(sets: list[tuple[Table, dict[str, Finding]]], problems: Proble
 
 def _check_trials(corpus: Corpus, problems: Problems) -> None:
     trials, enroll, test = corpus.trials, corpus.enroll, corpus.test
+    models, tests = set((enroll.utt2spk | enroll.faulty).values()), test.utt2spk | test.faulty
     for names, index, known, message in (
-        (
-            trials.models,
-            trials.model_index,
-            set((enroll.utt2spk | enroll.faulty).values()),
-            "{model} is not a speaker in enroll",
-        ),
-        (trials.tests, trials.test_index, test.utt2spk | test.faulty, "{test} is not an utterance in test"),
+        (trials.models, trials.model_index, models, "{model} is not a speaker in enroll"),
+        (trials.tests, trials.test_index, tests, "{test} is not an utterance in test"),
     ):
         if known:  # else that directory's own fault has been reported
             firsts = np.unique(index, return_index=True)[1]
@@ -83,7 +79,7 @@ def _check_background_speakers(corpus: Corpus, problems: Problems) -> None:
     evaluated |= {*corpus.enroll.utt2spk.values(), *(spk for name, spk in corpus.test.utt2spk.items() if spk != name)}
     background = corpus.background
     shared = {
-        name: u for u, spk in background.utt2spk.items() for name in sorted(evaluated & {spk, background.person(u)})[:1]
+        min(both): u for u, spk in background.utt2spk.items() if (both := evaluated & {spk, background.person(u)})
     }
     for person, utterance in shared.items():
         message = f"the background speaker {person} is also enrolled or tested; take them out of the background"

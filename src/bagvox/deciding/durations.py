@@ -1,6 +1,6 @@
 """Calibrations and thresholds for a grid of durations, and what they give between its points."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -22,7 +22,7 @@ class GridPoint:
 
 @dataclass(frozen=True)
 class DurationTable:
-    """`cells[i, j]` was learnt on `rows[i]` seconds of enrolled speech against `columns[j]` of tested speech.
+    """`cell(i, j)` was learnt on `rows[i]` seconds of enrolled speech against `columns[j]` of tested speech.
 
     Where scores are symmetric, the rows are for the longer side, whichever was enrolled. Ratios and thresholds are
     interpolated on the logarithms of the durations. Methods take arrays with one entry a trial.
@@ -30,7 +30,7 @@ class DurationTable:
 
     rows: list[float]
     columns: list[float]
-    cells: Mapping[tuple[int, int], GridPoint]
+    cell: Callable[[int, int], GridPoint]
     symmetric: bool = True
 
     def sides(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
@@ -53,9 +53,7 @@ class DurationTable:
     def _rise(self, first: Floats, second: Floats) -> Floats:
         """Impostors' scores grow with more speech. Beyond the grid, they are taken to go on as at its edge."""
         sides = self.sides(first, second)
-        inside = [
-            np.minimum(seconds, points[-1]) for seconds, points in zip(sides, (self.rows, self.columns), strict=True)
-        ]
+        inside = [np.minimum(sides[0], self.rows[-1]), np.minimum(sides[1], self.columns[-1])]
         rise = np.zeros(len(first))
         for axis in (axis for axis in (0, 1) if (sides[axis] > inside[axis]).any()):
             halved = [seconds / 2 if other == axis else seconds for other, seconds in enumerate(inside)]
@@ -70,26 +68,25 @@ class DurationTable:
     @property
     def always_supported(self) -> float:
         """The same, whatever the durations."""
-        return max(cell.thresholds.supported for cell in self.cells.values())
+        return max(self.cell(*place).thresholds.supported for place in np.ndindex(len(self.rows), len(self.columns)))
 
     def _around(self, first: Floats, second: Floats) -> Iterator[tuple[GridPoint, Floats]]:
         rows, columns = map(_shares, self.sides(first, second), (self.rows, self.columns))
         for i, j in np.ndindex(len(rows), len(columns)):
             if (share := rows[i] * columns[j]).any():
-                yield self.cells[i, j], share
+                yield self.cell(i, j), share
 
     def to_dict(self) -> dict[str, Any]:
-        cells = [[asdict(self.cells[i, j]) for j in range(len(self.columns))] for i in range(len(self.rows))]
+        cells = [[asdict(self.cell(i, j)) for j in range(len(self.columns))] for i in range(len(self.rows))]
         return {"rows": self.rows, "columns": self.columns, "cells": cells, "symmetric": self.symmetric}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "DurationTable":
-        cells = {
-            (i, j): GridPoint(Calibration(**cell["calibration"]), Thresholds(**cell["thresholds"]), cell["spread"])
-            for i, row in enumerate(stored["cells"])
-            for j, cell in enumerate(row)
-        }
-        return cls(stored["rows"], stored["columns"], cells, stored["symmetric"])
+        def cell(i: int, j: int) -> GridPoint:
+            found = stored["cells"][i][j]
+            return GridPoint(Calibration(**found["calibration"]), Thresholds(**found["thresholds"]), found["spread"])
+
+        return cls(stored["rows"], stored["columns"], cell, stored["symmetric"])
 
 
 def _shares(seconds: Floats, points: list[float]) -> list[Floats]:

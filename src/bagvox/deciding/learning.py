@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -51,13 +51,8 @@ class Learner:
         self, design: Design, enroll: Cuts, test: Cuts, scores: Floats, symmetric: bool, validation: CrossValidation
     ) -> None:
         """`scores` is [enrolment cuts, test cuts]."""
-        self._design, self._enroll, self._test, self._scores, self._validation = (
-            design,
-            enroll,
-            test,
-            scores,
-            validation,
-        )
+        self._design, self._validation = design, validation
+        self._enroll, self._test, self._scores = enroll, test, scores
         self._symmetric, self._axes = symmetric, (enroll.points(), test.points())
         if not all(self._axes):
             raise TooFewTrialsError
@@ -71,6 +66,7 @@ class Learner:
         axes = [list(axis) for axis in self._axes]
         swap = self._symmetric and max(self._axes[1].values()) > max(self._axes[0].values())  # the tests are longer
 
+        @cache
         def learn(i: int, j: int) -> GridPoint:
             trials = self._grid[(axes[0][j], axes[1][i]) if swap else (axes[0][i], axes[1][j])]
             trials = trials if people is None else trials[people[trials.left] & people[trials.right]]
@@ -80,7 +76,7 @@ class Learner:
             return GridPoint(trials.calibration(), self._validation.thresholds(trials), spread)
 
         rows, columns = (list(axis.values()) for axis in (self._axes[::-1] if swap else self._axes))
-        return DurationTable(rows, columns, _OnDemand(learn), self._symmetric)
+        return DurationTable(rows, columns, learn, self._symmetric)
 
     def held_out(self, rate: float, own_trials: str) -> dict[str, dict[str, Any]]:
         """What the model's own rule does at several durations, when learnt without either person of a trial.
@@ -91,9 +87,8 @@ class Learner:
         folds, results = self._validation.folds(next(iter(self._grid.values()))), {}
         tables: dict[bytes, DurationTable] = {}
         for name, (left, right) in (durations | {own_trials: (math.inf, SINGLE)}).items():
-            trials, i, j = self._trials(
-                self._enroll.rows(left, MIN_SPEECH_SECONDS), self._test.rows(right, MIN_SPEECH_SECONDS)
-            )
+            enough = self._enroll.rows(left, MIN_SPEECH_SECONDS), self._test.rows(right, MIN_SPEECH_SECONDS)
+            trials, i, j = self._trials(*enough)
             if not trials.has_both_kinds:
                 continue
             ratios, accepted, doubtful = np.empty(len(i)), np.empty(len(i), bool), np.empty(len(i), bool)
@@ -118,12 +113,3 @@ class Learner:
         kept = np.nonzero(labels >= 0)
         i, j = rows[kept[0]], columns[kept[1]]
         return Labelled(self._scores[i, j, None], labels[kept] == 1, self._enroll.people[i], self._test.people[j]), i, j
-
-
-class _OnDemand(dict[tuple[int, int], GridPoint]):
-    def __init__(self, learn: Callable[[int, int], GridPoint]) -> None:
-        self._learn = learn
-
-    def __missing__(self, key: tuple[int, int]) -> GridPoint:
-        self[key] = self._learn(*key)
-        return self[key]

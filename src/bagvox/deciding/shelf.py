@@ -27,9 +27,8 @@ def describe_scoring(system: System, seed: int) -> dict[str, Any]:
     options = {name: value for name, value in vars(system).items() if name not in PRESENTATION and name[0] != "_"}
     # Files serve only in fitting, and their places mean nothing where the model goes.
     options |= {name: None for name, value in options.items() if isinstance(value, Path)}
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in options.items()} | {
-        "seed": seed
-    }
+    options["seed"] = seed
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in options.items()}
 
 
 def with_network(frontend: FrontEnd, file: Path | str) -> FrontEnd:

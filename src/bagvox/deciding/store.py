@@ -43,10 +43,8 @@ class Store:
         seconds, recordings, blob = self._database.execute(query, [name]).fetchone()
         with np.load(io.BytesIO(blob)) as arrays:
             speech = unflatten(arrays) or [[(arrays[key],)] for key in arrays.files]  # the second in version 1
-            sound = (
-                (Profile.unpacked(arrays["profile"]), int(arrays["bandwidth"])) if "profile" in arrays else (None, 0)
-            )
-        return Voiceprint(speech, seconds, frozenset(recordings.split()), *sound)
+            profile = Profile.unpacked(arrays["profile"]) if "profile" in arrays else None
+            return Voiceprint(speech, seconds, frozenset(recordings.split()), profile, int(arrays.get("bandwidth", 0)))
 
     def write(self, name: str, voiceprint: Voiceprint) -> None:
         blob = io.BytesIO()

@@ -98,28 +98,19 @@ class CrossValidation:
         by_person = np.column_stack([np.bincount(trials.left[trials.targets], w, people) for w in (own, None)])
         by_pair = np.column_stack([np.bincount(pair, w) for w in (other, None)]).astype(float)
         sums = self._copies @ by_person.astype(float), resampled_sums(self._copies, first, second, by_pair)
-        counts, limits = (trials.target_people, len(np.union1d(first, second))), (0, 100 if scale == 100 else 1000)
-        with np.errstate(invalid="ignore"):
-            target, nontarget = (
-                Estimate(
-                    float(each.mean()),
-                    total[:, 0] / total[:, 1],
-                    count,
-                    scale / len(each),
-                    limits,
-                    scale * (scale == 100),
-                )
-                for each, total, count in zip((own, other), sums, counts, strict=True)
-            )
-        return target, nontarget
+        limits, whole = ((0, 100), 100) if scale == 100 else ((0, 1000), 0)
+
+        def mean(each: Floats, total: Floats, count: int) -> Estimate:
+            with np.errstate(invalid="ignore"):
+                return Estimate(float(each.mean()), total[:, 0] / total[:, 1], count, scale / len(each), limits, whole)
+
+        return mean(own, sums[0], trials.target_people), mean(other, sums[1], len(np.union1d(first, second)))
 
     def cost(self, trials: Labelled, values: Floats | Bools, weights: tuple[float, float]) -> Estimate:
         """The weighted sum of those two means."""
         own, other = self.means(trials, values)
-        value, resampled = (
-            weights[0] * own.value + weights[1] * other.value,
-            weights[0] * own.resampled + weights[1] * other.resampled,
-        )
+        value = weights[0] * own.value + weights[1] * other.value
+        resampled = weights[0] * own.resampled + weights[1] * other.resampled
         return Estimate(value, resampled, own.people, weights[0] * own.step, own.limits, 1)
 
     def cllr(self, trials: Labelled, ratios: Floats) -> Estimate:
@@ -127,17 +118,10 @@ class CrossValidation:
 
     def figures(self, trials: Labelled, ratios: Floats) -> dict[str, Any]:
         """Cllr and actual DCF of held-out ratios, and minCllr of the scores (for a fusion, of the ratios)."""
-        ranking = Ranking(
-            trials.scores[:, 0] if trials.scores.shape[1] == 1 else ratios, trials.targets, (trials.left, trials.right)
-        )
-        least = Estimate(
-            ranking.min_cllr()[0],
-            ranking.min_cllr(self._copies),
-            trials.target_people,
-            0.5 / trials.targets.sum(),
-            (0, 1),
-            1,
-        )
+        scores = trials.scores[:, 0] if trials.scores.shape[1] == 1 else ratios
+        ranking = Ranking(scores, trials.targets, (trials.left, trials.right))
+        value, resampled = ranking.figures(self._options)[2], ranking.resampled(self._options, self._copies)[2]
+        least = Estimate(value, resampled, trials.target_people, 0.5 / trials.targets.sum(), (0, 1), 1)
         per_miss, per_accept = self._options.weights()
         errors = (ratios > np.log(per_accept / per_miss)) != trials.targets
         actual = self.cost(trials, errors, (per_miss, per_accept))

@@ -28,12 +28,7 @@ class Figures:
 
 class Evaluator:
     def __init__(
-        self,
-        trials: Trials,
-        people: People,
-        options: EvaluationOptions,
-        seed: int,
-        subset: Bools | None = None,
+        self, trials: Trials, people: People, options: EvaluationOptions, seed: int, subset: Bools | None = None
     ) -> None:
         """Evaluate all the trials, or a `subset`. Methods always take scores for all of them."""
         assert trials.targets is not None
@@ -42,9 +37,7 @@ class Evaluator:
         models, tests = trials.model_index[self._rows], trials.test_index[self._rows]
         self._counts = {"models": len(np.unique(models)), "tests": len(np.unique(tests))}
         present = np.union1d(people.of_model[np.unique(models)], people.of_test[np.unique(tests)])
-        of_model, of_test = (
-            np.searchsorted(present, side).astype(np.int32) for side in (people.of_model, people.of_test)
-        )
+        of_model, of_test = (present.searchsorted(side).astype(np.int32) for side in (people.of_model, people.of_test))
         self._sides = of_model[models], of_test[tests]
         self._copies = resample_people(len(present), options.resamples, seed)
         self._target_people = len(np.unique(self._sides[0][self.targets]))
@@ -67,8 +60,8 @@ class Evaluator:
     def verify(self, scores: Floats) -> tuple[Estimate, Estimate]:
         """The EER in percent, and minDCF."""
         ranking = Ranking(scores[self._rows], self.targets, self._sides)
-        eer, min_dcf = ranking.figures(self._options)
-        eers, min_dcfs = ranking.resampled(self._options, self._copies)
+        eer, min_dcf, _ = ranking.figures(self._options)
+        eers, min_dcfs, _ = ranking.resampled(self._options, self._copies)
         step = 1 / min(self.targets.sum(), (~self.targets).sum())  # in one error rate, and half that in the EER
         return (
             Estimate(100 * eer, 100 * eers, self._target_people, 100 * step / 2, (0, 50), 100),

@@ -1,5 +1,7 @@
 """Judging a paper's claim by the interval of a paired difference."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from bagvox.evaluation.evaluator import SAME_WITHIN, verdict
@@ -8,39 +10,38 @@ from bagvox.report.sections import Cell, Claim, Figure
 from bagvox.report.summary import CHANGE, RATE
 
 Expected = Literal["helps", "hurts", "same"]
-WORDS_ONLY = "in words only"
 
 
 def cell(estimate: Estimate, spec: str = RATE) -> Figure:
     return Figure(estimate.value, estimate.interval(), spec)
 
 
-def change_cells(difference: Estimate, lower_is_better: bool) -> list[Cell]:
-    return [cell(difference, CHANGE), verdict(difference, lower_is_better)]
+@dataclass(frozen=True)
+class Yardstick:
+    name: str
+    lower_is_better: bool
 
+    def cells(self, own: Estimate, *baselines: Estimate) -> list[Cell]:
+        """The figure, and then its change from each baseline with a verdict."""
+        row: list[Cell] = [cell(own)]
+        for each in baselines:
+            row += [cell(own - each, CHANGE), verdict(own - each, self.lower_is_better)]
+        return row
 
-def judge(
-    source: str,
-    claim: str,
-    measure: str,
-    difference: Estimate,
-    expected: Expected,
-    *,
-    lower_is_better: bool,
-    published: tuple[float, float] | None = None,
-) -> Claim:
-    """`published` is the paper's figure before and after the change, where it gives them."""
-    low, high = difference.interval()
-    found = verdict(difference, lower_is_better)
-    if expected == "same":
-        holds, fails = max(-low, high) <= SAME_WITHIN, max(low, -high) > SAME_WITHIN
-    else:
-        holds, fails = found == expected, found not in (expected, "cannot tell")
-    outcome = "holds" if holds else "does not hold" if fails else "is not settled"
-    stated = WORDS_ONLY
-    if published:
-        change = published[1] - published[0]
-        stated = f"{published[0]:g} to {published[1]:g} ({change:+.1f})"
-        if not low <= change <= high and not fails:
+    def judge(
+        self, source: str, claim: str, compared: str, change: Estimate, expected: Expected, paper: Sequence[float] = ()
+    ) -> Claim:
+        """`paper` is its figure before and after the change, where it gives them."""
+        (low, high), found = change.interval(), verdict(change, self.lower_is_better)
+        if expected == "same":
+            holds, fails = max(-low, high) <= SAME_WITHIN, max(low, -high) > SAME_WITHIN
+        else:
+            holds, fails = found == expected, found not in (expected, "cannot tell")
+        outcome = "holds" if holds else "does not hold" if fails else "is not settled"
+        stated = f"{paper[0]:g} to {paper[1]:g} ({paper[1] - paper[0]:+.1f})" if paper else "in words only"
+        if paper and not low <= paper[1] - paper[0] <= high and not fails:
             outcome = "holds, but not at the published size" if holds else "does not hold at the published size"
-    return Claim(source, claim, stated, measure, cell(difference, CHANGE), found, outcome)
+        return Claim(source, claim, stated, f"{self.name}: {compared}", cell(change, CHANGE), found, outcome)
+
+
+EER, IDENTIFIED = Yardstick("EER", lower_is_better=True), Yardstick("Identified", lower_is_better=False)

@@ -13,7 +13,7 @@ from bagvox.evaluation.evaluator import Evaluator
 from bagvox.evaluation.people import find_people
 from bagvox.io.trials import Trials, make_trials
 from bagvox.metrics.cost import EvaluationOptions
-from bagvox.metrics.intervals import Estimate
+from bagvox.metrics.intervals import Estimate, mean_estimate
 from bagvox.seeds import stream
 
 MODELS_EACH, TESTS_EACH = 2, 10
@@ -40,16 +40,14 @@ class World:
     def draw(self, trials: Trials, people: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """The scores of two systems on a fresh sample of people."""
         left, right = trials.model_index // MODELS_EACH, trials.test_index // TESTS_EACH
-        own = rng.normal(self.separation, self.person_sd, people) - self.goat_drop * (
-            rng.random(people) < self.goat_share
-        )
+        own = rng.normal(self.separation, self.person_sd, people)
+        own -= self.goat_drop * (rng.random(people) < self.goat_share)
         pairs = rng.normal(0, self.pair_sd, (people, people))
         sides = rng.normal(0, self.side_sd, people)
         others = sides[left] + sides[right] + pairs[np.minimum(left, right), np.maximum(left, right)]
         first = np.where(left == right, own[left], others) + rng.normal(0, self.noise_sd, len(trials))
-        extra = rng.normal(0, self.second_sd, (people, people))[left, right] + rng.normal(
-            0, self.second_sd, len(trials)
-        )
+        extra = rng.normal(0, self.second_sd, (people, people))[left, right]
+        extra += rng.normal(0, self.second_sd, len(trials))
         return first, first + extra + self.second_gain * (left == right)
 
     def rates(self, thresholds: Floats, second: bool = False) -> tuple[Floats, Floats]:
@@ -87,19 +85,12 @@ def coverage(world: World, people: int, repeats: int, options: EvaluationOptions
         first, second = map(evaluator.figures, scores)
         thresholds = CrossValidation(people, options, seed + repeat).thresholds(label(trials, known, scores[0]))
         risks.append(100 * world.rates(np.array(thresholds.at(rate := max(RATE, thresholds.supported))))[1] <= rate)
-        assert first.accuracy and second.accuracy
-        for name, one, other in (
-            ("EER", first.eer, second.eer),
-            ("minDCF", first.min_dcf, second.min_dcf),
-            ("Identified", first.accuracy, second.accuracy),
-        ):
-            estimates[name].append(one)
-            estimates[f"{name} change"].append(other - one)
+        for name, field in (("EER", "eer"), ("minDCF", "min_dcf"), ("Identified", "accuracy")):
+            estimates[name].append(getattr(first, field))
+            estimates[f"{name} change"].append(getattr(second, field) - getattr(first, field))
 
     # A rate is unbiased, so its mean over all the corpora stands for its truth. The others are exact.
-    truth = {
-        name: float(np.mean([each.value for each in estimates[name]])) for name in ("Identified", "Identified change")
-    }
+    truth = {name: mean_estimate(estimates[name]).value for name in ("Identified", "Identified change")}
     curves = [world.rates(np.linspace(-10, 15, 50_001), second) for second in (False, True)]
     eers = [100 * float(np.interp(0, miss - accept, miss)) for miss, accept in curves]
     costs = [float(np.min(np.array(options.weights()) @ np.array(curve))) for curve in curves]

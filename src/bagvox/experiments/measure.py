@@ -11,7 +11,7 @@ from bagvox.experiments import gmm_paper, vq_paper
 from bagvox.experiments.study import Study
 from bagvox.io.trials import write_scores
 from bagvox.metrics.cost import EvaluationOptions
-from bagvox.report.plots import det_plot, save, tippett_plot
+from bagvox.report.plots import save, tippett_plot
 
 
 def measure(
@@ -22,14 +22,13 @@ def measure(
     evaluator = Evaluator(run.trials, run.people, options, seed)
     figures = {name: evaluator.figures(run.scores(name), run.voters(name)) for name in run.systems}
     study = Study(run, evaluator, figures, seed, title, out)
-    save(det_plot(study.scores(*headline), evaluator.targets, title), out / "det")
+    save(study.det(study.scores(*headline)), out / "det")
 
     by_sex = {}
     for sex, subset in run.by_sex().items():
         part = Evaluator(run.trials, run.people, options, seed, subset)
-        by_sex[sex] = part.results(
-            {name: part.figures(run.scores(name), run.voters(name)) for name in headline}, baselines
-        )
+        own = {name: part.figures(run.scores(name), run.voters(name)) for name in headline}
+        by_sex[sex] = part.results(own, baselines)
     sections = [asdict(section) for section in (vq_paper.section(study), *gmm_paper.sections(study)) if section]
     calibration, ratios = calibrate(run.trials, run.people, study.scores(*headline), rate, options, seed)
     for name, held_out in ratios.items():

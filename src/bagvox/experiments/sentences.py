@@ -10,14 +10,14 @@ from bagvox.errors import require
 from bagvox.evaluation.evaluator import Evaluator
 from bagvox.evaluation.people import People, find_people
 from bagvox.evaluation.run import Run
-from bagvox.experiments.claims import cell, change_cells, judge
+from bagvox.experiments.claims import IDENTIFIED, cell
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, FrontEnd
 from bagvox.io.featuredir import FeatureDir, Utterance
 from bagvox.io.trials import Trials, make_trials
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.metrics.intervals import Estimate, range_estimate
 from bagvox.pipeline.comparison import Comparison
-from bagvox.report.sections import Cell, ReportTable, Section
+from bagvox.report.sections import Section
 from bagvox.seeds import stream
 from bagvox.systems import Speech
 from bagvox.systems.vq import VqScorer, VqSystem
@@ -28,6 +28,12 @@ TABLE_2 = (21.9, 24.2, 25.4, 28.9, 28.1, 28.1, 26.6, 26.6, 27.8, 30.9)
 TABLE_3 = (20.1, 24.0, 18.2, 16.9, 19.1)
 TABLE_5 = {5: 88.67, 10: 92.19}
 TABLE_6 = dict(zip(range(2, 11), (90.63, 94.53, 95.70, 95.70, 96.48, 97.27, 96.48, 96.88, 96.88), strict=True))
+# The table, the claim, what is compared, and the sentences of the plain VQ that is to be beaten.
+CLAIMS = [
+    (5, "Ten training sentences beat five.", "plain with 10 less plain with 5", 5),
+    (6, "With five sentences, bagging beats plain VQ.", "10 voters less plain, both with 5", 5),
+    (6, "Bagging with five sentences beats plain VQ with ten.", "10 voters with 5 less plain with 10", 10),
+]
 
 
 @dataclass(frozen=True)
@@ -103,21 +109,14 @@ def single_sentences(
 
 
 def _add_sentence_table(section: Section, number: int, rates: list[Estimate], published: tuple[float, ...]) -> None:
-    rows: list[list[Cell]] = [[str(n + 1), cell(rate), f"{published[n]:g}"] for n, rate in enumerate(rates)]
     caption = f"Table {number}: trained on one sentence"
-    section.tables.append(
-        ReportTable(f"vq_table_{number}", caption, ["Sentence", "Identified %", "Paper, on its own data"], rows)
-    )
+    header = ["Sentence", "Identified %", "Paper, on its own data"]
+    rows = ([str(n + 1), *IDENTIFIED.cells(rate), f"{published[n]:g}"] for n, rate in enumerate(rates))
+    section.add_table(f"vq_table_{number}", caption, header, rows)
+    claim = "VQ is unstable: the choice of training sentence changes its rate."
+    compared, paper = "the best sentence less the worst, allowing for that choice", (min(published), max(published))
     section.claims.append(
-        judge(
-            f"VQ Table {number}",
-            "VQ is unstable: the choice of training sentence changes its rate.",
-            "Identified: the best sentence less the worst, allowing for that choice",
-            range_estimate(rates),
-            "helps",
-            lower_is_better=False,
-            published=(min(published), max(published)),
-        )
+        IDENTIFIED.judge(f"VQ Table {number}", claim, compared, range_estimate(rates), "helps", paper)
     )
 
 
@@ -178,8 +177,7 @@ def small_database(
     identifier = Identifier(trials, find_people(trials, {}, {}), tests, frontend, options, seed)
 
     def scores(start: int, end: int, voters: int = 0) -> Floats:
-        training = {model: own[start:end] for model, own in cuts.items()}
-        return identifier.scores(training, codewords, voters)
+        return identifier.scores({model: own[start:end] for model, own in cuts.items()}, codewords, voters)
 
     section.paragraphs.append(
         f"Tables 2, 5 and 6 take the shape of the paper's private database: {len(cuts)} people, with "
@@ -191,51 +189,12 @@ def small_database(
     _add_sentence_table(section, 2, [identifier.rate(scores(n, n + 1)) for n in range(TRAINING_CUTS)], TABLE_2)
     plain, voters = {count: identifier.rate(scores(0, count)) for count in TABLE_5}, scores(0, 5, max(TABLE_6))
     bagged = {count: identifier.rate(voters[:, :count]) for count in TABLE_6}
-    rows: list[list[Cell]] = [[str(count), cell(rate), f"{TABLE_5[count]:g}"] for count, rate in plain.items()]
-    section.tables.append(ReportTable("vq_table_5", "Table 5: plain VQ", ["Sentences", "Identified %", "Paper"], rows))
-    rows = [
-        [
-            str(count),
-            cell(rate),
-            f"{TABLE_6[count]:g}",
-            *change_cells(rate - plain[5], False),
-            *change_cells(rate - plain[10], False),
-        ]
-        for count, rate in bagged.items()
-    ]
+    rows = [[str(n), *IDENTIFIED.cells(rate), f"{TABLE_5[n]:g}"] for n, rate in plain.items()]
+    section.add_table("vq_table_5", "Table 5: plain VQ", ["Sentences", "Identified %", "Paper"], rows)
+    rows = [[str(n), cell(r), f"{TABLE_6[n]:g}", *IDENTIFIED.cells(r, *plain.values())[1:]] for n, r in bagged.items()]
     header = ["Voters", "Identified %", "Paper", "Less plain with 5", "Against 5", "Less plain with 10", "Against 10"]
-    section.tables.append(ReportTable("vq_table_6", "Table 6: bagging VQ with five sentences", header, rows))
-    for source, claim, measure, difference, published in (
-        (
-            "5",
-            "Ten training sentences beat five.",
-            "plain with 10 less plain with 5",
-            plain[10] - plain[5],
-            (TABLE_5[5], TABLE_5[10]),
-        ),
-        (
-            "6",
-            "With five sentences, bagging beats plain VQ.",
-            "10 voters less plain, both with 5",
-            bagged[10] - plain[5],
-            (TABLE_5[5], TABLE_6[10]),
-        ),
-        (
-            "6",
-            "Bagging with five sentences beats plain VQ with ten.",
-            "10 voters with 5 less plain with 10",
-            bagged[10] - plain[10],
-            (TABLE_5[10], TABLE_6[10]),
-        ),
-    ):
-        section.claims.append(
-            judge(
-                f"VQ Table {source}",
-                claim,
-                f"Identified: {measure}",
-                difference,
-                "helps",
-                lower_is_better=False,
-                published=published,
-            )
-        )
+    section.add_table("vq_table_6", "Table 6: bagging VQ with five sentences", header, rows)
+    for table, claim, compared, base in CLAIMS:
+        own, published = (plain[10], TABLE_5[10]) if table == 5 else (bagged[10], TABLE_6[10])
+        change, paper = own - plain[base], (TABLE_5[base], published)
+        section.claims.append(IDENTIFIED.judge(f"VQ Table {table}", claim, compared, change, "helps", paper))

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 from bagvox.arrays import Floats
 from bagvox.evaluation.evaluator import Evaluator, Figures
 from bagvox.evaluation.run import Run
@@ -27,8 +29,9 @@ class Study:
         """The scores of those systems that were run."""
         return {system: self.run.scores(system) for system in systems if self.has(system)}
 
-    def add_det(
-        self, section: Section, stem: str, caption: str, scores: Mapping[str, Floats], crowd: Floats | None = None
-    ) -> None:
-        save(det_plot(scores, self.evaluator.targets, self.title, crowd), self.out / "figures" / stem)
+    def add_plot(self, section: Section, stem: str, caption: str, plot: Figure) -> None:
+        save(plot, self.out / "figures" / stem)
         section.plots[stem] = caption
+
+    def det(self, scores: Mapping[str, Floats], crowd: Floats | None = None) -> Figure:
+        return det_plot(scores, self.evaluator.targets, self.title, crowd)

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from bagvox.experiments.claims import Expected, cell, change_cells, judge
+from bagvox.experiments.claims import IDENTIFIED, Expected, cell
 from bagvox.experiments.study import Study
 from bagvox.metrics.intervals import Estimate
-from bagvox.report.plots import interval_plot, save
-from bagvox.report.sections import Cell, ReportTable, Section
+from bagvox.report.plots import interval_plot
+from bagvox.report.sections import Section
 
+VOTING = {"vq_bagging", "vq_restarts"}
+RATES = "Identified %"
 CONTROLS = {
     "vq_restarts": "restarts without resampling",
     "vq_large": "one codebook as large as all the voters together",
@@ -16,10 +18,10 @@ CONTROLS = {
     "vq_bagging_utterance": "resampling utterances in place of frames",
 }
 # Voters, what they are compared with (0 for plain VQ), the claim, and the paper's rates.
-CLAIMS: list[tuple[int, int, str, Expected, tuple[float, float] | None]] = [
+CLAIMS: list[tuple[int, int, str, Expected, tuple[float, ...]]] = [
     (5, 0, "Bagging with five voters identifies better than plain VQ.", "helps", (85, 90)),
-    (3, 0, "Two or three voters already beat plain VQ.", "helps", None),
-    (10, 5, "More than five voters add little.", "same", None),
+    (3, 0, "Two or three voters already beat plain VQ.", "helps", ()),
+    (10, 5, "More than five voters add little.", "same", ()),
 ]
 
 
@@ -27,64 +29,30 @@ def section(study: Study) -> Section | None:
     rates = {name: figures.accuracy for name, figures in study.figures.items() if figures.accuracy}
     if not rates.keys() >= {"vq", "vq_bagging"}:
         return None
-    plain = rates["vq"]
-    curves: dict[str, dict[int, Estimate]] = {
-        name: _by_voters(study, name) for name in ("vq_bagging", "vq_restarts") if name in rates
-    }
+    plain, result = rates["vq"], Section("VQ paper: the number of voters, and controls")
+    curves = {name: _by_voters(study, name) for name in rates if name in VOTING}
     voters = {0: plain} | curves["vq_bagging"]
-    result = Section("VQ paper: the number of voters, and controls")
-    for count, other, claim, expected, published in CLAIMS:
+    for count, other, claim, expected, paper in CLAIMS:
         if count in voters:
-            measure = f"Identified: {count} voters less {other or 'vq'}"
-            difference = voters[count] - voters[other]
-            result.claims.append(
-                judge(
-                    "VQ Table 4, Figure 4",
-                    claim,
-                    measure,
-                    difference,
-                    expected,
-                    lower_is_better=False,
-                    published=published,
-                )
-            )
+            compared, change = f"{count} voters less {other or 'vq'}", voters[count] - voters[other]
+            result.claims.append(IDENTIFIED.judge("VQ Table 4, Figure 4", claim, compared, change, expected, paper))
 
-    rows: list[list[Cell]] = [["none (vq)", cell(plain), "", ""]]
-    rows += [[str(n), cell(rate), *change_cells(rate - plain, False)] for n, rate in curves["vq_bagging"].items()]
-    header = ["Voters", "Identified %", "Less vq", "Verdict"]
-    result.tables.append(
-        ReportTable("vq_voters", "Table 4 and Figure 4: identification against the number of voters", header, rows)
-    )
+    rows = [[str(n), *IDENTIFIED.cells(rate, plain)] for n, rate in curves["vq_bagging"].items()]
+    caption = "Table 4 and Figure 4: identification against the number of voters"
+    header = ["Voters", RATES, "Less vq", "Verdict"]
+    result.add_table("vq_voters", caption, header, [["none (vq)", cell(plain), "", ""], *rows])
     plot = interval_plot(curves, {"vq": plain}, study.title, "Voters", "Identified (%)")
-    save(plot, study.out / "figures/vq_voters")
-    result.plots["vq_voters"] = "Figure 4 remade. Bars are 95% intervals; the table's paired ones are much narrower."
+    caption = "Figure 4 remade. Bars are 95% intervals; the table's paired ones are much narrower."
+    study.add_plot(result, "vq_voters", caption, plot)
 
-    rows = [
-        [
-            name,
-            meaning,
-            cell(rates[name]),
-            *change_cells(rates[name] - plain, False),
-            *change_cells(rates[name] - rates["vq_bagging"], False),
-        ]
-        for name, meaning in CONTROLS.items()
-        if name in rates
-    ]
-    if rows:
+    if controls := [name for name in CONTROLS if name in rates]:
         result.paragraphs.append(
             "Bagging changes several things at once: it resamples, it restarts k-means, it has more codewords in all, "
             "and it votes. Each control isolates one of them. If a control does as well, resampling is not the cause."
         )
-        header = [
-            "Control",
-            "What it is",
-            "Identified %",
-            "Less vq",
-            "Against vq",
-            "Less vq_bagging",
-            "Against vq_bagging",
-        ]
-        result.tables.append(ReportTable("vq_controls", "Controls for bagging VQ", header, rows))
+        changes = [f"{word} {name}" for name in ("vq", "vq_bagging") for word in ("Less", "Against")]
+        rows = [[name, CONTROLS[name], *IDENTIFIED.cells(rates[name], plain, rates["vq_bagging"])] for name in controls]
+        result.add_table("vq_controls", "Controls for bagging VQ", ["Control", "What it is", RATES, *changes], rows)
     return result
 
 

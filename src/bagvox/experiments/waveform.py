@@ -7,14 +7,14 @@ import numpy as np
 from bagvox.arrays import Floats, Ints
 from bagvox.errors import require
 from bagvox.experiments import breiman
-from bagvox.experiments.claims import cell, judge
+from bagvox.experiments.claims import Expected, Yardstick, cell
 from bagvox.features.frontend import FrontEnd
 from bagvox.metrics.bias_variance import decompose
 from bagvox.metrics.identification import elect
 from bagvox.metrics.intervals import Estimate, resample_people
 from bagvox.models.bootstrap import draw_counts
 from bagvox.pipeline.comparison import Comparison
-from bagvox.report.sections import Cell, ReportTable, Section
+from bagvox.report.sections import Cell, Section
 from bagvox.seeds import stream
 from bagvox.systems.vq import VqScorer, VqSystem
 
@@ -25,6 +25,12 @@ PUBLISHED = {
     "VQ": {"bias": 3.54, "variance": 11.95, "error": 24.5},
     "Bagged VQ": {"bias": 2.97, "variance": 4.35, "error": 13.2},
 }
+CLAIMS: list[tuple[str, str, str, str, Expected]] = [
+    ("VQ's variance is as large as CART's.", "variance", "VQ", "CART", "same"),
+    ("Bagging lowers VQ's variance.", "variance", "Bagged VQ", "VQ", "helps"),
+    ("Bagging lowers VQ's error.", "error", "Bagged VQ", "VQ", "helps"),
+    ("Bagging lowers CART's error.", "error", "Bagged CART", "CART", "helps"),
+]
 RESAMPLES = 1000
 
 
@@ -91,7 +97,7 @@ def section(options: WaveformOptions, seed: int, predictions: Ints) -> Section:
     ]
     header = ["Classifier", "Bias %", "Variance %", "Error %", "Bayes error %", "Paper's bias, variance, error"]
     result = Section("VQ paper: bias and variance on simulated waveforms")
-    result.tables.append(ReportTable("waveform", "Table 1: error = Bayes error + bias + variance", header, rows))
+    result.add_table("waveform", "Table 1: error = Bayes error + bias + variance", header, rows)
     result.paragraphs = [
         f"Simulated data, not speech: {options.sets} training sets of {options.set_size} and {options.test_points} "
         f"test points, seed {seed}. VQ has {options.codewords} codewords a class, CART is scikit-learn's unpruned "
@@ -99,21 +105,8 @@ def section(options: WaveformOptions, seed: int, predictions: Ints) -> Section:
         "The paper's two VQ rows do not add up to error = Bayes error + bias + variance, and its 13.2% for bagged VQ "
         "is the Bayes error itself. It gives neither its codebook size nor its voters.",
     ]
-    for claim, part, first, second, expected in (
-        ("VQ's variance is as large as CART's.", "variance", "VQ", "CART", "same"),
-        ("Bagging lowers VQ's variance.", "variance", "Bagged VQ", "VQ", "helps"),
-        ("Bagging lowers VQ's error.", "error", "Bagged VQ", "VQ", "helps"),
-        ("Bagging lowers CART's error.", "error", "Bagged CART", "CART", "helps"),
-    ):
-        result.claims.append(
-            judge(
-                "VQ Table 1",
-                claim,
-                f"Waveform {part}: {first} less {second}",
-                ours[first][part] - ours[second][part],
-                "same" if expected == "same" else "helps",
-                lower_is_better=True,
-                published=(PUBLISHED[second][part], PUBLISHED[first][part]),
-            )
-        )
+    for claim, part, first, second, expected in CLAIMS:
+        change, paper = ours[first][part] - ours[second][part], (PUBLISHED[second][part], PUBLISHED[first][part])
+        yardstick = Yardstick(f"Waveform {part}", lower_is_better=True)
+        result.claims.append(yardstick.judge("VQ Table 1", claim, f"{first} less {second}", change, expected, paper))
     return result

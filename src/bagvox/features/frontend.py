@@ -133,14 +133,8 @@ class FrontEnd:
             return ["only one of them has a conf/mfcc.conf that says how it was made"]
         if (self.network and replace(self.network, file="")) != (other.network and replace(other.network, file="")):
             return ["they are not from one network with the same settings"]
-        ours, theirs = (
-            {
-                "columns": side.columns,
-                **(asdict(side.mfcc) if side.mfcc else {}),
-                **(asdict(side.vad) if side.vad else {}),
-            }
-            for side in (self, other)
-        )
+        sides = asdict(self), asdict(other)
+        ours, theirs = ({"columns": side["columns"], **(side["mfcc"] or {}), **(side["vad"] or {})} for side in sides)
         return [
             f"{name.replace('_', '-')} {theirs[name]}, not {value}"
             for name, value in ours.items()

@@ -105,9 +105,8 @@ def mfcc(samples: Floats, options: MfccOptions) -> Floats:
         energies = analyser(options)(rest, step, len(block))
         np.matmul(np.log(np.maximum(energies[:, :-2], EPSILON)), cosines(options), out=block)
         if options.use_energy:
-            block[:, 0] = np.log(
-                np.maximum(energies[:, -2 if options.raw_energy else -1], max(options.energy_floor, EPSILON))
-            )
+            energy = energies[:, -2 if options.raw_energy else -1]
+            block[:, 0] = np.log(np.maximum(energy, max(options.energy_floor, EPSILON)))
     return cepstra
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bagvox.arrays import Bools, Floats
+from bagvox.arrays import Bools, Floats, batches
 from bagvox.features.frontend import Sound
 from bagvox.features.mfcc import MfccOptions
 
@@ -37,8 +37,7 @@ class Spectrogram:
         padded = np.pad(samples.astype(np.float32, copy=False), (round(size - hop) // 2, 2 * size))
         detail, peaks = np.empty((count, bins), np.float32), np.empty((count, 2), np.float32)
         starts, window = (np.arange(count) * hop).astype(int), np.hanning(size).astype(np.float32)
-        for first in range(0, count, FRAMES_PER_BLOCK):
-            block = slice(first, first + FRAMES_PER_BLOCK)
+        for block in batches(count, FRAMES_PER_BLOCK):
             frames = sliding_window_view(padded, size)[starts[block]]
             frames -= frames.mean(axis=1, keepdims=True)
             peaks[block] = np.column_stack([np.abs(frames).max(axis=1), np.einsum("ij,ij->i", frames, frames) / size])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Floats, batches
 
 CUTOFF = 0.99  # of the lower Nyquist frequency
 ZERO_CROSSINGS = 6  # of the sinc, on each side
@@ -35,7 +35,6 @@ def resample(samples: Floats, rate: int, new_rate: int) -> Floats:
         window = np.where(np.abs(offsets) < half_width, 0.5 + 0.5 * np.cos(np.pi * offsets / half_width), 0)
         weights = (2 * cutoff * np.sinc(2 * cutoff * offsets) * window).astype(np.float32)
         inputs = sliding_window_view(padded, len(taps))[taps[0] :: down][:periods]
-        for row in range(0, periods, ROWS_PER_PRODUCT):
-            rows = slice(row, row + ROWS_PER_PRODUCT)
+        for rows in batches(periods, ROWS_PER_PRODUCT):
             output[rows, first : first + len(times)] = np.ascontiguousarray(inputs[rows]) @ weights
     return output.ravel()[: -(-len(samples) * new_rate // rate)]

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from bagvox.arrays import Bools, Floats, Lazy
@@ -58,10 +57,6 @@ class Utterance:
 def read_speech(utterances: Sequence[Utterance], frontend: FrontEnd) -> Speech:
     """Each utterance is read when it is used."""
     return Lazy(lambda utterance: utterance.piece(frontend), utterances)
-
-
-def speech_frames(utterances: list[Utterance], frontend: FrontEnd) -> Floats:
-    return np.concatenate([utterance.frames(frontend) for utterance in utterances])
 
 
 class FeatureDir:

@@ -31,12 +31,7 @@ class Source:
         """What changes when the audio does: the size and times of each file that the entry names."""
         named = [self.path] if self.path else _possible_files(self.command)
         found = [os.stat(name) for name in named if os.path.isfile(name)]  # noqa: PTH113, PTH116 - for speed
-        return (
-            self.path,
-            self.channel,
-            self.command,
-            [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found],
-        )
+        return self, [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in found]
 
 
 def parse_source(entry: str) -> Source:

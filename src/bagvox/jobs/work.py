@@ -76,9 +76,7 @@ class Work:
         """Replace the earlier outputs. One that the user has edited is kept in `.backup`."""
         staged = [path for path in sorted(self.staging.rglob("*")) if path.is_file() and path.suffix != UNFINISHED]
         with ThreadPoolExecutor(2) as pool:
-            digests = dict(
-                zip((str(path.relative_to(self.staging)) for path in staged), pool.map(digest, staged), strict=True)
-            )
+            digests = dict(pool.map(lambda path: (str(path.relative_to(self.staging)), digest(path)), staged))
         old = self._record()["files"]
         write_json(self._record_path, {"fingerprint": None, "files": old})
         (self._attempt / RESUMABLE).unlink()

@@ -5,7 +5,7 @@ BLAS spends a third of its time packing these thin matrices. Here the components
 
 import numpy as np
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Floats, batches
 from bagvox.kernels.lanes import LANES, WIDE_REGISTERS, aligned, exp, fma, kernel, load, maximum, splat, store
 
 # A tile of the products is 6 rows by one panel, which takes twelve registers on AVX2 and on AVX-512.
@@ -30,8 +30,7 @@ def accumulate(panels: Floats, frames: Floats, weights: Floats) -> tuple[Floats,
     shape = len(weights), count, width + -width % ROWS, PANEL
     totals, recent, densities = np.zeros(shape), aligned(shape), aligned((count, FRAMES_PER_BLOCK, PANEL))
     log_likelihood = 0.0
-    for start in range(0, len(frames), FRAMES_PER_SUM):
-        place = slice(start, start + FRAMES_PER_SUM)
+    for place in batches(len(frames), FRAMES_PER_SUM):
         block, rows = (np.array(each, np.float32, order="C") for each in (frames[place], weights[:, place]))
         log_likelihood += _accumulate(panels, block, rows, densities, recent)
         totals += recent
@@ -44,11 +43,8 @@ def _accumulate(panels: Floats, frames: Floats, weights: Floats, densities: Floa
     dimension, width = frames.shape[1], totals.shape[2]
     powers = np.zeros((FRAMES_PER_BLOCK, width), np.float32)
     across, down = np.zeros(FRAMES_PER_BLOCK * width, np.float32), np.zeros(FRAMES_PER_BLOCK * width, np.float32)
-    lanes, peaks, sums = (
-        np.empty((FRAMES_PER_BLOCK, LANES), np.float32),
-        np.empty(FRAMES_PER_BLOCK, np.float32),
-        np.empty(FRAMES_PER_BLOCK, np.float32),
-    )
+    lanes = np.empty((FRAMES_PER_BLOCK, LANES), np.float32)
+    peaks, sums = np.empty(FRAMES_PER_BLOCK, np.float32), np.empty(FRAMES_PER_BLOCK, np.float32)
     log_likelihood = 0.0
     for start in range(0, len(frames), FRAMES_PER_BLOCK):
         count, depth = min(FRAMES_PER_BLOCK, len(frames) - start), 2 * dimension + 1
@@ -101,14 +97,8 @@ def _multiply(left: Floats, rows: int, depth: int, right: Floats, out: Floats, a
             at, low = np.uint64(tile * depth + k * ROWS), load(right, k * PANEL)
             u, v, w = splat(left[at]), splat(left[at + np.uint64(1)]), splat(left[at + np.uint64(2)])
             x, y, z = splat(left[at + np.uint64(3)]), splat(left[at + np.uint64(4)]), splat(left[at + np.uint64(5)])
-            a, b, c, d, e, f = (
-                fma(u, low, a),
-                fma(v, low, b),
-                fma(w, low, c),
-                fma(x, low, d),
-                fma(y, low, e),
-                fma(z, low, f),
-            )
+            a, b, c = fma(u, low, a), fma(v, low, b), fma(w, low, c)
+            d, e, f = fma(x, low, d), fma(y, low, e), fma(z, low, f)
             if PANEL > LANES:
                 high = load(right, k * PANEL + LANES)
                 g, h, i = fma(u, high, g), fma(v, high, h), fma(w, high, i)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bagvox.arrays import Floats, Ints, group_rows
+from bagvox.arrays import Floats, Ints, batches, group_rows
 from bagvox.kernels.lanes import LANES, aligned, exp, fma, kernel, load, maximum, prefetch, splat, store
 from bagvox.models.mixture import Gmm
 
@@ -26,10 +26,8 @@ def select_components(ubm: Gmm, frames: Floats, top: int) -> tuple[Ints, float]:
 def pack(models: Sequence[Gmm]) -> Floats:
     """The terms of up to 16 models side by side: [components, 2D + 1, 16]."""
     packed = aligned((*models[0].terms.shape, LANES))
-    for start in range(0, len(packed), 64):  # in pieces that stay in the cache
-        packed[start : start + 64, :, : len(models)] = np.stack(
-            [model.terms[start : start + 64] for model in models], axis=2
-        )
+    for rows in batches(len(packed), 64):  # in pieces that stay in the cache
+        packed[rows, :, : len(models)] = np.stack([model.terms[rows] for model in models], axis=2)
     return packed
 
 

@@ -24,36 +24,24 @@ class Ranking:
 
     def curve(self) -> tuple[Floats, Floats]:
         """The miss and false-accept rates at every bend of the ROC, from the lowest threshold up."""
-        straight = (self._has_target[:-1] == self._has_target[1:]) & (
-            self._has_nontarget[:-1] == self._has_nontarget[1:]
-        )
-        straight &= self._has_target[1:] != self._has_nontarget[1:]
+        alone = self._has_target.astype(np.int8) - self._has_nontarget  # 0 for a group that holds both kinds
+        straight = (alone[:-1] == alone[1:]) & (alone[1:] != 0)
         bends = self._ends[np.r_[~straight, True]]
         missed = np.r_[0, np.cumsum(self._targets)[bends - 1]]
         rejected = np.r_[0, bends] - missed
         return missed / missed[-1], 1 - rejected / rejected[-1]
 
-    def figures(self, cost: Cost) -> tuple[float, float]:
-        """The EER of the ROC's convex hull, as a fraction, and the normalised minDCF."""
-        eer, min_dcf, _ = self._hull(cost, None)[:, 0]
-        return float(eer), float(min_dcf)
+    def figures(self, cost: Cost) -> tuple[float, ...]:
+        """The EER of the ROC's convex hull, as a fraction, the normalised minDCF, and minCllr."""
+        once = np.ones((1, max(self._left.max(), self._right.max()) + 1), np.int16)
+        return tuple(self.resampled(cost, once).ravel().tolist())
 
-    def min_cllr(self, copies: Ints | None = None) -> Floats:
-        """Cllr under the best monotonic calibration: of the trials, or of each resample."""
-        return np.asarray(self._hull(Cost(), copies)[2])
-
-    def resampled(self, cost: Cost, copies: Ints) -> tuple[Floats, Floats]:
-        """The two figures for each row of `copies`; NaN where one kind of trial is absent.
+    def resampled(self, cost: Cost, copies: Ints) -> Floats:
+        """The figures [3, rows of `copies`]; NaN where one kind of trial is absent.
 
         With person p present `copies[row, p]` times, a target trial counts that often, and a nontarget trial
         once for each pairing of its two people's copies.
         """
-        eers, min_dcfs, _ = self._hull(cost, copies)
-        return eers, min_dcfs
-
-    def _hull(self, cost: Cost, copies: Ints | None) -> Floats:
-        if copies is None:
-            copies = np.ones((1, max(self._left.max(), self._right.max()) + 1), np.int16)
         # The hull can turn only between a group that holds a nontarget and one that holds a target.
         corners = self._ends[np.r_[self._has_nontarget[:-1] & self._has_target[1:], True]]
         return _hull_figures(self._targets, self._left, self._right, corners, copies, cost.weights())
@@ -63,7 +51,6 @@ class Ranking:
 def _hull_figures(
     targets: Bools, left: Ints, right: Ints, corners: Ints, resamples: Ints, weights: tuple[float, float]
 ) -> Floats:
-    """EER, minDCF and minCllr [3, resamples]."""
     figures = np.full((3, len(resamples)), np.nan)
     eers, costs, cllrs = figures[0], figures[1], figures[2]
     xs, ys = np.zeros(len(corners) + 1), np.zeros(len(corners) + 1)

@@ -58,11 +58,7 @@ class Estimate:
         if self.people < MIN_PEOPLE or not len(values):
             return self.limits
         width = student_width(self.people, 0.975)
-        ends = [
-            *np.quantile(values, [ndtr(-width), ndtr(width)]),
-            self.value - 3 * self.step,
-            self.value + 3 * self.step,
-        ]
+        ends = [*np.quantile(values, ndtr([-width, width])), self.value - 3 * self.step, self.value + 3 * self.step]
         if 0 < self.value < self.whole and (spread := values.std() / self.whole):
             rate = self.value / self.whole
             size = rate * (1 - rate) / (spread * width / ndtri(0.975)) ** 2

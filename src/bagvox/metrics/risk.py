@@ -1,8 +1,9 @@
 """Upper bounds on the false-accept rate, by resampling people."""
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from bagvox.arrays import Bools, Floats, Ints
+from bagvox.arrays import Bools, Floats, Ints, batches
 from bagvox.metrics.intervals import MIN_PEOPLE, binomial_end, student_width
 from bagvox.models.thresholds import Thresholds
 
@@ -13,17 +14,15 @@ PAIRS_PER_PRODUCT = 4096
 def pair_numbers(left: Ints, right: Ints) -> tuple[Ints, Ints, Ints]:
     """The two people of each distinct pair, in either order, and the pair of each trial."""
     people = int(max(left.max(), right.max())) + 1
-    pairs, index = np.unique(
-        np.minimum(left, right).astype(np.int64) * people + np.maximum(left, right), return_inverse=True
-    )
+    keys = np.minimum(left, right).astype(np.int64) * people + np.maximum(left, right)
+    pairs, index = np.unique(keys, return_inverse=True)
     return pairs // people, pairs % people, index
 
 
 def resampled_sums(copies: Ints, first: Ints, second: Ints, values: Floats) -> Floats:
     """Sum the rows of `values`, one for each pair of people, once for each pairing of their copies."""
     total = np.zeros((len(copies), values.shape[1]))
-    for start in range(0, len(values), PAIRS_PER_PRODUCT):
-        part = slice(start, start + PAIRS_PER_PRODUCT)
+    for part in batches(len(values), PAIRS_PER_PRODUCT):
         total += (copies[:, first[part]].astype(np.float32) * copies[:, second[part]]) @ values[part].astype(np.float32)
     return total
 
@@ -34,8 +33,6 @@ def find_thresholds(scores: Floats, targets: Bools, left: Ints, right: Ints, cop
     As for the intervals, the bound is the larger of a percentile of the resamples and an exact binomial bound.
     The strictest threshold has no false accept here, so its bound is the rule of three, over pairs of people.
     """
-    from scipy.special import ndtr, ndtri
-
     impostors = scores[~targets]
     first, second, pair = pair_numbers(left[~targets], right[~targets])
     allowed = np.unique(np.r_[0, np.geomspace(1, max(len(impostors) // 2, 1), CANDIDATES).astype(int)])
@@ -44,10 +41,8 @@ def find_thresholds(scores: Floats, targets: Bools, left: Ints, right: Ints, cop
     counts = np.zeros((len(first), len(candidates) + 1), np.float32)
     np.add.at(counts, (pair, np.searchsorted(candidates, impostors)), 1)
     counts = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
-    rates, sums = (
-        counts[:, 1:].sum(axis=0, dtype=np.float64) / len(impostors),
-        resampled_sums(copies, first, second, counts),
-    )
+    rates = counts[:, 1:].sum(axis=0, dtype=np.float64) / len(impostors)
+    sums = resampled_sums(copies, first, second, counts)
 
     people, bounds, supported = len(np.union1d(first, second)), np.ones(len(candidates)), 1.0
     if people >= MIN_PEOPLE and (valid := sums[:, 0] > 0).any():

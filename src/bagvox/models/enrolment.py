@@ -60,18 +60,15 @@ class Enrolment:
             weights = draw_counts(len(self.frames), count, seed, speaker)
             return Replicates(self._ubm.statistics(self.frames, weights)[0].astype(np.float32), summed)
         cut = "segment" if unit == "none" else unit
-        pieces = np.split(
-            self.frames, np.flatnonzero(np.diff(unit_numbers(cut, self._voiced, self._frame_seconds))) + 1
-        )
+        numbers = unit_numbers(cut, self._voiced, self._frame_seconds)
+        pieces = np.split(self.frames, np.flatnonzero(np.diff(numbers)) + 1)
         draws = np.ones((1, len(pieces)), int) if unit == "none" else draw_counts(len(pieces), count, seed, speaker)
         units = self._by_unit.get(cut) or (self._ubm.statistics(piece)[0][0].astype(np.float32) for piece in pieces)
         if len(pieces) <= MAX_KEPT_UNITS:
             units = self._by_unit[cut] = list(units)
-        return (
-            Replicates(_sum_draws(units, draws), summed)
-            if count < len(pieces)
-            else Replicates(np.stack(list(units)), draws)
-        )
+        if count < len(pieces):
+            return Replicates(_sum_draws(units, draws), summed)
+        return Replicates(np.stack(list(units)), draws)
 
 
 def _cut_at_segments(speech: Utterances, frame_seconds: float) -> Utterances:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bagvox.arrays import Floats, Ints
+from bagvox.arrays import Floats, Ints, batches
 
 FRAMES_PER_BLOCK = 512
 FUSED_SIZE = 1024  # from this many components on, a compiled E step repays the time to load it
@@ -45,9 +45,8 @@ class Gmm:
         """For each block of frames: its place, its [x, x^2, 1] and its log(weight * density), until the next."""
         dimension, rows = self.dimension, min(len(frames), FRAMES_PER_BLOCK)
         powers, densities = np.ones((rows, 2 * dimension + 1), np.float32), np.empty((rows, self.size), np.float32)
-        for start in range(0, len(frames), FRAMES_PER_BLOCK):
-            place = slice(start, start + FRAMES_PER_BLOCK)
-            block = powers[: len(frames) - start]
+        for place in batches(len(frames), FRAMES_PER_BLOCK):
+            block = powers[: len(frames) - place.start]
             block[:, :dimension] = frames[place]
             np.square(block[:, :dimension], out=block[:, dimension:-1])
             yield place, block, np.matmul(block, self._columns, out=densities[: len(block)])
@@ -55,13 +54,6 @@ class Gmm:
     @cached_property
     def _columns(self) -> Floats:
         return np.ascontiguousarray(self.terms.T)
-
-    def log_likelihoods(self, frames: Floats) -> Floats:
-        """Each frame's log-likelihood under all components."""
-        result = np.empty(len(frames))
-        for place, _, densities in self.blocks(frames):
-            result[place] = _exponentiate(densities)[1]
-        return result
 
     def statistics(self, frames: Floats, weights: Floats | Ints | None = None) -> tuple[Floats, float]:
         """Statistics [rows, components, 2D + 1] for each row of frame weights, and the total log-likelihood.
@@ -79,8 +71,10 @@ class Gmm:
     def statistics_by_numpy(self, frames: Floats, weights: Floats | Ints) -> tuple[Floats, float]:
         totals, log_likelihood = np.zeros((len(weights), *self.terms.shape)), 0.0
         for place, powers, densities in self.blocks(frames):
-            sums, log_likelihoods = _exponentiate(densities)
-            log_likelihood += log_likelihoods.sum(dtype=np.float64)
+            peaks = densities.max(axis=1)
+            densities -= peaks[:, None]
+            sums = np.exp(np.maximum(densities, LOG_POSTERIOR_FLOOR, out=densities), out=densities).sum(axis=1)
+            log_likelihood += (peaks + np.log(sums)).sum(dtype=np.float64)
             for total, row in zip(totals, weights[:, place], strict=True):
                 total += densities.T @ (powers * (row / sums).astype(np.float32)[:, None])
         return totals, float(log_likelihood)
@@ -110,11 +104,3 @@ def split_statistics(statistics: Floats) -> tuple[Floats, Floats, Floats]:
     """The zeroth [..., components, 1], first and second [..., components, D] order sums."""
     dimension = statistics.shape[-1] // 2
     return statistics[..., -1:], statistics[..., :dimension], statistics[..., dimension:-1]
-
-
-def _exponentiate(densities: Floats) -> tuple[Floats, Floats]:
-    """Turn log-densities into unnormalised posteriors in place; return their sums and log-likelihoods."""
-    peaks = densities.max(axis=1)
-    densities -= peaks[:, None]
-    sums = np.exp(np.maximum(densities, LOG_POSTERIOR_FLOOR, out=densities), out=densities).sum(axis=1)
-    return sums, peaks + np.log(sums)

@@ -126,14 +126,7 @@ def _plan(context: Context, places: Places, system: System, out: Path, seed: int
             notes += system.shortfalls([*map(len, background.data.spk2utt().values())], frontend.columns)
         unfitted.append(StoredScorer(system, frontend, places.ubm(part) / MODEL if part.ubm else None, seed))
     inputs = [(each.frontend, each.state and digest(each.state)) for each in unfitted], [each.state for each in sets]
-    settings = (
-        system.trained_with(),
-        system.counts(),
-        system.given(),
-        seed,
-        notes,
-        [each and each.state for each in backgrounds],
-    )
+    settings = system.trained_with(), system.counts(), system.given(), seed, notes, [b and b.state for b in backgrounds]
     work, speakers = Work(out, "enroll", [inputs, settings], _outputs(system)), sets[0].data.spk2utt()
     if not context.start(work, f"enrolling {len(speakers)} speakers"):
         return None
@@ -161,10 +154,8 @@ def _frontend(context: Context, places: Places, part: Part, sets: list[FeatureDi
 
 
 def _plan_cohort(context: Context, places: Places, system: System, models: Path) -> _Folder | None:
-    enrolled, sets = (
-        Enrolled.read(models, system),
-        [places.features(p, "background") for p in context.settings.parts(system)],
-    )
+    enrolled = Enrolled.read(models, system)
+    sets = [places.features(part, "background") for part in context.settings.parts(system)]
     inputs = [enrolled.description["id"], system.counts(), [each.state for each in sets]]
     work = Work(places.cohort(system, models), "enroll", inputs, _outputs(system))
     if not context.start(work, "enrolling a cohort"):

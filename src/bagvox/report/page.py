@@ -1,6 +1,6 @@
 """report.html: one file, with its plots inside."""
 
-import base64
+from base64 import b64encode
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -94,8 +94,6 @@ class Report:
         )
         environment.filters["remarks"] = calibration_remarks
         environment.tests["figure"] = lambda cell: isinstance(cell, Figure)
-        environment.filters["embedded"] = lambda stem: base64.b64encode(
-            (self.exp / f"{stem}.png").read_bytes()
-        ).decode()
+        environment.filters["embedded"] = lambda stem: b64encode((self.exp / f"{stem}.png").read_bytes()).decode()
         protocol = protocol_lines(self.results["protocol"]) if self.results and self.results["verification"] else []
         return environment.get_template("report.html").render(report=self, results=self.results, protocol=protocol)

@@ -35,9 +35,7 @@ def new_axes(title: str, xlabel: str, ylabel: str, height: float) -> tuple[Figur
 
 
 def add_legend(figure: Figure, lines: Sequence[Line2D], labels: Sequence[str]) -> None:
-    for text in figure.legend(
-        lines, labels, fontsize=8, loc="outside lower center", ncols=2, frameon=False
-    ).get_texts():
+    for text in figure.legend(lines, labels, fontsize=8, loc="outside lower center", ncols=2, frameon=False).texts:
         text.set_parse_math(False)
 
 

@@ -1,5 +1,6 @@
 """The parts that a report is made of. They are stored as JSON, so that later scripts can add to a report."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,14 +56,15 @@ class Section:
     tables: list[ReportTable] = field(default_factory=list)
     plots: dict[str, str] = field(default_factory=dict)  # the caption of each file in figures/, by its stem
 
+    def add_table(self, name: str, caption: str, header: list[str], rows: Iterable[list[Cell]]) -> None:
+        self.tables.append(ReportTable(name, caption, header, list(rows)))
+
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Section":
         """The inverse of `dataclasses.asdict`."""
         claims = [Claim(**claim | {"ours": Figure(**claim["ours"])}) for claim in stored["claims"]]
-        tables = [
-            ReportTable(
-                **table | {"rows": [[c if isinstance(c, str) else Figure(**c) for c in row] for row in table["rows"]]}
-            )
-            for table in stored["tables"]
-        ]
-        return cls(stored["title"], stored["paragraphs"], claims, tables, stored["plots"])
+        section = cls(stored["title"], stored["paragraphs"], claims, [], stored["plots"])
+        for table in stored["tables"]:
+            rows = ([each if isinstance(each, str) else Figure(**each) for each in row] for row in table["rows"])
+            section.add_table(**table | {"rows": rows})
+        return section

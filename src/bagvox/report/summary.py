@@ -11,24 +11,17 @@ Results = Mapping[str, Any]  # the contents of results.json
 RATE, CHANGE = "z.2f", "+z.2f"
 
 
-def figure(entry: Results | None, name: str, spec: str = RATE) -> Cell:
+def figure(entry: Results, name: str, spec: str = RATE) -> Cell:
     """The figure `name` of an entry of results.json, or an empty cell."""
-    return Figure(entry[name], entry[f"{name}_ci"], spec) if entry and name in entry else ""
+    return Figure(entry[name], entry[f"{name}_ci"], spec) if name in entry else ""
 
 
-def summary_table(
-    results: Results, systems: Iterable[str], name: str = "summary", caption: str = "Results"
-) -> ReportTable:
-    rows = [
-        [
-            system,
-            figure(results["verification"][system], "eer"),
-            figure(results["verification"][system], "min_dcf", ".3f"),
-            figure(results["identification"].get(system), "accuracy", ".1f"),
-        ]
-        for system in systems
-    ]
-    return ReportTable(name, f"{caption}, with 95% intervals", ["System", "EER %", "minDCF", "Identified %"], rows)
+def summary_table(results: Results, systems: Iterable[str], name: str = "summary", of: str = "Results") -> ReportTable:
+    rows = []
+    for system in systems:
+        own = results["verification"][system] | results["identification"].get(system, {})
+        rows.append([system, figure(own, "eer"), figure(own, "min_dcf", ".3f"), figure(own, "accuracy", ".1f")])
+    return ReportTable(name, f"{of}, with 95% intervals", ["System", "EER %", "minDCF", "Identified %"], rows)
 
 
 def difference_table(results: Results, systems: Iterable[str], name: str = "differences") -> ReportTable:
@@ -55,21 +48,14 @@ def calibration_table(calibration: Results) -> ReportTable:
 
 def threshold_table(calibration: Results) -> ReportTable:
     rows = [
-        [
-            system,
-            f"{entry['threshold']:.6f}",
-            f"{entry['bound']:.2f}",
-            figure(entry, "false_accept"),
-            figure(entry, "miss"),
-        ]
-        for system, entry in calibration.items()
-        if entry["threshold"] is not None
+        [system, f"{own['threshold']:.6f}", f"{own['bound']:.2f}", figure(own, "false_accept"), figure(own, "miss")]
+        for system, own in calibration.items()
+        if own["threshold"] is not None
     ]
     asked = next((entry["asked"] for entry in calibration.values()), 0)
     caption = f"Thresholds whose one-sided 95% bound on false accepts meets {asked:g}%"
-    return ReportTable(
-        "thresholds", caption, ["System", "Accept above", "Bound %", "False accepts %", "Misses %"], rows
-    )
+    header = ["System", "Accept above", "Bound %", "False accepts %", "Misses %"]
+    return ReportTable("thresholds", caption, header, rows)
 
 
 def calibration_remarks(calibration: Results) -> list[str]:
@@ -87,18 +73,10 @@ def calibration_remarks(calibration: Results) -> list[str]:
 
 
 def duration_table(model: Results) -> ReportTable:
-    rows = [
-        [
-            name,
-            "{:.1f} and {:.1f}".format(*entry["speech"]),
-            str(entry["trials"]),
-            figure(entry, "false_accept"),
-            figure(entry, "miss"),
-            figure(entry, "cllr", ".3f"),
-            figure(entry, "no_decision"),
-        ]
-        for name, entry in model["held_out"].items()
-    ]
+    rows = []
+    for name, own in model["held_out"].items():
+        row = name, "{:.1f} and {:.1f}".format(*own["speech"]), str(own["trials"]), figure(own, "false_accept")
+        rows.append([*row, figure(own, "miss"), figure(own, "cllr", ".3f"), figure(own, "no_decision")])
     caption = "The model's default rule, on people new to its calibration"
     header = ["Audio", "Median speech, s", "Trials", "False accepts %", "Misses %", "Cllr", "Undecided targets %"]
     return ReportTable("durations", caption, header, rows)

@@ -143,15 +143,9 @@ class Settings:
     def lines(self, systems: Sequence[System], corpus: str) -> list[str]:
         """All that these systems and this corpus depend on, as a file for `--config`."""
         frontends, lines = self.needed(systems, "frontend"), []
-        for name in [
-            *(name for name in (corpus, "split", "lists") if name in self._kinds),
-            *frontends,
-            *self.needed(systems, "background"),
-            *self.needed(systems, "ubm"),
-            *(s.name for s in systems),
-            "evaluation",
-            "model",
-        ]:
+        lists = [name for name in (corpus, "split", "lists") if name in self._kinds]
+        trained = *self.needed(systems, "background"), *self.needed(systems, "ubm"), *(each.name for each in systems)
+        for name in (*lists, *frontends, *trained, "evaluation", "model"):
             for option, setting in self._inherited(name).items():
                 if option not in ("like", "description") and not EXTRACTION_OPTION.match(option):
                     lines.append(f"--{name}.{dashed(option)}={setting.text}")

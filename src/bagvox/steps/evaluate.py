@@ -68,12 +68,8 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     else:
         from bagvox.experiments.measure import measure
 
-        title, options, rate = (
-            corpus["description"],
-            context.settings.evaluation(),
-            context.settings.model().false_accept,
-        )
-        results |= measure(finished, results["headline"], options, rate, seed, title, work.staging)
+        options, rate = context.settings.evaluation(), context.settings.model().false_accept
+        results |= measure(finished, results["headline"], options, rate, seed, corpus["description"], work.staging)
     write_json(work.staging / RESULTS, results)
     work.publish()
 

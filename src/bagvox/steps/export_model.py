@@ -55,11 +55,8 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
         say(f"  no model is exported: {options.system} takes supplied vectors, and cannot make them from audio")
         return
     system, finished = chosen[options.system], Run(data, exp, list(chosen.values()))
-    enrolled, scored = (
-        Enrolled.read(places.models(list(chosen.values()))[system.name], system),
-        finished.scoring_id(system.name),
-    )
-    scoring = describe_scoring(system, enrolled.description["seed"])
+    enrolled = Enrolled.read(places.models(list(chosen.values()))[system.name], system)
+    scored, scoring = finished.scoring_id(system.name), describe_scoring(system, enrolled.description["seed"])
     inputs = [finished.lists_state(), scored, scoring, corpus, options, context.settings.evaluation(), seed]
     work = Work(exp, "export_model", inputs, ["model"])
     if not context.start(work, f"exporting {system.name}, with thresholds for several durations"):
@@ -77,16 +74,8 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
         features = {side: [places.features(part, side) for part in parts] for side in SIDES}
         familiar = options.caution == "low" or (options.caution == "auto" and corpus["own_voices"])
         decisions = _calibrate(context, work, finished, stored_scorers(out, description), features, familiar, seed)
-    write_description(
-        out,
-        KIND,
-        **description,
-        scored=scored,
-        corpus=corpus["description"],
-        synthetic=corpus["synthetic"],
-        false_accept=options.false_accept,
-        **decisions,
-    )
+    origin = {"scored": scored, "corpus": corpus["description"], "synthetic": corpus["synthetic"]}
+    write_description(out, KIND, **description, **origin, false_accept=options.false_accept, **decisions)
     if kept := keep_earlier(exp / "model", description["space_id"]):
         say(f"  the earlier model is kept as {shown(kept)}, for the speaker stores that were made with it")
     work.publish()

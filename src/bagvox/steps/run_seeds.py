@@ -9,7 +9,7 @@ from bagvox.errors import BagvoxError
 from bagvox.evaluation.evaluator import Evaluator
 from bagvox.evaluation.run import Run
 from bagvox.experiments import additions
-from bagvox.experiments.claims import cell, change_cells
+from bagvox.experiments.claims import EER, IDENTIFIED, cell
 from bagvox.files import read_json
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
@@ -33,9 +33,7 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seeds
             for seed, each in runs.items()
         }
         rows: list[list[Cell]] = []
-        for system in (
-            system for system in chosen if system.resample != "none" and system.baseline in runs[first].systems
-        ):
+        for system in (each for each in chosen if each.resample != "none" and each.baseline in runs[first].systems):
             # The VQ paper is about identification, and the GMM paper about verification.
             identifies = system.kind == "vq" and figures[first][system.name].accuracy is not None
             own, base = (
@@ -43,11 +41,11 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seeds
                 for name in (system.name, system.baseline)
             )
             own["mean"], base["mean"] = (_over_seeds(list(each.values()), first) for each in (own, base))
-            label = [system.name, system.baseline, "Identified %" if identifies else "EER %"]
-            rows += [
-                [*label, seed, cell(own[seed]), cell(base[seed]), *change_cells(own[seed] - base[seed], not identifies)]
-                for seed in own
-            ]
+            yardstick = IDENTIFIED if identifies else EER
+            label = system.name, system.baseline, f"{yardstick.name} %"
+            for seed in own:
+                figure, *change = yardstick.cells(own[seed], base[seed])
+                rows.append([*label, seed, figure, cell(base[seed]), *change])
         header = ["System", "Baseline", "Measure", "Seed", "The system's", "The baseline's", "Change", "Verdict"]
         text = (
             "Each seed trains the codebooks and the UBM again and makes new draws, on the same lists. "

@@ -11,7 +11,7 @@ from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
 from bagvox.files import digest
 from bagvox.io.dubm import read_dubm, write_dubm
-from bagvox.io.featuredir import FeatureDir, Utterance, speech_frames
+from bagvox.io.featuredir import FeatureDir, Utterance
 from bagvox.io.stored import DESCRIPTION, read_arrays, write_array, write_arrays, write_description
 from bagvox.io.ubm import MODEL, describe_ubm
 from bagvox.jobs.context import Context
@@ -78,11 +78,7 @@ def _publish(work: Work, parts: list[Submixture], frontend: FrontEnd, options: U
     finals = [_checkpoint(work.scratch, part, options.num_iters) for part in parts]
     write_dubm(work.staging / MODEL, em.join([_read_gmm(path) for path in finals]))
     summary = {
-        part.name: {
-            "components": part.size,
-            "frames": part.frames,
-            "log_likelihood": read_arrays(path)["history"].tolist(),
-        }
+        part.name: {"components": part.size, "frames": part.frames, "log_likelihood": [*read_arrays(path)["history"]]}
         for part, path in zip(parts, finals, strict=True)
     }
     write_description(work.staging, "ubm", frontend=asdict(frontend), parts=summary, notes=notes)
@@ -147,13 +143,13 @@ def _train(
     seed: int,
 ) -> None:
     """Every pass leaves a checkpoint, and the arithmetic is the same wherever the tasks run."""
-    run_tasks(
-        "read_frames",
-        [task(path, _cache_frames, share, frontend) for part in parts for path, share in part.shards.items()],
-    )
+    shards = (shard for part in parts for shard in part.shards.items())
+    run_tasks("read_frames", [task(path, _cache_frames, share, frontend) for path, share in shards])
     for part in parts:
         if not _checkpoint(scratch, part, 0).exists():
-            _initialise(_checkpoint(scratch, part, 0), part, options, stream(seed, ubm, part.name))
+            rng = stream(seed, ubm, part.name)
+            gmm, floor = em.start(map(np.load, part.shards), part.frames, part.size, options, rng)
+            write_arrays(_checkpoint(scratch, part, 0), asdict(gmm) | {"floor": floor, "history": []})
     for iteration in range(1, options.num_iters + 1):
         waiting = [part for part in parts if not _checkpoint(scratch, part, iteration).exists()]
         tasks = [_pass_tasks(scratch, part, iteration, options) for part in waiting]
@@ -180,11 +176,6 @@ def _read_gmm(checkpoint: Path) -> Gmm:
     return Gmm(**read_arrays(checkpoint, "weights", "means", "variances"))
 
 
-def _initialise(output: Path, part: Submixture, options: UbmOptions, rng: np.random.Generator) -> None:
-    gmm, floor = em.start(map(np.load, part.shards), part.frames, part.size, options, rng)
-    write_arrays(output, asdict(gmm) | {"floor": floor, "history": []})
-
-
 def _pass_tasks(scratch: Path, part: Submixture, iteration: int, options: UbmOptions) -> list[Task]:
     rows = options.rows(iteration, part.frames, part.size)
     model = _checkpoint(scratch, part, iteration - 1)
@@ -204,7 +195,7 @@ def _update(output: Path, checkpoint: Path, accumulators: list[Path], rng: np.ra
 
 
 def _cache_frames(output: Path, utterances: list[Utterance], frontend: FrontEnd) -> None:
-    write_array(output, speech_frames(utterances, frontend))
+    write_array(output, np.concatenate([each.frames(frontend) for each in utterances]))
 
 
 def _accumulate(output: Path, checkpoint: Path, shard: Path, rows: slice) -> None:
