@@ -10,16 +10,16 @@ from bagvox.commands.parsing import AddParser, add_command
 def register(add_parser: AddParser) -> None:
     parser = add_command(add_parser, wav)
     parser.add_argument("--channel", type=int, default=1, help="from 1; 0 mixes them all (default: %(default)s)")
-    parser.add_argument("audio")
+    parser.add_argument("audio", help="a file, or - for standard input")
     add_command(add_parser, validate).add_argument("directory", type=Path)
 
 
 def wav(arguments: argparse.Namespace) -> None:
     """Print an audio file as 16-bit RIFF, which Kaldi's programs can read from a pipe."""
-    from bagvox.io.audio import read_audio, write_wav
-    from bagvox.io.sources import Source
+    from bagvox.io.audio import take_audio, write_wav
+    from bagvox.io.sources import STDIN
 
-    audio = read_audio(Source(arguments.audio, arguments.channel))
+    audio = take_audio(sys.stdin.buffer if arguments.audio == STDIN else arguments.audio, arguments.channel)
     write_wav(sys.stdout.buffer, audio.samples, audio.rate)
 
 

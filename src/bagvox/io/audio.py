@@ -1,33 +1,35 @@
 """Reading audio. The format is told from a file's first bytes, never from its name."""
 
 import io
+import itertools
 import numbers
 import os
 import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-import desphere
 import numpy as np
 import soundfile
 from numpy.typing import ArrayLike, NDArray
 
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
-from bagvox.io.sources import MIX, Source
+from bagvox.features.resample import resample
+from bagvox.io import sphere
+from bagvox.io.decoding import MAX_BYTES, MAX_SAMPLES, Block, DeclinedError, by_ffmpeg, by_libsndfile, joined_files
+from bagvox.io.sources import MIX, Source, split_offset
 
-MAX_SAMPLES = 2**28  # a channel: 4.6 hours at 16 kHz
-MAX_BYTES = 2**29  # of a SPHERE file or a pipe, which are held in memory
 MIN_RATE, MAX_RATE = 4000, 384000
 FULL_SCALE = 32768
+PLAIN_WAV = re.compile(b"(?s)RIFF....WAVEfmt ....\1\0.{12}\x10\0")  # of 16-bit PCM
+TOO_LONG = f"longer than the limit of {MAX_SAMPLES} samples; cut it into parts"
 MAX_FLOAT = 16  # of full scale, in samples that are given as an array. More means another scale
-STREAMED_SIZE = 0x7FFFF000  # programs that write to a pipe claim at least this many bytes
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,12 @@ AnyAudio = str | os.PathLike[str] | BinaryIO | tuple[ArrayLike, int]
 def read_audio(source: Source) -> Audio:
     with _blaming(source.path or source.entry()):
         if source.command:
-            return _decode(io.BytesIO(_run(source.command)), source)
-        if not Path(source.path).is_file():
-            raise ValueError("no such file")
-        with Path(source.path).open("rb") as file:
-            return _decode(file, source)
+            return _decode(io.BytesIO(_run(source.command)), source.channel)
+        name, offset = split_offset(source.path)
+        if not Path(name).is_file():
+            raise ValueError("not a plain file" if Path(name).exists() else "no such file")
+        with Path(name).open("rb") as file:
+            return _decode(file if offset is None else _record(file, offset), source.channel)
 
 
 def take_audio(audio: AnyAudio, channel: int = MIX) -> Audio:
@@ -58,14 +61,14 @@ def take_audio(audio: AnyAudio, channel: int = MIX) -> Audio:
         return read_audio(Source(os.fspath(audio), channel))
     with _blaming(audio_name(audio)):
         if isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[1], numbers.Real):
-            return _decode(_as_file(np.asarray(audio[0]), round(audio[1])), Source(channel=channel))
+            return _decode(_as_file(np.asarray(audio[0]), round(audio[1])), channel)
         if isinstance(audio, tuple | io.TextIOBase) or not hasattr(audio, "read"):
             raise ValueError("expected a path, a file opened with 'rb', or a pair (samples, rate)")
         if audio.seekable():
             audio.seek(0)
         if len(data := audio.read(MAX_BYTES + 1)) > MAX_BYTES:
             raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB; give its path")
-        return _decode(io.BytesIO(data), Source(channel=channel))
+        return _decode(io.BytesIO(data), channel)
 
 
 def audio_name(audio: AnyAudio) -> str:
@@ -84,7 +87,6 @@ def _as_file(samples: NDArray[Any], rate: int) -> BinaryIO:
     scale = 1 if samples.dtype.kind == "f" else -np.iinfo(samples.dtype).min
     by_time, file = samples.T if samples.shape[0] < samples.shape[-1] else samples, io.BytesIO()
     soundfile.write(file, (by_time / scale).astype(np.float32), rate, format="WAV", subtype="FLOAT")
-    file.seek(0)
     return file
 
 
@@ -93,11 +95,9 @@ def _blaming(name: str) -> Iterator[None]:
     try:
         yield
         return
-    except soundfile.LibsndfileError as error:
-        reason = f"not readable as audio ({error.error_string.rstrip('.')})"
     except OSError as error:
         reason = error.strerror or str(error)
-    except (ValueError, desphere.DesphereError) as error:
+    except ValueError as error:
         reason = str(error)
     raise BagvoxError(f"{name}: {reason}")
 
@@ -129,80 +129,84 @@ def _run(command: str) -> bytes:
             messages.seek(0)
             said = " ".join(messages.read(400).decode(errors="replace").split())
             raise ValueError(f"the command failed with status {shell.returncode}" + (said and f": {said}"))
-    if output.startswith(b"RIFF") and (size := output.find(b"data\0\0\0\0", 0, 200) + 4) > 4:
-        return output[:size] + b"\xff" * 4 + output[size + 4 :]  # a size of zero, too, means "read to the end"
     return output
 
 
-def _decode(file: BinaryIO, source: Source) -> Audio:
-    magic = file.read(7)
-    if not magic:
+def _record(archive: BinaryIO, offset: int) -> BinaryIO:
+    """The WAV at an offset in an archive, as Kaldi's `wav-copy` writes them."""
+    archive.seek(offset)
+    if not (head := archive.read(8)).startswith(b"RIFF"):
+        raise ValueError(f"no WAV starts at byte {offset}")
+    return io.BytesIO(head + archive.read(min(int.from_bytes(head[4:], "little"), MAX_BYTES)))
+
+
+class _Stretch(NamedTuple):
+    """One channel of a block, or their mix."""
+
+    rate: int
+    samples: Floats
+    channels: int
+    energies: Floats | None  # of each channel, if they were mixed
+
+
+def _decode(file: BinaryIO, channel: int | None) -> Audio:
+    file.seek(0)
+    if not (head := file.read(36)):
         raise ValueError("empty: 0 bytes")
-    file.seek(0)
-    is_sphere = magic == b"NIST_1A"
-    if is_sphere:
-        file = _sphere_to_riff(file)
-    with soundfile.SoundFile(_Nameless(file)) as sound:
-        _check_header(sound)
-        if not 0 <= (source.channel or 0) <= sound.channels:
-            raise ValueError(f"has {sound.channels} channel(s), so no channel {source.channel}")
-        samples = _read_channel(sound, 1 if source.channel is None else source.channel)
-        kaldi_reads = not is_sphere and (sound.format, sound.subtype) == ("WAV", "PCM_16")
-        return Audio(samples, sound.samplerate, sound.channels, kaldi_reads)
-
-
-class _Nameless:
-    """A file without its name, from whose extension soundfile would take the format."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.read, self.seek, self.tell = file.read, file.seek, file.tell
-
-
-def _sphere_to_riff(file: BinaryIO) -> BinaryIO:
-    if file.seek(0, io.SEEK_END) > MAX_BYTES:
-        raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB; cut it into parts")
-    file.seek(0)
-    data = file.read()
-    if desphere.SphereHeader.parse(data).expected_data_bytes > MAX_BYTES:
-        raise ValueError(f"its header claims more than the limit of {MAX_BYTES >> 20} MiB")
-    return io.BytesIO(desphere.transcode_bytes(data))
-
-
-def _check_header(sound: soundfile.SoundFile) -> None:
-    if not MIN_RATE <= sound.samplerate <= MAX_RATE:
-        raise ValueError(f"its sample rate of {sound.samplerate} Hz is outside {MIN_RATE} to {MAX_RATE}")
-    if sound.frames > MAX_SAMPLES:
-        raise ValueError(f"its header claims more than the limit of {MAX_SAMPLES} samples; is it cut short?")
-    # libsndfile reads what there is of a file that was cut short, and says so only in its log.
-    log = sound.extra_info
-    mended = re.search(r"^ *(?:data|SSND|riff|Riff size|Data Size) +: (\d+) \(should be (\d+)\)", log, re.MULTILINE)
-    if mended and int(mended[2]) < int(mended[1]) < STREAMED_SIZE:
-        raise ValueError(f"cut short: its header claims {mended[1]} bytes and it holds {mended[2]}")
-    if "lacks an end-of-stream bit" in log and "Junk after the last page" in log:
-        raise ValueError("cut short in the middle of an Ogg page")
-
-
-def _read_channel(sound: soundfile.SoundFile, channel: int) -> Floats:
-    samples = np.empty(sound.frames, np.float32)
-    filled, mixing, energies = 0, channel == MIX and sound.channels > 1, np.zeros(sound.channels)
-    kind, scale = ("int16", 1) if sound.subtype == "PCM_16" else ("float32", FULL_SCALE)
-    while wanted := min(2**20 // sound.channels, len(samples) - filled):
-        if not len(block := sound.read(wanted, kind, always_2d=True)):
-            break
-        mono = block.mean(axis=1) if mixing else block[:, max(channel - 1, 0)]
-        if mixing:
-            energies += np.einsum("ij,ij->j", block, block, dtype=np.float64) * scale**2
-        np.multiply(mono, np.float32(scale), out=samples[filled : filled + len(block)])
-        filled += len(block)
-    if filled < sound.frames and sound.format != "MP3":  # an MP3's length is only an estimate
-        raise ValueError(f"cut short: its header claims {sound.frames} samples and it holds {filled}")
-    if not filled:
+    stretches: list[_Stretch] = []
+    parts, first = joined_files(file), sphere.read_sphere if head.startswith(sphere.MAGIC) else by_libsndfile
+    plain = len(parts) == 1 and bool(PLAIN_WAV.match(head))
+    for part in parts:
+        room = MAX_SAMPLES - sum(len(each.samples) for each in stretches)
+        try:
+            stretches += _pick(first(part), channel, room)
+        except DeclinedError:
+            stretches, plain = stretches + _pick(by_ffmpeg(part), channel, room), False
+    if not stretches:
         raise ValueError("empty: it holds no samples")
-    samples = samples[:filled]
-    if sound.subtype in ("FLOAT", "DOUBLE") and not np.abs(samples).max() < FULL_SCALE**2 * 2:
-        raise ValueError("holds samples that are not numbers, or far beyond full scale")
-    # Unrelated channels keep 1/N of their mean energy in a mix. With far less, one is wired the wrong way round.
-    if mixing and np.einsum("i,i", samples, samples, dtype=np.float64) < energies.mean() / sound.channels / 2:
-        sound.seek(0)
-        return _read_channel(sound, int(energies.argmax()) + 1)
-    return samples
+    if loudest := _loudest_if_cancelling(stretches):
+        return _decode(file, loudest)
+    # Files that were joined may differ in their rates. That of most samples is kept.
+    groups = itertools.groupby(stretches, lambda each: each.rate)
+    runs = [(rate, _end_to_end([each.samples for each in group])) for rate, group in groups]
+    rate = max(runs, key=lambda run: len(run[1]))[0]
+    if sum(len(samples) * rate / own for own, samples in runs) > MAX_SAMPLES:
+        raise ValueError(TOO_LONG)
+    samples = _end_to_end([resample(samples, own, rate) for own, samples in runs])
+    return Audio(samples, rate, max(each.channels for each in stretches), plain)
+
+
+def _pick(blocks: Iterable[Block], channel: int | None, room: int) -> list[_Stretch]:
+    stretches = []
+    for rate, block in (each for each in blocks if len(each[1])):
+        channels, energies = block.shape[1], None
+        if not MIN_RATE <= rate <= MAX_RATE:
+            raise ValueError(f"its sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE}")
+        if not 0 <= (channel or 0) <= channels:
+            raise ValueError(f"has {channels} channel(s), so no channel {channel}")
+        if (room := room - len(block)) < 0:
+            raise ValueError(TOO_LONG)
+        if block.dtype.kind == "f" and not np.abs(block).max() < 2 * FULL_SCALE:
+            raise ValueError("holds samples that are not numbers, or far beyond full scale")
+        block = (block ^ 128).view(np.int8) if block.dtype == np.uint8 else block
+        scale = FULL_SCALE / (1 if block.dtype.kind == "f" else -np.iinfo(block.dtype).min)
+        if channel == MIX and channels > 1:
+            mono, energies = block.mean(axis=1), np.einsum("ij,ij->j", block, block, dtype=np.float64) * scale**2
+        else:
+            mono = block[:, (channel or 1) - 1]
+        stretches.append(_Stretch(rate, np.multiply(mono, scale, dtype=np.float32), channels, energies))
+    return stretches
+
+
+def _loudest_if_cancelling(stretches: list[_Stretch]) -> int | None:
+    """Unrelated channels keep 1/N of their mean energy in a mix. With far less, one is wired the wrong way round."""
+    mixed = [each.energies for each in stretches if each.energies is not None]
+    if not mixed or len({each.channels for each in stretches}) > 1:
+        return None
+    energies = np.sum(mixed, axis=0)
+    kept = sum(np.einsum("i,i", each.samples, each.samples, dtype=np.float64) for each in stretches)
+    return int(energies.argmax()) + 1 if kept < energies.mean() / len(energies) / 2 else None
+
+
+def _end_to_end(pieces: list[Floats]) -> Floats:
+    return np.concatenate(pieces) if pieces[1:] else pieces[0]

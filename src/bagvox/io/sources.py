@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 MIX = 0  # as a channel: the mean of all channels
+STDIN = "-"  # as the audio of `bagvox wav`
 OWN_COMMAND = ["-P", "-m", "bagvox", "wav"]
 
 
@@ -20,18 +21,28 @@ class Source:
 
     def entry(self) -> str:
         """The `wav.scp` value. A channel makes it a pipe, from which Kaldi can read any format."""
-        if self.command:
+        if self.channel is None and self.command:
             return f"{self.command} |"
         if self.channel is None and self.path == self.path.strip() and not self.path.endswith("|"):
             return self.path
         channel = 1 if self.channel is None else self.channel
-        return shlex.join([sys.executable, *OWN_COMMAND, "--channel", str(channel), self.path]) + " |"
+        own = shlex.join([sys.executable, *OWN_COMMAND, "--channel", str(channel), self.path or STDIN])
+        return f"( {self.command} ) | {own} |" if self.command else f"{own} |"
 
     def state(self) -> object:
         """What changes when the audio does: the size and times of each file that the entry names."""
-        named = [self.path] if self.path else _possible_files(self.command)
+        named = [split_offset(self.path)[0]] if self.path else possible_files(self.command)
+        if (words := _words(self.command))[:1] == ["cd"] and words[2:3] == ["&&"]:
+            named = [str(PurePath(words[1], name)) for name in named]
         found = [os.stat(name) for name in named if os.path.isfile(name)]  # noqa: PTH113, PTH116 - for speed
         return self, [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in found]
+
+
+def split_offset(path: str) -> tuple[str, int | None]:
+    """Kaldi's `file:offset` names a WAV inside an archive."""
+    name, _, offset = path.rpartition(":")
+    inside = name and offset.isdecimal() and not os.path.exists(path)  # noqa: PTH110 - for speed
+    return (name, int(offset)) if inside else (path, None)
 
 
 def parse_source(entry: str) -> Source:
@@ -39,6 +50,10 @@ def parse_source(entry: str) -> Source:
     if not entry.endswith("|"):
         return Source(entry)
     command = entry[:-1].strip()
+    if (piped := re.fullmatch(r"\( (.*) \) \| (.*)", command)) and (
+        last := parse_source(f"{piped[2]} |")
+    ).path == STDIN:
+        return Source(channel=last.channel, command=piped[1])
     unquoted = re.sub(r"""'[^']*'|"[^"$`\\]*"|\\.""", "", command)
     words = [] if re.search(r"[|&;<>()$`*?~\[{]", unquoted) else _words(command)
     if words[1:6] == [*OWN_COMMAND, "--channel"] and len(words) == 8 and words[6].isdecimal():
@@ -54,7 +69,7 @@ def parse_source(entry: str) -> Source:
     return Source(command=command)
 
 
-def _possible_files(command: str) -> list[str]:
+def possible_files(command: str) -> list[str]:
     """Its words, and their parts: a file may be quoted, follow "=" or "<", or stand in a command within a command."""
     words = _words(re.sub(r"\s\d?>+\s*[^\s|;&]+", " ", command))  # a log that it writes is no input
     words += [inner for word in words for inner in _words(word)]

@@ -5,6 +5,7 @@ import os
 import re
 import struct
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -24,9 +25,8 @@ LAYOUTS = {
 
 
 def encode(array: Floats, double: bool = False) -> bytes:
-    """A matrix or a vector as Kaldi's object. Kaldi's only empty matrix is 0 by 0."""
-    shape = array.shape if array.size else (0,) * array.ndim
-    sizes = b"".join(struct.pack("<bi", 4, size) for size in shape)
+    """A matrix or a vector as it stands in a model."""
+    sizes = b"".join(struct.pack("<bi", 4, size) for size in array.shape)
     kind = (b"D" if double else b"F") + (b"M " if array.ndim == 2 else b"V ")
     return kind + sizes + array.astype("<f8" if double else "<f4").tobytes()
 
@@ -48,11 +48,26 @@ def decode(model: bytes) -> list[tuple[bytes, Floats]]:
 
 
 def append(archive: BinaryIO, key: str, array: Floats) -> int:
-    """Add a record, and return the offset that an scp file gives for it."""
-    archive.write(f"{key} ".encode())
-    offset = archive.tell()
-    archive.write(BINARY_MARK + encode(array))
+    """Add a record, and return the offset that an scp file gives for it. Kaldi's only empty matrix is 0 by 0."""
+    offset = archive.tell() + len(key.encode()) + 1
+    values = np.asarray(array if array.size else np.empty((0,) * array.ndim), np.float32)
+    write = _kaldi_io().write_mat if array.ndim == 2 else _kaldi_io().write_vec_flt
+    write(archive, values, key.encode().decode("latin1"))  # it writes keys as Latin-1, and Kaldi's are UTF-8
     return offset
+
+
+@cache
+def _kaldi_io() -> Any:
+    """Importing it adds to PATH, and prints a warning unless KALDI_ROOT is a folder. So it gets its own environment."""
+    before = dict(os.environ)
+    os.environ.update(KALDI_ROOT="/", PATH=before.get("PATH", ""))
+    try:
+        import kaldi_io
+    finally:
+        for name in ("KALDI_ROOT", "PATH"):
+            del os.environ[name]
+        os.environ.update(before)
+    return kaldi_io
 
 
 def entry_file(entry: str) -> str:
@@ -90,7 +105,14 @@ def read_matrix(entry: str) -> Floats:
 
 
 def read_vector(entry: str) -> Floats:
-    return _read(kaldi_native_io.FloatVector, entry)
+    """The same for a vector. As for a matrix, a range includes its end, which may lie a little beyond the last row."""
+    if not (ranged := re.fullmatch(r"(.*)\[(?:(\d+):(\d+)|:)(?:,[\d:]+)?]", entry)):
+        return _read(kaldi_native_io.FloatVector, entry)
+    vector = _read(kaldi_native_io.FloatVector, ranged[1])
+    first, last = (int(ranged[2]), int(ranged[3])) if ranged[2] else (0, len(vector))
+    if ranged[2] and not (first <= last <= len(vector) + 2 and first < len(vector)):
+        raise BagvoxError(f"{entry}: that range is not within its {len(vector)} values")
+    return vector[first : last + 1]
 
 
 def _read(kind: Any, entry: str) -> Floats:
