@@ -16,9 +16,10 @@ set -euo pipefail
 # shellcheck source=utils/stages.sh
 . "$recipe/utils/stages.sh"
 
-corpus=demo  # demo, timit, sre, librispeech, folders, kaldi, or NAME for local/prepare_NAME.py
-corpus_dir=  # where the corpus is
+corpus=demo  # demo, folders, csv, kaldi, librispeech, voxceleb, timit, sre, or NAME for local/prepare_NAME.py
+corpus_dir=  # where the corpus is; for --corpus csv, the manifest or its folder
 key=  # the answer key, for --corpus sre
+trials=  # your own trial list, for --corpus folders, csv, voxceleb or kaldi
 background_dir=  # other speakers to train on: a folder of audio, or a Kaldi data directory
 stage=0  # first stage to run; the earlier ones must be up to date
 stop_stage=8  # last stage to run
@@ -33,7 +34,7 @@ open_run
 # A stage before --stage is entered too, but its steps only check that their work is up to date.
 if begin_stage 0 lists; then
   run steps/prepare_data.sh --corpus-dir "$corpus_dir" --key "$key" --background-dir "$background_dir" \
-    --seed "$seed" "$corpus" "$data"
+    --trials "$trials" --seed "$seed" "$corpus" "$data"
 fi
 
 if begin_stage 1 features; then

@@ -7,7 +7,7 @@ from bench import Bench, Row, agree, timed
 
 from bagvox.api import eer, make_trials
 from bagvox.io.datadir import DataDir
-from bagvox.io.trials import read_scores
+from bagvox.io.lists import read_scores
 from bagvox.kaldi import archive
 from bagvox.kaldi.tables import Table
 

@@ -13,7 +13,7 @@ from bagvox.features import mfcc
 from bagvox.io.audio import read_audio
 from bagvox.io.datadir import read_data_dir
 from bagvox.io.dubm import read_dubm
-from bagvox.io.trials import read_scores, read_trials
+from bagvox.io.lists import read_scores, read_trials
 from bagvox.io.ubm import MODEL
 from bagvox.kernels import codebooks, top_scoring
 from bagvox.metrics.cost import Cost

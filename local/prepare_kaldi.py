@@ -1,18 +1,20 @@
-"""Kaldi data directories: a folder with `background`, `enroll`, `test` and `trials`, or one directory to split."""
+"""Kaldi data directories: a folder with `background`, `enroll`, `test` and `trials`, or a single one."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bagvox.corpus import Corpus, Request, all_pairs, split_corpus
 from bagvox.corpus.existing import existing_data_dir
+from bagvox.corpus.pairing import corpus_for_trials
 from bagvox.errors import BagvoxError
 from bagvox.io.datadir import DataDir
-from bagvox.io.trials import Trials, read_trials
+from bagvox.io.lists import read_trials
+from bagvox.io.trials import Trials
 from bagvox.kaldi.tables import Table
 
 FEATURES_NOTE = (
-    "The corpus gives features in place of audio. Every system uses them, not its own front end, and takes "
-    "column 0 for the energy. The check for shared audio compares only whole matrices."
+    "The corpus gives features in place of audio. Every system uses them, not its own front end, and leaves "
+    "out column 0, as the energy. The check for shared audio compares only whole matrices."
 )
 
 
@@ -34,12 +36,20 @@ def prepare(request: Request) -> Corpus:
     sets = [existing_data_dir(folder, request.problems, features) for folder in folders]
     description = f"The Kaldi data in '{root.name}'" + "; every system uses its supplied features" * features
     request.notes += [FEATURES_NOTE] * features
+    trials = request.trials
+    if trials is None and (root / "trials").exists():
+        trials = read_trials(root / "trials", request.problems)
     if single:
-        return split_corpus(request, description, sets[0])
+        data = sets[0]
+        return (
+            corpus_for_trials(request, description, data, trials)
+            if trials
+            else split_corpus(request, description, data)
+        )
     enroll, test, background = *sets[:2], request.background(features) or sets[2]
-    given = root / "trials"
-    trials = read_trials(given, request.problems) if given.exists() else _make_trials(request, enroll, test)
-    return Corpus(description, background, enroll, test, trials)
+    return Corpus(
+        description, background, enroll, test, _make_trials(request, enroll, test) if trials is None else trials
+    )
 
 
 def _has_only_features(folder: Path) -> bool:

@@ -11,8 +11,9 @@ import soundfile
 
 from bagvox.corpus import Corpus, Recording, Request, data_dir
 from bagvox.corpus.folders import walk
-from bagvox.errors import BagvoxError, require
+from bagvox.errors import BagvoxError, counted, require
 from bagvox.files import read_lines
+from bagvox.io.names import SUFFIXES
 from bagvox.io.trials import make_trials
 
 FILE = re.compile(r"(\d+)-(\d+)-\d+\.(?:flac|wav|opus|ogg)")
@@ -35,7 +36,7 @@ class LibrispeechOptions:
 
 def prepare(request: Request) -> Corpus:
     options, root = request.options(LibrispeechOptions), request.directory
-    parts, sexes = find_parts(root)
+    parts, sexes = find_parts(root, request.notes)
     preferred = sorted(parts, key=lambda part: (part != "dev-clean", not part.startswith(("dev", "test")), part))
     if not parts or (part := options.evaluate or preferred[0]) not in parts:
         raise BagvoxError(
@@ -55,6 +56,8 @@ def prepare(request: Request) -> Corpus:
             Recording(p.stem, f"{reader}-{chapter}", p, sex, reader, seconds=options.test_seconds) for p in lasts
         ]
     models = {each.speaker: each for each in enrolled}
+    brief = [name for name in map("-".join, chapters) if name not in models]
+    request.notes += counted("Chapters that are too short to be enrolled", brief)
     trials = make_trials(
         (name, test.name, model.person == test.person)
         for name, model in sorted(models.items())
@@ -76,16 +79,22 @@ def prepare(request: Request) -> Corpus:
     return Corpus(description, background, data_dir(enrolled), data_dir(tested, anonymous=True), trials, [note])
 
 
-def find_parts(root: Path) -> tuple[dict[str, Chapters], dict[str, str]]:
+def find_parts(root: Path, notes: list[str]) -> tuple[dict[str, Chapters], dict[str, str]]:
     """The chapters of each part, and the readers' sexes if there is a SPEAKERS.TXT."""
     parts: dict[str, Chapters] = defaultdict(lambda: defaultdict(dict))
     sexes: dict[str, str] = {}
-    for path in [*root.parent.glob("SPEAKERS.TXT"), *walk(root)]:
+    twins, others = [], []
+    for path in [*root.parent.glob("SPEAKERS.TXT"), *walk(root, notes=notes)]:
         if match := FILE.fullmatch(path.name):
-            parts[path.parent.parent.parent.name][match[1], match[2]].setdefault(path.stem, path)
+            if parts[path.parent.parent.parent.name][match[1], match[2]].setdefault(path.stem, path) != path:
+                twins.append(path.name)
+        elif path.suffix.lower() in SUFFIXES:
+            others.append(path.name)
         elif path.name == "SPEAKERS.TXT":
             rows = (re.match(r"(\d+)\s*\|\s*([mf])\s*\|", line.lower()) for _, line in read_lines(path))
             sexes |= {row[1]: row[2] for row in rows if row}
+    notes += counted("Twins of another file in another format, counted once", twins)
+    notes += counted("Audio files that are not named as LibriSpeech's are, passed over", others)
     return dict(parts), sexes
 
 

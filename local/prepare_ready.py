@@ -23,7 +23,7 @@ DESCRIPTION = "LibriSpeech dev-clean and train-clean-100 (Panayotov, Chen, Povey
 
 
 def prepare(request: Request) -> Corpus:
-    parts, sexes = find_parts(request.directory)
+    parts, sexes = find_parts(request.directory, request.notes)
     if not sexes or not {"dev-clean", "train-clean-100"} <= parts.keys():
         raise BagvoxError(f"{request.directory} needs dev-clean, train-clean-100 and SPEAKERS.TXT")
     firsts = {reader: (reader, chapter) for reader, chapter in sorted(parts["train-clean-100"], reverse=True)}

@@ -19,7 +19,7 @@ def prepare(request: Request) -> Corpus:
             "an SRE has no background speech of its own, and training on its enrolments or tests would flatter the "
             "results; give other speakers with --background-dir DIR (a folder of audio, or a Kaldi data directory)"
         )
-    discs = Discs(root, request.problems, skip=request.paths["background-dir"])
+    discs = Discs(root, request.problems, request.notes, skip=request.background_dir)
     reader = sre_2008 if discs.named(options.train or sre_2008.TRAIN_LISTS) else sre_1999
     lists = reader.read(discs, options, key)
     # A trial whose audio was not found has been reported already.

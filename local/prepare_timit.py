@@ -7,7 +7,8 @@ from pathlib import Path
 
 from bagvox.corpus import Corpus, Recording, Request, all_pairs, data_dir
 from bagvox.corpus.folders import walk
-from bagvox.errors import BagvoxError, require
+from bagvox.errors import BagvoxError, counted, require
+from bagvox.io.names import SUFFIXES
 from bagvox.seeds import stream
 
 FILE = re.compile(
@@ -40,7 +41,7 @@ class Speaker:
 
 
 def prepare(request: Request) -> Corpus:
-    options, sentences = request.options(TimitOptions), find_sentences(request.directory)
+    options, sentences = request.options(TimitOptions), find_sentences(request.directory, request.notes)
     parts = {part: sorted(speaker for speaker in sentences if speaker.part == part) for part in FULL_SIZE}
     if not all(parts.values()):
         raise BagvoxError(
@@ -79,16 +80,22 @@ def prepare(request: Request) -> Corpus:
     return Corpus(description, background, enroll, test, all_pairs(enroll, test), [protocol])
 
 
-def find_sentences(root: Path) -> dict[Speaker, dict[str, Path]]:
+def find_sentences(root: Path, notes: list[str]) -> dict[Speaker, dict[str, Path]]:
     """One file for each speaker and sentence, in either letter case and at any depth.
 
     Of twins such as SA1.WAV and SA1.WAV.wav, the first that holds more than a header is taken.
     """
     found: dict[Speaker, dict[str, Path]] = defaultdict(dict)
-    matches = [(path, match) for path in walk(root) if (match := FILE.fullmatch(str(path)))]
-    for path, match in sorted(matches, key=lambda pair: (not _has_audio(pair[0]), pair[0])):
-        part, region, name, sentence = (text.lower() for text in match.groups()[1:])
-        found[Speaker(part, name[0], region, name)].setdefault(sentence, path)
+    twins, others = [], []
+    for path in sorted(walk(root, notes=notes), key=lambda path: (not _has_audio(path), path)):
+        if match := FILE.fullmatch(str(path)):
+            part, region, name, sentence = (text.lower() for text in match.groups()[1:])
+            if found[Speaker(part, name[0], region, name)].setdefault(sentence, path) != path:
+                twins.append(path.relative_to(root))
+        elif path.suffix.lower() in SUFFIXES:
+            others.append(path.relative_to(root))
+    notes += counted("Twins of another file with the same speaker and sentence, counted once", twins)
+    notes += counted("Audio files that are not named as TIMIT's are, passed over", others)
     return found
 
 

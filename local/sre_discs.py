@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bagvox.corpus import Recording
 from bagvox.corpus.folders import walk
-from bagvox.errors import Problems, require
+from bagvox.errors import Problems, counted, require
 from bagvox.files import digest
 
 AUDIO = re.compile(r"\.(sph|wav|flac)$", re.IGNORECASE)
@@ -52,16 +52,21 @@ def base_name(name: str) -> str:
 
 
 class Discs:
-    def __init__(self, root: Path, problems: Problems, skip: Path | None) -> None:
+    def __init__(self, root: Path, problems: Problems, notes: list[str], skip: Path | None) -> None:
         self.root, self.problems = root, problems
         self._lists, self._audio = [], defaultdict(list)
-        for path in walk(root, skip):
+        others = []
+        for path in walk(root, skip, notes):
             if OTHER_TASKS.search(str(path.relative_to(root))):
-                continue
-            if AUDIO.search(path.name):
+                others.append(path.relative_to(root))
+            elif AUDIO.search(path.name):
                 self._audio[base_name(path.name)].append(path)
             else:
                 self._lists.append(path)
+        notes += counted("Files of other tasks, passed over", others)
+        notes += counted(
+            "Recordings that are there more than once, counted once", [n for n, own in self._audio.items() if own[1:]]
+        )
 
     def named(self, patterns: str) -> list[Path]:
         """The files that match the first of these space-separated patterns to match any, in either letter case."""

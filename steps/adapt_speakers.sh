@@ -10,6 +10,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 systems=gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # GMM systems, from conf/systems.conf
+apply_cmn=  # false for a UBM that Kaldi trained with --apply-cmn false
 seed=0  # seed of every random choice
 
 parse_options 3 "$@"

@@ -11,6 +11,7 @@ set -euo pipefail
 
 corpus_dir=  # where the corpus is
 key=  # the answer key, for --corpus sre
+trials=  # your own trial list, for the corpora folders, csv, voxceleb and kaldi
 background_dir=  # other speakers to train on: a folder of audio, or a Kaldi data directory
 seed=0  # seed of every random choice
 

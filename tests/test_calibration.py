@@ -18,7 +18,8 @@ from bagvox.evaluation.decisions import CrossValidation, Labelled
 from bagvox.evaluation.people import find_people
 from bagvox.experiments.coverage import WORLDS, simulated_trials
 from bagvox.features.frontend import FrontEnd
-from bagvox.io.trials import make_trials, read_scores, write_scores
+from bagvox.io.lists import read_scores
+from bagvox.io.trials import make_trials, write_scores
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.models.adaptation import map_adapt
 from bagvox.models.calibration import Calibration, fit_calibration

@@ -1,9 +1,11 @@
 """Faults that the user can mend."""
 
 from collections import defaultdict
+from collections.abc import Collection
+from itertools import islice
 from pathlib import Path
 
-SHOWN_PER_FILE = 20
+SHOWN_PER_FILE, NAMES_SHOWN = 20, 8
 
 
 class BagvoxError(Exception):
@@ -33,6 +35,9 @@ class Problems:
         if self._counts[str(file)] <= SHOWN_PER_FILE:
             self._shown[str(file)].append(f"{file}:{line}: {message}" if line else f"{file}: {message}")
 
+    def add_unshown(self, file: Path | str, count: int) -> None:
+        self._counts[str(file)] += count
+
     def raise_if_any(self, advice: str = "") -> None:
         lines = []
         for file, shown in self._shown.items():
@@ -48,3 +53,9 @@ def require(condition: bool, message: str) -> None:
     """Check a setting's range. The reader of the settings adds the file's name to the message."""
     if not condition:
         raise ValueError(message)
+
+
+def counted(what: str, names: Collection[object]) -> list[str]:
+    """A note that counts these and names the first few, or no note if there are none."""
+    shown = ", ".join(map(str, islice(names, NAMES_SHOWN))) + (", ..." if len(names) > NAMES_SHOWN else ".")
+    return [f"{what} ({len(names)}): {shown}"] if names else []

@@ -16,15 +16,17 @@ _INSTALLED = Path(__file__).parents[1]
 SHIPPED_RECIPE = _INSTALLED.parent if _INSTALLED.name == "src" else _INSTALLED / "bagvox_recipe"  # run.sh is in it
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The numbers and the stripped text of a file's non-blank lines."""
+def text_lines(path: Path) -> Iterator[str]:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):
-                if line := line.strip():
-                    yield number, line
+            yield from file
     except UnicodeDecodeError:
-        raise BagvoxError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+        raise BagvoxError(f"{path}: not UTF-8 text; save it as UTF-8, which Excel calls CSV UTF-8") from None
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The numbers and the stripped text of a file's non-blank lines."""
+    return ((number, line) for number, line in enumerate(map(str.strip, text_lines(path)), 1) if line)
 
 
 @contextmanager

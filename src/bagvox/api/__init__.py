@@ -9,7 +9,8 @@ from bagvox.deciding.model import Decision, Model
 from bagvox.deciding.speakers import Identification, Speakers
 from bagvox.deciding.voiceprint import Voiceprint
 from bagvox.errors import BagvoxError
-from bagvox.io.trials import Trials, make_trials, read_trials
+from bagvox.io.lists import read_trials
+from bagvox.io.trials import Trials, make_trials
 
 if TYPE_CHECKING:
     from bagvox.api.estimators import BaggingVQ, GmmUbm

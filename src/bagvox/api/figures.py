@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from bagvox.arrays import Bools, Floats
 from bagvox.errors import require
-from bagvox.io.trials import LABELS, as_loaded
+from bagvox.io.layouts import LABELS
+from bagvox.io.trials import as_loaded
 from bagvox.metrics.cost import Cost, log_losses
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from bagvox.commands.parsing import AddParser, add_command
+from bagvox.program import say
 
 
 def register(add_parser: AddParser) -> None:
@@ -29,3 +30,5 @@ def validate(arguments: argparse.Namespace) -> None:
 
     data = read_data_dir(arguments.directory)
     print(f"{arguments.directory}: {len(data.utt2spk)} utterances of {len(data.spk2utt())} speakers")
+    for note in data.order_notes(arguments.directory):
+        say(note)

@@ -2,32 +2,27 @@
 
 import argparse
 import json
+import shlex
+from collections.abc import Collection
 from pathlib import Path
 
-from bagvox.commands.parsing import (
-    AddParser,
-    add_command,
-    add_options,
-    add_trial_arguments,
-    percent,
-    read_options,
-    read_protocol,
-)
+from bagvox.commands.parsing import AddParser, add_command, percent
+from bagvox.commands.score_files import add_arguments, evaluation_options, read_systems, several
 from bagvox.errors import BagvoxError
-from bagvox.metrics.cost import EvaluationOptions
 
 
 def register(add_parser: AddParser) -> None:
     parser = add_command(add_parser, evaluate)
-    add_trial_arguments(parser)
+    add_arguments(parser)
     parser.add_argument("--baseline", metavar="NAME", help="the system to compare with (default: the first)")
+    meaning = "a system whose scores are distances; it may be repeated"
+    parser.add_argument("--negate", action="append", default=[], metavar="NAME", help=meaning)
     parser.add_argument("--det", type=Path, metavar="STEM", help="write the DET plot to STEM.png and STEM.pdf")
-    add_options(parser, EvaluationOptions)
 
     parser = add_command(add_parser, calibrate)
-    add_trial_arguments(parser)
+    add_arguments(parser)
     parser.add_argument(
-        "--false-accept", type=percent, default=1.0, metavar="PERCENT", help="for the threshold (default: %(default)s)"
+        "--false-accept", type=several(percent), action="extend", metavar="PERCENT", help="for a threshold (default: 1)"
     )
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="write 'model test llr': held-out ratios, or those of --apply"
@@ -36,7 +31,6 @@ def register(add_parser: AddParser) -> None:
         "--apply", type=Path, nargs="+", metavar="SCORES", help="new score files of the same systems, in order"
     )
     parser.add_argument("--tippett", type=Path, metavar="STEM", help="write the Tippett plot to STEM.png and STEM.pdf")
-    add_options(parser, EvaluationOptions)
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
@@ -45,26 +39,30 @@ def evaluate(arguments: argparse.Namespace) -> None:
     Each file is a system, named after the file. Intervals resample people.
     """
     from bagvox.evaluation.evaluator import Evaluator
-    from bagvox.io.trials import read_scores
+    from bagvox.metrics.detection import negated
     from bagvox.report.summary import terminal_text
 
     _protect_inputs(arguments, "--det", _plot_files(arguments.det))
-    options = read_options(arguments, EvaluationOptions)
-    trials, people, files = read_protocol(arguments)
-    baseline = next((name for name, path in files.items() if arguments.baseline in (None, name, str(path))), None)
-    if baseline is None:
-        raise BagvoxError(f"--baseline must be one of {', '.join(files)}")
-    scores = {name: read_scores(path, trials) for name, path in files.items()}
+    options = evaluation_options(arguments)
+    trials, people, scores = read_systems(arguments)
+    baseline = _system(arguments.baseline or next(iter(scores)), scores, "--baseline")
+    for name in {_system(given, scores, "--negate") for given in arguments.negate}:
+        scores[name] = negated(scores[name])
     evaluator = Evaluator(trials, people, options, arguments.seed)
     figures = {name: evaluator.figures(each) for name, each in scores.items()}
-    results = evaluator.results(figures, {name: baseline for name in files if name != baseline})
+    results = evaluator.results(figures, {name: baseline for name in scores if name != baseline})
     remark = "For the DET plot, add --det STEM."
+    hints = [
+        f"--negate {shlex.quote(name)} turns those scores round."
+        for name in scores
+        if figures[name].negated_eer is not None
+    ]
     if stem := _stem(arguments.det):
         from bagvox.report.plots import det_plot, save
 
         save(det_plot(scores, evaluator.targets, arguments.trials.name), stem)
         remark = f"The DET plot is in {stem}.png and {stem}.pdf."
-    print(json.dumps(results, indent=1) if arguments.json else terminal_text(results, list(files), [remark]))
+    print(json.dumps(results, indent=1) if arguments.json else terminal_text(results, list(scores), [*hints, remark]))
 
 
 def calibrate(arguments: argparse.Namespace) -> None:
@@ -75,26 +73,28 @@ def calibrate(arguments: argparse.Namespace) -> None:
     import numpy as np
 
     from bagvox.evaluation import calibrated
-    from bagvox.io.trials import read_scored_pairs, read_scores, write_scores
+    from bagvox.io.lists import read_scored
+    from bagvox.io.trials import write_scores
     from bagvox.report.summary import bullets, calibration_remarks, calibration_table, threshold_table
 
-    if arguments.apply and (not arguments.out or len(arguments.apply) != len(arguments.scores)):
-        raise BagvoxError("--apply needs --out, and as many files as there are score files")
     _protect_inputs(arguments, "--out", [arguments.out] if arguments.out else [])
     _protect_inputs(arguments, "--tippett", _plot_files(arguments.tippett))
-    options = read_options(arguments, EvaluationOptions)
-    trials, people, files = read_protocol(arguments)
-    systems = {name: read_scores(path, trials) for name, path in files.items()}
+    options = evaluation_options(arguments)
+    trials, people, systems = read_systems(arguments)
+    files, rates = list(systems), arguments.false_accept or [1.0]
+    if arguments.apply and (not arguments.out or len(arguments.apply) != len(files)):
+        raise BagvoxError("--apply needs --out, and as many files as there are score files")
     if len(systems) > 1:
         systems[" + ".join(files)] = np.column_stack(list(systems.values()))
-    figures, ratios = calibrated.calibrate(trials, people, systems, arguments.false_accept, options, arguments.seed)
-    last, remarks = list(systems)[-1], calibration_remarks(figures)
+    figures, ratios = calibrated.calibrate(trials, people, systems, rates, options, arguments.seed)
+    by_rate = [{name: own | own.get("thresholds", [{}])[n] for name, own in figures.items()} for n in range(len(rates))]
+    last, remarks = list(systems)[-1], list(dict.fromkeys(each for one in by_rate for each in calibration_remarks(one)))
     if last not in ratios and (arguments.out or arguments.tippett):
         raise BagvoxError("there are too few people with target trials to calibrate; it needs five")
 
     if arguments.apply:
-        pairs = read_scored_pairs(arguments.apply[0])
-        scores = np.column_stack([read_scores(path, pairs) for path in arguments.apply])
+        new = list(map(read_scored, arguments.apply))
+        pairs, scores = new[0].pairs, np.column_stack([each.of(new[0].pairs) for each in new])
         write_scores(arguments.out, pairs, calibrated.label(trials, people, systems[last]).calibration()(scores))
     elif arguments.out:
         write_scores(arguments.out, trials, ratios[last])
@@ -106,10 +106,18 @@ def calibrate(arguments: argparse.Namespace) -> None:
     inferred = ", inferred from the target trials, which overcounts them" * people.inferred
     remarks.append(f"{people.count} people{inferred}; {options}.")
     remarks += ["The fusion's threshold is on its log-likelihood ratio."] * (len(files) > 1)
-    tables = [table.text() for table in (calibration_table(figures), threshold_table(figures)) if table.rows]
+    tables = [table.text() for table in (calibration_table(figures), *map(threshold_table, by_rate)) if table.rows]
     print(
         json.dumps({"calibration": figures}, indent=1) if arguments.json else "\n\n".join([*tables, bullets(remarks)])
     )
+
+
+def _system(given: str, names: Collection[str], option: str) -> str:
+    """A system is named by its file's name or path."""
+    for name in (given, str(Path(given)), Path(given).name):
+        if name in names:
+            return name
+    raise BagvoxError(f"{option} must be one of {', '.join(names)}")
 
 
 def _stem(path: Path | None) -> Path | None:

@@ -3,7 +3,8 @@
 from bagvox.corpus.protocol import Corpus, Recording, all_pairs, data_dir
 from bagvox.corpus.request import Request
 from bagvox.corpus.splitting import split_corpus
-from bagvox.io.trials import Trials, make_trials, read_trials
+from bagvox.io.lists import read_trials
+from bagvox.io.trials import Trials, make_trials
 
 __all__ = [
     "Corpus",

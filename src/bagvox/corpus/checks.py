@@ -49,15 +49,12 @@ def _check_widths(sets: list[tuple[Table, dict[str, Finding]]], problems: Proble
 
 def _check_trials(corpus: Corpus, problems: Problems) -> None:
     trials, enroll, test = corpus.trials, corpus.enroll, corpus.test
+    remedy = "add it there, or remove its trials"
     models, tests = set((enroll.utt2spk | enroll.faulty).values()), test.utt2spk | test.faulty
-    for names, index, known, message in (
-        (trials.models, trials.model_index, models, "{model} is not a speaker in enroll"),
-        (trials.tests, trials.test_index, tests, "{test} is not an utterance in test"),
-    ):
-        if known:  # else that directory's own fault has been reported
-            firsts = np.unique(index, return_index=True)[1]
-            unknown = np.sort(firsts[[name not in known for name in names]])
-            trials.complain(problems, unknown, f"{message}; add it there, or remove its trials")
+    if models:  # else that directory's own fault has been reported
+        trials.require_known(problems, "model", models, f"is not a speaker in enroll; {remedy}")
+    if tests:
+        trials.require_known(problems, "test", tests, f"is not an utterance in test; {remedy}")
     if not len(trials) and not problems:
         problems.add(trials.origin, None, "no trial is left; a test needs a recording that is not in the enrolment")
     if trials.targets is None or not len(trials):

@@ -3,49 +3,62 @@
 import os
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from bagvox.corpus.protocol import Recording
+from bagvox.errors import counted
 from bagvox.files import digest
+from bagvox.io.names import SUFFIXES
 from bagvox.io.sources import MIX
 
-# In order of preference, where one recording is there in several formats.
-READABLE = ".wav .flac .sph .nist .wave .w64 .rf64 .aiff .aif .aifc .au .snd .caf .voc .ogg .oga .opus .mp3"
-SUFFIXES = READABLE.split()
-HARMLESS = {".txt", ".md", ".json", ".csv", ".tsv", ".phn", ".wrd", ".textgrid", ".lab", ".ini", ".db", ".pdf", ""}
+HARMLESS = {".txt", ".md", ".json", ".csv", ".tsv", ".phn", ".wrd", ".textgrid", ".lab", ".ini", ".db", ".pdf"}
 
 
-def walk(root: Path, skip: Path | None = None) -> Iterator[Path]:
-    """All files below a folder in a fixed order, but not hidden ones. Linked folders are entered once."""
+def walk(root: Path, skip: Path | None = None, notes: list[str] | None = None) -> Iterator[Path]:
+    """All files below a folder in a fixed order, but not hidden ones.
+
+    A folder that links also lead to is entered once: in its own place, if that is below the root.
+    """
 
     def fail(error: OSError) -> None:
         raise error
 
-    seen = {skip}
+    seen, again, top = set(), [], root.resolve()
     for folder, subfolders, names in os.walk(root, followlinks=True, onerror=fail):
-        if (real := Path(folder).resolve()) in seen:
+        real, below = Path(folder).resolve(), Path(folder).relative_to(root)
+        elsewhere = real != top / below and real.is_relative_to(top) and not _hidden(*real.relative_to(top).parts)
+        if real == skip or real in seen or elsewhere:
+            again += [below] if real != skip else []
             subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name != "__MACOSX")
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        subfolders[:] = sorted(name for name in subfolders if not _hidden(name))
+        yield from (Path(folder, name) for name in sorted(names) if not _hidden(name))
+    if notes is not None:
+        notes += counted(f"Links to a folder that '{root.name}' has under another name, passed over", again)
+
+
+def _hidden(*names: str) -> bool:
+    return any(name.startswith(".") or name == "__MACOSX" for name in names)
 
 
 def folder_recordings(root: Path, notes: list[str], skip: Path | None = None) -> list[Recording]:
     """Each folder in `root` is a speaker, and each of its subfolders a session. A file in `root` is its own speaker."""
-    files = list(walk(root, skip))
-    others = Counter(path.suffix.lower() for path in files if path.suffix.lower() not in {*SUFFIXES, *HARMLESS})
-    if others:
-        kinds = ", ".join(f"{count} {suffix}" for suffix, count in others.most_common(8))
-        notes.append(f"Files in '{root.name}' that are not readable audio by their names were passed over: {kinds}.")
+    files = list(walk(root, skip, notes))
     audio = [path for path in files if path.suffix.lower() in SUFFIXES]
     distinct = _without_copies(audio, root)
-    if copies := len(audio) - len(distinct):
-        notes.append(f"Files in '{root.name}' that repeat another of their speaker's, and are counted once: {copies}.")
+    for kind, paths in (
+        (
+            "are not audio by their names, passed over",
+            {p for p in files if p.suffix.lower() not in HARMLESS} - {*audio},
+        ),
+        ("repeat another of their speaker's, counted once", {*audio} - {*distinct}),
+    ):
+        notes += counted(f"Files in '{root.name}' that {kind}", [path.relative_to(root) for path in sorted(paths)])
 
-    speakers, utterances, recordings = _Ids(), _Ids(), []
+    speakers, utterances, recordings = Ids(), Ids(), []
     for path in distinct:
         top, *below = path.relative_to(root).with_suffix("").parts
         speaker = speakers.of(top)
@@ -66,7 +79,7 @@ def _without_copies(paths: list[Path], root: Path) -> list[Path]:
     return sorted(path for group in groups for path in group)
 
 
-class _Ids:
+class Ids:
     """Kaldi ids for names in any script: one word, without the punctuation that sorts before a dash."""
 
     def __init__(self) -> None:
@@ -74,12 +87,16 @@ class _Ids:
         self._taken: set[tuple[str, str]] = set()
 
     def of(self, name: str, scope: str = "") -> str:
+        """The same for the same name."""
         if (scope, name) not in self._ids:
-            printable = "".join(c if c.isprintable() else " " for c in unicodedata.normalize("NFC", name))
-            plain = candidate = re.sub(r"[\s!-\-/:-@\[-^`{-~]+", "_", printable)
-            number = 1
-            while (scope, candidate) in self._taken:
-                candidate = f"{plain}_{(number := number + 1)}"
-            self._taken.add((scope, candidate))
-            self._ids[scope, name] = candidate
+            self._ids[scope, name] = self.new(name, scope)
         return self._ids[scope, name]
+
+    def new(self, name: str, scope: str = "") -> str:
+        printable = "".join(c if c.isprintable() else " " for c in unicodedata.normalize("NFC", name))
+        plain = candidate = re.sub(r"[\s!-\-/:-@\[-^`{-~]+", "_", printable)
+        number = 1
+        while (scope, candidate) in self._taken:
+            candidate = f"{plain}_{(number := number + 1)}"
+        self._taken.add((scope, candidate))
+        return candidate

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +109,7 @@ def _inspect_audio(output: Path, recordings: list[Segmented]) -> None:
                 content=whole if len(samples) == len(audio.samples) else _content(samples),
                 recording=whole,
             )
-    write_json(output, {name: asdict(finding) for name, finding in found.items()})
+    _write(output, found)
 
 
 def _inspect_features(output: Path, entries: list[Supplied]) -> None:
@@ -124,19 +124,21 @@ def _inspect_features(output: Path, entries: list[Supplied]) -> None:
             found[name] = Finding(seconds=len(matrix) / 100, columns=matrix.shape[1], content=content)
         except BagvoxError as error:
             found[name] = Finding(error=str(error))
-    write_json(output, {name: asdict(finding) for name, finding in found.items()})
+    _write(output, found)
 
 
 def _inspect_vectors(output: Path, entries: list[tuple[str, str]]) -> None:
-    found: dict[str, dict[str, object]] = {}
+    found = {}
     for name, entry in entries:
         try:
             vector = read_vector(entry)
-            found[name] = {
-                "columns": len(vector),
-                "content": _content(vector),
-                "error": "" if len(vector) else "it is empty",
-            }
+            found[name] = Finding("" if len(vector) else "it is empty", columns=len(vector), content=_content(vector))
         except BagvoxError as error:
-            found[name] = {"error": str(error)}
-    write_json(output, found)
+            found[name] = Finding(error=str(error))
+    _write(output, found)
+
+
+def _write(output: Path, found: dict[str, Finding]) -> None:
+    """Without the fields that are as usual, since there may be a million."""
+    usual = vars(Finding()).items()
+    write_json(output, {name: dict(vars(finding).items() - usual) for name, finding in found.items()})

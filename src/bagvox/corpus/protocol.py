@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.io.datadir import DataDir
+from bagvox.io.datadir import SEXES, DataDir
 from bagvox.io.sources import Source
 from bagvox.io.trials import Trials, make_trials
 from bagvox.kaldi.tables import Table
@@ -32,39 +33,71 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Recording:
-    """An audio file that holds one utterance."""
+    """An audio file that holds one utterance, or a part of one that does."""
 
-    name: str  # unique, without spaces; Kaldi's scripts want it to start with the speaker and a dash
+    name: str  # unique; Kaldi's scripts want it to start with the speaker and a dash
     speaker: str
     path: Path
-    sex: str | None = None  # "m" or "f"
+    sex: str | None = None  # "m" or "f", or spelt out
     person: str | None = None  # if one person can be several speakers
     channel: int | None = None  # from 1; 0 mixes them all
     session: str = ""
-    seconds: float = math.inf  # use only this much, from its start
+    seconds: float = math.inf  # use only this much, from `start`
+    start: float = 0
+
+
+def as_id(name: str) -> str:
+    """Kaldi's lists cannot hold spaces."""
+    return "_".join(name.split())
 
 
 def data_dir(recordings: Iterable[Recording], anonymous: bool = False) -> DataDir:
     """List recordings. Tests are `anonymous`: each is its own speaker, and only `utt2person` says who it is."""
-    data = DataDir(wav=Table(origin="audio"))
-    for each in recordings:
-        speaker, person = each.name if anonymous else each.speaker, each.person or each.speaker
-        for name in (each.name, speaker, person):
-            if name.split() != [name]:
-                raise BagvoxError(f"{each.path}: the name {name!r} must be one word")
+    data, people, listed = DataDir(wav=Table(origin="audio")), dict[str, list[str]](), list(recordings)
+    sources = [Source(str(each.path.absolute()), each.channel) for each in listed]
+    cut, uses, shared = (
+        any(each.start or each.seconds < math.inf for each in listed),
+        Counter(sources),
+        dict[Source, str](),
+    )
+    for each, source in zip(listed, sources, strict=True):
+        name, who = as_id(each.name), each.person or each.speaker
+        speaker, person, sex = name if anonymous else as_id(each.speaker), as_id(who), (each.sex or "").strip().lower()
+        if not (name and speaker and person):
+            raise BagvoxError(f"{each.path} has an empty name or speaker")
+        if people.setdefault(person, who.split()) != who.split():
+            raise BagvoxError(f"{each.path}: {who!r} would be one person with {' '.join(people[person])!r}; rename one")
         if re.search("[\n\r\ud800-\udfff]", str(each.path)):
             raise BagvoxError(f"{str(each.path)!r} has a line break in its name, or is not UTF-8; rename it")
-        if each.name in data.utt2spk:
-            raise BagvoxError(f"{each.path} and {data.wav[each.name]} are both named {each.name}")
-        data.utt2spk[each.name] = speaker
-        data.wav[each.name] = Source(str(each.path.absolute()), each.channel).entry()
+        if name in data.utt2spk:
+            raise BagvoxError(f"{each.path} and {data.source(name).path} are both named {name}")
+        if sex and sex not in SEXES:
+            raise BagvoxError(
+                f"{each.path}: the sex {each.sex!r} is not male or female; leave it empty if it is unknown"
+            )
+        # The parts of one file share a recording, so that it is read once.
+        recording = shared.setdefault(source, f"{name}-whole") if cut and uses[source] > 1 else name
+        data.utt2spk[name], data.wav[recording] = speaker, source.entry()
         (data.utt2person if anonymous else data.spk2person)[speaker] = person
-        if each.sex:
-            data.spk2gender[speaker] = each.sex
-        data.segments[each.name] = f"{each.name} 0 {each.seconds if each.seconds < math.inf else -1:g}"
-    if all(value.endswith(" -1") for value in data.segments.values()):
-        data.segments.clear()
+        if sex:
+            data.spk2gender[speaker] = SEXES[sex]
+        if cut:
+            end = each.start + each.seconds if each.seconds < math.inf else -1
+            data.segments[name] = f"{recording} {each.start:.10g} {end:.10g}"
     return data
+
+
+def as_models(data: DataDir, models: Mapping[str, str]) -> DataDir:
+    """These utterances as enrolments, each of the model that is given for it."""
+    people = Table({model: data.person(name) for name, model in models.items()})
+    sexes = Table({model: sex for name, model in models.items() if (sex := data.spk2gender.get(data.utt2spk[name]))})
+    return replace(data.subset(models), utt2spk=Table(models), utt2person=Table(), spk2person=people, spk2gender=sexes)
+
+
+def as_tests(data: DataDir, names: Collection[str]) -> DataDir:
+    """These utterances, each as its own speaker."""
+    tests = as_models(data, {name: name for name in names})
+    return replace(tests, utt2person=tests.spk2person, spk2person=Table())
 
 
 def all_pairs(enroll: DataDir, test: DataDir) -> Trials:

@@ -1,12 +1,12 @@
 """The sample rate at which a corpus is processed, and the recordings that decide it."""
 
 from bagvox.corpus.inspection import Findings
+from bagvox.errors import counted
 from bagvox.features.bandwidth import WIDEBAND
 
 # The share of each set that may be narrower than the rate. Some narrow speech in the background does no harm.
 TOLERATED = {"background": 0.5, "enroll": 0.1, "test": 0.1}
 NARROW_LIST = "narrow_audio"
-NAMES_SHOWN = 5
 
 
 def common_rate(findings: Findings) -> int:
@@ -27,12 +27,11 @@ def rate_notes(findings: Findings) -> list[str]:
     if len(rates := sorted({each.rate for each in findings.all()})) > 1:
         notes.append(f"The audio is at {rates[0]} to {rates[-1]} Hz. All of it is processed at {rate} Hz or less.")
     if narrow:
-        names = sorted(narrow, key=lambda name: (narrow[name], name))[:NAMES_SHOWN]
-        listed = ", ".join(f"{name} ({narrow[name]} Hz)" for name in names)
-        listed += f", and more in the data directory's {NARROW_LIST}" if len(narrow) > len(names) else ""
+        names = [f"{name} ({narrow[name]} Hz)" for name in sorted(narrow, key=lambda name: (narrow[name], name))]
+        (listed,) = counted("Utterances whose speech lacks the upper frequencies", names)
         if rate < min(rates[-1], 2 * WIDEBAND):
             outcome = f"So all audio is processed at {rate} Hz."
         else:
             outcome = "They are too few to lower the rate for all."
-        notes.append(f"Utterances whose speech lacks the upper frequencies ({len(narrow)}): {listed}. {outcome}")
+        notes.append(f"{listed} The data directory's {NARROW_LIST} lists them. {outcome}")
     return notes

@@ -8,6 +8,8 @@ from bagvox.corpus.folders import folder_recordings
 from bagvox.corpus.protocol import data_dir
 from bagvox.errors import BagvoxError, Problems
 from bagvox.io.datadir import DataDir
+from bagvox.io.lists import read_trials
+from bagvox.io.trials import Trials
 from bagvox.jobs.context import Context
 from bagvox.settings.options import Options
 
@@ -20,7 +22,7 @@ class Request:
     data: Path  # where the lists will be written
     seed: int
     context: Context
-    paths: dict[str, Path | None]  # --corpus-dir, --key and --background-dir
+    paths: dict[str, Path | None]  # --corpus-dir, --key, --trials and --background-dir
     problems: Problems = field(default_factory=Problems)  # reported together with stage 0's own checks
     notes: list[str] = field(default_factory=list)  # added to the corpus's own
     _used: set[str] = field(default_factory=set)
@@ -33,6 +35,22 @@ class Request:
         return directory
 
     @property
+    def corpus_file(self) -> Path | None:
+        """The `--corpus-dir`, if that is a file."""
+        self._used.add("corpus-dir")
+        return path if (path := self.paths["corpus-dir"]) and path.is_file() else None
+
+    @property
+    def background_dir(self) -> Path | None:
+        return self._directory("background-dir")
+
+    @property
+    def trials(self) -> Trials | None:
+        """The list that was given with `--trials`."""
+        self._used.add("trials")
+        return read_trials(path) if (path := self.paths["trials"]) else None
+
+    @property
     def key(self) -> Path | None:
         self._used.add("key")
         return self.paths["key"]
@@ -42,7 +60,7 @@ class Request:
 
         Its ids get a prefix, since the same id in another corpus is not the same person.
         """
-        if not (directory := self._directory("background-dir")):
+        if not (directory := self.background_dir):
             return None
         if features or (directory / "utt2spk").exists():
             return existing_data_dir(directory, self.problems, features).prefixed(BACKGROUND_PREFIX)

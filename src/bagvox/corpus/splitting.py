@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from bagvox.corpus.protocol import Corpus, all_pairs
+from bagvox.corpus.protocol import Corpus, all_pairs, as_id, as_models, as_tests
 from bagvox.corpus.request import Request
-from bagvox.errors import BagvoxError, require
+from bagvox.errors import BagvoxError, counted, require
 from bagvox.io.datadir import DataDir
-from bagvox.kaldi.tables import Table
 from bagvox.seeds import spread, stream
 
 LEAST = "at least two speakers with two recordings each, and a third speaker or --background-dir for the background"
@@ -33,44 +32,30 @@ def split_corpus(
     background is `--background-dir`, or else whole people held out. No recording is on both sides of a trial.
     """
     options = request.options(SplitOptions, "split")
-    halves = {person: _halve(data, names, sessions or {}) for person, names in _people(data).items()}
+    sessions = {as_id(name): session for name, session in (sessions or {}).items()}
+    halves = {person: _halve(data, names, sessions) for person, names in _people(data).items()}
     testable = sorted((p for p in halves if halves[p][1]), key=lambda p: stream(request.seed, "split", p).random())
     others = [person for person in halves if not halves[person][1]]
     notes, background = [], request.background(features=not data.wav and bool(data.feats))
     if background:
-        if others:
-            notes.append(f"Speakers with one recording, who are enrolled and have no target trial: {len(others)}.")
+        notes += counted("Speakers with one recording, who are enrolled and have no target trial", others)
     else:
         wanted = max(round(options.background_share * len(halves)), 1)
         while len(others) < wanted and len(testable) > 2:
             others.append(testable.pop())
         background = data.subset(name for person in others for name in (*halves[person][0], *halves[person][1]))
-        named = ", ".join(sorted(others)[:20]) + " ..." * (len(others) > 20)
-        notes.append(f"Speakers held out whole as the background ({len(others)}): {named}.")
+        notes += counted("Speakers held out whole as the background", sorted(others))
         others = []
     if len(testable) < 2 or not (background.utt2spk or request.problems):
         request.problems.raise_if_any()
         raise BagvoxError(
-            f"{request.directory} has {len(halves)} speakers, {len(testable)} of them with several recordings; "
-            f"it needs {LEAST}"
+            f"{request.paths['corpus-dir']} has {len(halves)} speakers, {len(testable)} of them with several "
+            f"recordings; it needs {LEAST}"
         )
 
     enrolled = {name: person for person in (*testable, *others) for name in halves[person][0]}
-    tested = {name: person for person in testable for name in spread(halves[person][1], options.max_tests)}
-    sexes = {person: data.spk2gender.get(data.utt2spk[name]) for name, person in enrolled.items()}
-    enroll = replace(
-        data.subset(enrolled),
-        utt2spk=Table(enrolled),
-        spk2person=Table({person: person for person in sexes}),
-        spk2gender=Table({person: sex for person, sex in sexes.items() if sex}),
-    )
-    test = replace(
-        data.subset(tested),
-        utt2spk=Table({name: name for name in tested}),
-        utt2person=Table(tested),
-        spk2person=Table(),
-        spk2gender=Table({name: sex for name, person in tested.items() if (sex := sexes[person])}),
-    )
+    enroll = as_models(data, enrolled)
+    test = as_tests(data, [name for person in testable for name in spread(halves[person][1], options.max_tests)])
     notes.insert(
         0,
         f"The recipe made this split: each of {len(testable)} speakers is enrolled on the first half of their "

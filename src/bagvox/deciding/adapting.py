@@ -19,7 +19,7 @@ from bagvox.deciding.model import KIND, Heard, Model, PathLike
 from bagvox.deciding.shelf import copy_members
 from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, people_needed
 from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS
-from bagvox.errors import BagvoxError, Problems
+from bagvox.errors import BagvoxError, Problems, counted
 from bagvox.features.frontend import Sound
 from bagvox.io.audio import read_audio
 from bagvox.io.sources import Source
@@ -30,7 +30,6 @@ from bagvox.metrics.intervals import MIN_PEOPLE
 from bagvox.seeds import spread
 
 MAX_PEOPLE, MAX_FILES, MAX_SECONDS = 200, 12, 60  # the last two for each half of a person's speech
-NAMES_SHOWN = 5
 
 Halves = tuple[list[Heard], list[Heard]]
 
@@ -135,8 +134,7 @@ def _listen(model: Model, root: Path, notes: list[str]) -> list[Halves]:
         one_session += len({each.session for each in speakers[speaker]}) < 2
     problems.raise_if_any("Repair these files, or take them out.")
     for kind, names in passed.items():
-        more = ", ..." if len(names) > NAMES_SHOWN else ""
-        notes.append(f"{kind}, passed over ({len(names)}): {', '.join(names[:NAMES_SHOWN])}{more}.")
+        notes += counted(f"{kind}, passed over", names)
     if one_session:
         notes.append(
             f"The misses and the likelihood ratios are optimistic: for {one_session} of the {len(people)} speakers no "

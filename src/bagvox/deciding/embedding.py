@@ -9,7 +9,7 @@ from tqdm import tqdm
 from bagvox.arrays import Floats
 from bagvox.corpus.existing import existing_data_dir
 from bagvox.deciding.model import Model
-from bagvox.errors import BagvoxError, Problems
+from bagvox.errors import BagvoxError, Problems, counted
 from bagvox.features.frontend import MIN_SPEECH_FRAMES
 from bagvox.files import replacing
 from bagvox.io.utterances import Segmented, recordings_of
@@ -18,15 +18,16 @@ from bagvox.kaldi import archive
 from bagvox.kaldi.tables import write_table
 
 OUTPUTS = ("xvector.scp", "xvector.ark", "spk_xvector.scp", "spk_xvector.ark", "num_utts.ark")
-NAMES_SHOWN = 5
 
 
 def embed_directory(model: Model, source: Path, out: Path, threads: int) -> str:
     """Return what was done, in words. An utterance without speech gets no vector, as in Kaldi."""
     data = existing_data_dir(source, problems := Problems(), vectors=False)
     problems.raise_if_any()
-    if not data.wav or threads < 1:
-        raise BagvoxError(f"{source} has no wav.scp" if threads > 0 else "--nj must be at least 1")
+    if not data.wav:
+        raise BagvoxError(f"{source} has no wav.scp")
+    if threads < 1:
+        raise BagvoxError("--nj must be at least 1")
     work, recordings = Work(out, "embed", [], OUTPUTS), recordings_of(data)
     work.begin(afresh=True)
     scorers, vectors = model.scorers, dict[str, Floats]()
@@ -50,10 +51,7 @@ def embed_directory(model: Model, source: Path, out: Path, threads: int) -> str:
     write_table(work.staging / "num_utts.ark", {speaker: len(names) for speaker, names in speakers.items()})
     work.publish()
     done = f"{out / OUTPUTS[0]}: {len(vectors)} utterances of {len(speakers)} speakers."
-    if silent := sorted(data.utt2spk.keys() - vectors.keys()):
-        named = ", ".join(silent[:NAMES_SHOWN]) + (", ..." if len(silent) > NAMES_SHOWN else "")
-        done += f" Left out for lack of speech ({len(silent)}): {named}."
-    return done
+    return " ".join([done, *counted("Left out for lack of speech", sorted(data.utt2spk.keys() - vectors.keys()))])
 
 
 def _write(work: Work, stem: str, vectors: dict[str, Floats]) -> None:

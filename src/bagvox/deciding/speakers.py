@@ -1,5 +1,6 @@
 """Enrolling, verifying and identifying named speakers."""
 
+import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class Speakers:
     def enroll(self, name: str, *audio: AnyAudio, channel: int = MIX) -> float:
         """Add a speaker, or more speech to one, and return their seconds of speech. A recording counts once."""
         name = _clean(name)
-        if not name or not name.isprintable() or name.lower() == UNKNOWN or not audio:
+        if not _can_be_shown(name) or not audio:
             raise BagvoxError(f"enrolling needs audio, and a name of printable text other than '{UNKNOWN}'")
         voiceprints = [self._model.voiceprint(each, channel) for each in audio]
         for each, voiceprint in zip(audio, voiceprints, strict=True):
@@ -108,6 +109,14 @@ class Speakers:
                 f"{name!r} is not enrolled in {self.directory}" + (f"; {suggestion(name, names)}" if names else "")
             )
         return _clean(name)
+
+
+def _can_be_shown(name: str) -> bool:
+    """Any script's spaces and joiners may be in it, but nothing that moves or reorders the text around it."""
+    kinds = [unicodedata.category(character) for character in name]
+    seen = "".join(character for character, kind in zip(name, kinds, strict=True) if kind != "Cf").strip()
+    moves = {"Cc", "Cs", "Zl", "Zp"}.intersection(kinds) or re.search("[\u202a-\u202e\u2066-\u2069]", name)
+    return not moves and seen.lower() not in ("", UNKNOWN)
 
 
 def _clean(name: str) -> str:

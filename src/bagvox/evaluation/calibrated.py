@@ -1,6 +1,6 @@
 """The calibration part of results.json, for the recipe and for `bagvox calibrate`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bagvox.arrays import Floats
@@ -8,6 +8,7 @@ from bagvox.evaluation.decisions import CrossValidation, Labelled
 from bagvox.evaluation.people import People
 from bagvox.io.trials import Trials
 from bagvox.metrics.cost import EvaluationOptions
+from bagvox.metrics.detection import Ranking, eer_if_reversed, negated
 
 
 def label(trials: Trials, people: People, scores: Floats) -> Labelled:
@@ -18,11 +19,17 @@ def label(trials: Trials, people: People, scores: Floats) -> Labelled:
 
 
 def calibrate(
-    trials: Trials, people: People, systems: Mapping[str, Floats], rate: float, options: EvaluationOptions, seed: int
+    trials: Trials,
+    people: People,
+    systems: Mapping[str, Floats],
+    rates: Sequence[float],
+    options: EvaluationOptions,
+    seed: int,
 ) -> tuple[dict[str, dict[str, Any]], dict[str, Floats]]:
     """Each system's figures and threshold, and its held-out ratios where there are people enough.
 
-    A system with several columns of scores is a fusion, whose threshold is on its ratios.
+    A system with several columns of scores is a fusion, whose threshold is on its ratios. Scores that run the wrong
+    way are negated. Of several false-accept rates, the first gives the system's own entries.
     """
     validation, ratios = CrossValidation(people.count, options, seed), {}
     figures: dict[str, dict[str, Any]] = {}
@@ -30,9 +37,15 @@ def calibrate(
         if not (labelled := label(trials, people, scores)).has_both_kinds:
             continue
         figures[name] = {}
+        if scores.ndim == 1:
+            eer = Ranking(scores, labelled.targets).figures(options.costs[0])[0]
+            if eer_if_reversed(scores, labelled.targets, eer) is not None:
+                figures[name], labelled = {"negated": True}, label(trials, people, negated(scores))
         if (held_out := validation.held_out_ratios(labelled)) is not None:
-            figures[name], ratios[name] = validation.figures(labelled, held_out), held_out
+            figures[name] |= validation.figures(labelled, held_out)
+            ratios[name] = held_out
         if scores.ndim > 1:
             labelled = label(trials, people, labelled.calibration()(scores))
-        figures[name] |= validation.decision(labelled, rate)
+        decisions = [validation.decision(labelled, rate) for rate in rates]
+        figures[name] |= decisions[0] | ({"thresholds": decisions} if decisions[1:] else {})
     return figures, ratios

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints
-from bagvox.evaluation.evaluator import entry
+from bagvox.evaluation.evaluator import entry, operating_points
 from bagvox.metrics.cost import EvaluationOptions, log_losses
-from bagvox.metrics.detection import Ranking
+from bagvox.metrics.detection import USELESS_EER, Ranking, negated
 from bagvox.metrics.intervals import MIN_PEOPLE, Estimate, resample_people
 from bagvox.metrics.risk import find_thresholds, pair_numbers, resampled_sums
 from bagvox.models.calibration import Calibration, fit_calibration
@@ -119,13 +119,17 @@ class CrossValidation:
     def figures(self, trials: Labelled, ratios: Floats) -> dict[str, Any]:
         """Cllr and actual DCF of held-out ratios, and minCllr of the scores (for a fusion, of the ratios)."""
         scores = trials.scores[:, 0] if trials.scores.shape[1] == 1 else ratios
-        ranking = Ranking(scores, trials.targets, (trials.left, trials.right))
-        value, resampled = ranking.figures(self._options)[2], ranking.resampled(self._options, self._copies)[2]
+        sides, cost = (trials.left, trials.right), self._options.costs[0]
+        # A calibration may turn the scores round, so the best one may too.
+        ranking = Ranking(scores, trials.targets, sides)
+        if ranking.figures(cost)[0] > USELESS_EER:
+            ranking = min(ranking, Ranking(negated(scores), trials.targets, sides), key=lambda r: r.figures(cost)[2])
+        value, resampled = ranking.figures(cost)[2], ranking.resampled(cost, self._copies)[2]
         least = Estimate(value, resampled, trials.target_people, 0.5 / trials.targets.sum(), (0, 1), 1)
-        per_miss, per_accept = self._options.weights()
-        errors = (ratios > np.log(per_accept / per_miss)) != trials.targets
-        actual = self.cost(trials, errors, (per_miss, per_accept))
-        return entry("cllr", self.cllr(trials, ratios)) | entry("min_cllr", least) | entry("act_dcf", actual)
+        weights = [each.weights() for each in self._options.costs]
+        actual = [self.cost(trials, (ratios > np.log(w[1] / w[0])) != trials.targets, w) for w in weights]
+        figures = entry("cllr", self.cllr(trials, ratios)) | entry("min_cllr", least) | entry("act_dcf", actual[0])
+        return figures | operating_points(self._options, "act_dcf", actual)
 
     def decision(self, trials: Labelled, rate: float) -> dict[str, Any]:
         """The threshold on all the trials whose upper bound meets a false-accept rate, and what it costs."""

@@ -1,6 +1,6 @@
 """Figures with intervals for one trial list. All systems share the resamples, so differences are paired."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from bagvox.arrays import Bools, Floats
 from bagvox.evaluation.people import People
 from bagvox.io.trials import Trials
 from bagvox.metrics.cost import EvaluationOptions
-from bagvox.metrics.detection import Ranking
+from bagvox.metrics.detection import Ranking, eer_if_reversed
 from bagvox.metrics.identification import Lineups
 from bagvox.metrics.intervals import Estimate, resample_people
 
@@ -24,6 +24,8 @@ class Figures:
     eer: Estimate
     min_dcf: Estimate
     accuracy: Estimate | None  # None if no test can be identified
+    min_dcfs: list[Estimate]  # at each operating point; `min_dcf` is the first
+    negated_eer: float | None  # if the scores run the wrong way
 
 
 class Evaluator:
@@ -57,16 +59,14 @@ class Evaluator:
             "chance": 100 * self._lineups.chance() if tests else None,
         }
 
-    def verify(self, scores: Floats) -> tuple[Estimate, Estimate]:
-        """The EER in percent, and minDCF."""
-        ranking = Ranking(scores[self._rows], self.targets, self._sides)
-        eer, min_dcf, _ = ranking.figures(self._options)
-        eers, min_dcfs, _ = ranking.resampled(self._options, self._copies)
+    def verify(self, scores: Floats) -> list[Estimate]:
+        """The EER in percent, and then minDCF at each operating point."""
+        ranking, min_dcfs = Ranking(scores[self._rows], self.targets, self._sides), []
         step = 1 / min(self.targets.sum(), (~self.targets).sum())  # in one error rate, and half that in the EER
-        return (
-            Estimate(100 * eer, 100 * eers, self._target_people, 100 * step / 2, (0, 50), 100),
-            Estimate(min_dcf, min_dcfs, self._target_people, step, (0, 1), 1),
-        )
+        for cost in self._options.costs:
+            (eer, min_dcf, _), resampled = ranking.figures(cost), ranking.resampled(cost, self._copies)
+            min_dcfs.append(Estimate(min_dcf, resampled[1], self._target_people, step, (0, 1), 1))
+        return [Estimate(100 * eer, 100 * resampled[0], self._target_people, 100 * step / 2, (0, 50), 100), *min_dcfs]
 
     def identify(self, scores: Floats, voters: Floats | None = None) -> Estimate | None:
         """The identification rate. In a resample, each extra copy of either person in a confusion repeats it."""
@@ -81,13 +81,18 @@ class Evaluator:
         return Estimate(100 * float(correct.mean()), rates, len(np.unique(tested)), 100 / len(tested), (0, 100), 100)
 
     def figures(self, scores: Floats, voters: Floats | None = None) -> Figures:
-        return Figures(*self.verify(scores), self.identify(scores, voters))
+        eer, *min_dcfs = self.verify(scores)
+        other = eer_if_reversed(scores[self._rows], self.targets, eer.value / 100)
+        return Figures(eer, min_dcfs[0], self.identify(scores, voters), min_dcfs, other and 100 * other)
 
     def results(self, figures: Mapping[str, Figures], baselines: Mapping[str, str]) -> dict[str, Any]:
         """The core of results.json. A system is compared with its baseline if that is among the figures."""
         verification, identification = {}, {}
         for name, own in figures.items():
             verification[name] = entry("eer", own.eer) | entry("min_dcf", own.min_dcf)
+            verification[name] |= operating_points(self._options, "min_dcf", own.min_dcfs)
+            if own.negated_eer is not None:
+                verification[name]["negated_eer"] = round(own.negated_eer, 6)
             if own.accuracy:
                 identification[name] = entry("accuracy", own.accuracy)
             if other := figures.get(baselines.get(name, "")):
@@ -102,6 +107,13 @@ class Evaluator:
 def entry(name: str, estimate: Estimate) -> dict[str, Any]:
     """`name` and `name_ci`, as results.json holds them."""
     return {name: round(estimate.value, 6), f"{name}_ci": [round(end, 6) for end in estimate.interval()]}
+
+
+def operating_points(options: EvaluationOptions, name: str, costs: Sequence[Estimate]) -> dict[str, Any]:
+    """A detection cost at each, where there are several."""
+    points = zip(options.names, options.costs, costs, strict=True)
+    entries = [{"name": title, **vars(point), **entry(name, cost)} for title, point, cost in points]
+    return {"operating_points": entries} if entries[1:] else {}
 
 
 def comparison(difference: Estimate, lower_is_better: bool) -> dict[str, Any]:

@@ -10,9 +10,10 @@ from bagvox.arrays import Bools, Floats
 from bagvox.evaluation.people import Link, People, find_people
 from bagvox.files import digest
 from bagvox.io.datadir import read_data_dir
+from bagvox.io.lists import read_scores, read_trials
 from bagvox.io.members import read_members
 from bagvox.io.stored import read_description
-from bagvox.io.trials import Trials, read_scores, read_trials
+from bagvox.io.trials import Trials
 from bagvox.settings.sharing import ensembles
 from bagvox.systems import System
 
@@ -78,7 +79,7 @@ class Run:
 
     def gathered(self, field: str) -> list[str]:
         """The notes, or the names without speech, of all the ensembles."""
-        return list(dict.fromkeys(item for description in self._descriptions for item in description[field]))
+        return list(dict.fromkeys(item for description in self._descriptions for item in description.get(field, ())))
 
     def _hints(self) -> Iterator[Link]:
         for utterance, speaker in self.test.utt2spk.items():

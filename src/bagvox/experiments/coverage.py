@@ -93,7 +93,7 @@ def coverage(world: World, people: int, repeats: int, options: EvaluationOptions
     truth = {name: mean_estimate(estimates[name]).value for name in ("Identified", "Identified change")}
     curves = [world.rates(np.linspace(-10, 15, 50_001), second) for second in (False, True)]
     eers = [100 * float(np.interp(0, miss - accept, miss)) for miss, accept in curves]
-    costs = [float(np.min(np.array(options.weights()) @ np.array(curve))) for curve in curves]
+    costs = [float(np.min(np.array(options.costs[0].weights()) @ np.array(curve))) for curve in curves]
     truth |= {"EER": eers[0], "EER change": eers[1] - eers[0], "minDCF": costs[0], "minDCF change": costs[1] - costs[0]}
     return {
         name: 100 * float(np.mean([low <= truth[name] <= high for low, high in map(Estimate.interval, group)]))

@@ -30,7 +30,7 @@ def measure(
         own = {name: part.figures(run.scores(name), run.voters(name)) for name in headline}
         by_sex[sex] = part.results(own, baselines)
     sections = [asdict(section) for section in (vq_paper.section(study), *gmm_paper.sections(study)) if section]
-    calibration, ratios = calibrate(run.trials, run.people, study.scores(*headline), rate, options, seed)
+    calibration, ratios = calibrate(run.trials, run.people, study.scores(*headline), [rate], options, seed)
     for name, held_out in ratios.items():
         write_scores(out / "llr" / name, run.trials, held_out)
     if shown := {name: each for name, each in ratios.items() if name in ("neural", "best", "gmm_baseline")} or ratios:

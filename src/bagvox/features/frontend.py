@@ -128,9 +128,9 @@ class FrontEnd:
         return self.mfcc.frame_shift / 1000 if self.mfcc else 0.01
 
     def differences(self, other: "FrontEnd") -> list[str]:
-        """How the other's static features are unlike these, such as "num-ceps 13, not 20"."""
-        if (self.mfcc is None) != (other.mfcc is None):
-            return ["only one of them has a conf/mfcc.conf that says how it was made"]
+        """How the other's features are unlike these, such as "num-ceps 13, not 20". What is unknown may agree."""
+        if self.network and not other.mfcc and other.columns == self.columns + 2:  # a network's rows, with no conf/
+            return []
         if (self.network and replace(self.network, file="")) != (other.network and replace(other.network, file="")):
             return ["they are not from one network with the same settings"]
         sides = asdict(self), asdict(other)

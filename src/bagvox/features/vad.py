@@ -8,6 +8,7 @@ from bagvox.arrays import Bools, Floats
 from bagvox.errors import require
 
 MIN_DYNAMICS = 1.5  # nats, or 6.5 dB
+DIGITAL_SILENCE, QUIET_SPEECH = -15.942, 14  # log energies of a frame; the second is 55 dB below full scale
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,15 @@ class VadOptions:
         require(self.vad_range >= 0, "vad-range must not be negative")
         require(self.vad_frames_context >= 0, "vad-frames-context must not be negative")
         require(0 < self.vad_proportion_threshold < 1, "vad-proportion-threshold must be between 0 and 1")
+
+
+EVERY_FRAME = VadOptions(vad_energy_threshold=-1e30, vad_energy_mean_scale=0)
+
+
+def is_log_energy(column: Floats) -> bool:
+    """Whether this could be the log energy of speech on the 16-bit scale, for which the thresholds are set."""
+    heard = column[np.abs(column - DIGITAL_SILENCE) > 0.01]
+    return not len(heard) or bool(np.quantile(heard, 0.1) >= 0 and np.quantile(heard, 0.9) >= QUIET_SPEECH)
 
 
 def detect_voice(log_energy: Floats, options: VadOptions) -> Bools:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import islice, pairwise
 from pathlib import Path
 
 from bagvox.errors import Problems
@@ -17,7 +18,7 @@ from bagvox.kaldi.vector_lists import vector_list
 FILES = {
     "utt2spk": ("utt2spk", "utterance speaker"),
     "wav.scp": ("wav", "recording audio..."),
-    "segments": ("segments", "utterance recording start end"),
+    "segments": ("segments", "utterance recording start end [channel]"),
     "spk2gender": ("spk2gender", "speaker m|f"),
     "spk2person": ("spk2person", "speaker person"),
     "utt2person": ("utt2person", "utterance person"),
@@ -26,7 +27,8 @@ FILES = {
     "xvector.scp": ("vectors", "utterance vector..."),  # or ivector.scp
 }
 MFCC_CONF, VAD_CONF, NETWORK_CONF = "conf/mfcc.conf", "conf/vad.conf", "conf/network.json"
-SEXES = {"m": "m", "male": "m", "f": "f", "female": "f"}
+SEXES = dict.fromkeys(("m", "male", "man", "male_masculine"), "m")
+SEXES |= dict.fromkeys(("f", "female", "woman", "female_feminine"), "f")
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,15 @@ class DataDir:
             grouped[segment.recording][utterance] = segment
         return dict(sorted(grouped.items()))
 
+    def order_notes(self, name: object) -> list[str]:
+        """Kaldi's scripts want the utterances' order to be that of their speakers too."""
+        rows = ((utterance, self.utt2spk[utterance]) for utterance in sorted(self.utt2spk))
+        return [
+            f"Kaldi's own scripts will refuse {name}: the utterance {first} sorts before {second}, but the speaker "
+            f"{later} sorts after {earlier}. That is harmless here. For Kaldi, start ids with the speaker and '-'."
+            for (first, later), (second, earlier) in islice((p for p in pairwise(rows) if p[0][1] > p[1][1]), 1)
+        ]
+
     def write(self, directory: Path) -> None:
         for name, (attribute, _) in FILES.items():
             if table := getattr(self, attribute):
@@ -141,11 +152,31 @@ def read_data_dir(
         found.add((data.feats if features else data.wav).origin, None, "missing or empty; it needs a line for each")
         data.utt2spk.clear()
     else:
+        _part_channels(data, found)
         _check_utterances(data, found)
         _check_speakers(data, found, read_table(directory / "spk2utt", found, "speaker utterances..."))
     if problems is None:
         found.raise_if_any()
     return data
+
+
+def _part_channels(data: DataDir, problems: Problems) -> None:
+    """Where a segment names a channel, counting from 0, that channel becomes a recording of its own."""
+    parted = set()
+    for utterance, (recording, start, end, *channel) in ((key, row.split()) for key, row in data.segments.items()):
+        source = parse_source(data.wav[recording]) if channel and recording in data.wav else None
+        if channel and (not channel[0].isdecimal() or (source and source.channel is not None and int(channel[0]))):
+            message = f"{utterance}: its channel must count from 0, and be 0 where wav.scp has chosen one already"
+            data.segments.complain(problems, utterance, message)
+        elif channel and (not data.wav or (source and source.channel is None)):
+            parted.add(whole := recording)
+            recording = f"{whole}-channel{int(channel[0])}"
+            if source:
+                data.wav[recording] = replace(source, channel=int(channel[0]) + 1).entry()
+                data.wav.lines[recording] = data.wav.lines[whole]
+        data.segments[utterance] = f"{recording} {start} {end}"
+    for recording in parted - {row.split()[0] for row in data.segments.values()}:
+        data.wav.pop(recording, None)
 
 
 def _check_utterances(data: DataDir, problems: Problems) -> None:

@@ -77,6 +77,11 @@ class FeatureDir:
         """How many frames of speech each utterance has."""
         return {name: int(utterance.voiced().sum()) for name, utterance in self.utterances.items()}
 
+    @property
+    def has_settings(self) -> bool:
+        """Kaldi's subset_data_dir.sh and combine_data.sh leave them behind."""
+        return (self.path / MFCC_CONF).exists()
+
     def frontend(self, processing: Processing) -> FrontEnd:
         """The front end of a model that is trained on these features."""
         mfcc, vad = self._options(MfccOptions, MFCC_CONF), self._options(VadOptions, VAD_CONF)
@@ -91,7 +96,10 @@ class FeatureDir:
 
     def require(self, frontend: FrontEnd, owner: Path) -> None:
         """Refuse features unlike those that `owner` was made from."""
-        if differences := frontend.differences(self.frontend(frontend.processing)):
+        differences = frontend.differences(own := self.frontend(frontend.processing))
+        if frontend.mfcc and self.has_settings and not own.mfcc:
+            differences.append(f"their {MFCC_CONF} has options that the other's lacks")
+        if differences:
             raise BagvoxError(
                 f"the features in {shown(self.path)} do not match {shown(owner)}: {'; '.join(differences)}"
             )

@@ -16,7 +16,7 @@ from bagvox.settings.options import Setting, build
 MODEL = "final.dubm"
 
 
-def describe_ubm(directory: Path, features: FeatureDir) -> dict[str, Any]:
+def describe_ubm(directory: Path, features: FeatureDir, apply_cmn: bool) -> dict[str, Any]:
     """The contents of model.json. Kaldi's directory has none, so its pipeline is laid over the given features."""
     if (directory / DESCRIPTION).exists() or not (directory / MODEL).exists():
         return read_description(directory, "ubm")
@@ -26,7 +26,8 @@ def describe_ubm(directory: Path, features: FeatureDir) -> dict[str, Any]:
     for number, line in read_lines(path) if path.exists() else ():
         for name, _, value in (word.lstrip("-").partition("=") for word in line.split()):
             options[name.replace("-", "_")] = Setting(value, path, number)
-    processing = build(Processing, options, "add-deltas", keep_c0=True, mean_norm="sliding", cmn_window=300)
+    mean_norm = "sliding" if apply_cmn else "none"
+    processing = build(Processing, options, "add-deltas", keep_c0=True, mean_norm=mean_norm, cmn_window=300)
     frontend, dimension = features.frontend(processing), read_dubm(directory / MODEL).dimension
     if frontend.dimension != dimension:
         raise BagvoxError(
@@ -34,8 +35,9 @@ def describe_ubm(directory: Path, features: FeatureDir) -> dict[str, Any]:
             f"{shown(features.path)} with deltas of order {processing.delta_order} give {frontend.dimension}; "
             "extract the features with the mfcc.conf that the UBM was trained on"
         )
+    cmn = "sliding mean subtraction (if it had none, set apply-cmn to false)" if apply_cmn else "no mean subtraction"
     note = (
-        f"The UBM is Kaldi's, from '{directory.name}', with Kaldi's deltas and sliding mean subtraction. It does not "
+        f"The UBM is Kaldi's, from '{directory.name}', with Kaldi's deltas and {cmn}. It does not "
         "record its MFCC settings or its speakers, so neither could be checked against this corpus."
     )
     return {"frontend": asdict(frontend), "notes": [note]}

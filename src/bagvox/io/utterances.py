@@ -1,19 +1,27 @@
 """The utterances of a data directory as static features: cut from audio, or supplied ready made."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from bagvox.arrays import Bools, Floats
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction, Sound
-from bagvox.features.vad import detect_voice
+from bagvox.features.vad import detect_voice, is_log_energy
 from bagvox.io.audio import Audio, read_audio
 from bagvox.io.datadir import DataDir, Segment
 from bagvox.io.sources import Source, parse_source
 from bagvox.kaldi.archive import read_matrix, read_vector
+from bagvox.seeds import spread
 
 MAX_OVERSHOOT = 0.5  # seconds past the end of the recording
+ENERGY_SAMPLE = 30  # utterances of each set
+NO_ENERGY = (
+    "The features have no vad.scp, and their column 0 is not a log energy on Kaldi's scale. So every frame counts as "
+    "speech, silence included; for better results, give a vad.scp."
+)
 
 
 Features = Iterator[tuple[str, list[tuple[Floats, Bools]]]]  # each utterance, with its features from each extraction
@@ -64,6 +72,12 @@ def recordings_of(data: DataDir) -> list[Segmented]:
 
 def supplied_in(data: DataDir) -> list[Supplied]:
     return [Supplied(name, data.feats[name], data.vad.get(name)) for name in sorted(data.utt2spk)]
+
+
+def lack_energy(sets: Iterable[DataDir]) -> bool:
+    """Whether some features have no vad.scp, and a column 0 that cannot stand in for one. A sample is read."""
+    entries = [data.feats[n] for data in sets if not data.vad for n in spread(sorted(data.feats), ENERGY_SAMPLE)]
+    return bool(entries) and not is_log_energy(np.concatenate([read_matrix(each)[:, :1].ravel() for each in entries]))
 
 
 def cut(audio: Audio, utterance: str, segment: Segment) -> Floats:

@@ -13,7 +13,7 @@ def cores() -> int:
 
 
 def run(request: Submission) -> int:
-    limit = int(request.options.get("max-jobs-run", cores()))
+    limit = request.max_jobs or cores()
     waiting = list(request.numbers)
     running: list[Job] = []
     failed = []

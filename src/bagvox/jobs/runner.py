@@ -11,12 +11,22 @@ from pathlib import Path
 from bagvox.errors import BagvoxError
 from bagvox.program import say
 
+MAX_JOBS, THREADS = "--max-jobs-run", "--num-threads"
+# The options of sbatch and of qsub that take no value, or take one only after "=".
+FLAGS = re.compile(
+    r"--(contiguous|exclusive|get-user-env|hold|ignore-pbs|nice|no-kill|no-requeue|overcommit|oversubscribe|parsable"
+    r"|propagate|quiet|reboot|requeue|spread-job|test-only|use-min-nodes|verbose|wait)|-([HOQVWks]|cwd|hard|notify|soft)"
+)
+QSUB_NAMES = {"-tc": MAX_JOBS, "-pe": THREADS, "-sync": "-sync"}
+
+Option = tuple[str, str | None]
+
 
 @dataclass(frozen=True)
 class Submission:
-    """`[--option value]... [JOB=1:N] log command...`"""
+    """`[options] [JOB=1:N] log command...`"""
 
-    options: dict[str, str]
+    options: list[Option]
     variable: str  # empty for a single job
     numbers: range
     log: str
@@ -24,22 +34,28 @@ class Submission:
 
     @classmethod
     def parse(cls, arguments: Sequence[str]) -> "Submission":
-        rest, options = list(arguments), {}
-        while len(rest) > 1 and rest[0].startswith("--"):
-            options[rest[0][2:]] = rest[1]
-            del rest[:2]
+        rest, options = list(arguments), []
+        while len(rest) > 1 and rest[0].startswith("-"):
+            options.append(_take_option(rest))
         variable, numbers = "", range(1, 2)
         if rest and (match := re.fullmatch(r"(\w+)=(\d+)(?::(\d+))?", rest[0])):
             variable, numbers = match[1], range(int(match[2]), int(match[3] or match[2]) + 1)
             del rest[0]
+        if options and not variable and any(re.fullmatch(r"\w+=\d+:\d+", word) for word in rest[1:3]):
+            raise BagvoxError(f"{options[-1][0]} is not known to take {rest[0]!r}; write the option as --name=value")
         if len(rest) < 2 or not numbers or numbers[0] < 1:
             raise BagvoxError("expected [options] [JOB=1:N] log-file command...")
         if len(numbers) > 1 and variable not in rest[0]:
             raise BagvoxError(f"the jobs would share a log; put {variable} in its name")
-        for name in ("max-jobs-run", "num-threads"):
-            if not re.fullmatch(r"[1-9]\d*", options.get(name, "1")):
-                raise BagvoxError(f"--{name} must be a positive whole number")
+        for name, value in options:
+            if name in (MAX_JOBS, THREADS) and not re.fullmatch(r"[1-9]\d*", value or ""):
+                raise BagvoxError(f"{name} must be a positive whole number")
         return cls(options, variable, numbers, rest[0], rest[1:])
+
+    @property
+    def max_jobs(self) -> int:
+        """0 if no limit was given."""
+        return int(dict(self.options).get(MAX_JOBS) or 0)
 
     def expand(self, text: str, number: int) -> str:
         return text.replace(self.variable, str(number)) if self.variable else text
@@ -50,6 +66,23 @@ class Submission:
             log = self.expand(self.log, min(failed))
             say(f"{runner}: {len(failed)} / {len(self.numbers)} failed, log is in {log}")
         return 1 if failed else 0
+
+
+def _take_option(words: list[str]) -> Option:
+    """Remove the first option, in any spelling: `--mem 4G`, `--mem=4G`, `-p short`, `-pshort` or `--exclusive`."""
+    word = words.pop(0)
+    if word == "-pe" and len(words) > 1:  # qsub's "-pe smp 4"
+        del words[0]
+    if word in QSUB_NAMES:
+        return QSUB_NAMES[word], words.pop(0)
+    if FLAGS.fullmatch(word):
+        return word, words.pop(0) if re.fullmatch(r"\d+|user|mcs", words[0]) else None
+    if not word.startswith("--"):
+        return word[:2], word[2:] or words.pop(0)
+    name, equals, value = word.partition("=")
+    if not equals and re.fullmatch(r"--\w.*|\w+=\d+:\d+", words[0]):  # a flag that is not known here
+        return name, None
+    return name.replace("_", "-"), value if equals else words.pop(0)
 
 
 class Job:

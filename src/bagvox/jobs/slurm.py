@@ -11,11 +11,12 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.files import write_lines
-from bagvox.jobs.runner import Job, Submission
+from bagvox.jobs.runner import MAX_JOBS, THREADS, Job, Submission
 from bagvox.program import ERROR_PREFIX, program
 
 ON_NODE = "--on-node"
-RENAMED = {"num-threads": "cpus-per-task", "gpu": "gpus"}
+RENAMED = {THREADS: "--cpus-per-task", "--gpu": "--gpus"}
+NEEDLESS = (("--gpu", "0"), ("-V", None), ("-cwd", None), ("-sync", "y"))  # Kaldi's and qsub's words for our defaults
 FIRST_QUERY, LAST_QUERY = 1, 30  # seconds between questions to the controller, which grow from one to the other
 
 
@@ -46,13 +47,14 @@ def submit(arguments: list[str]) -> int:
 
 
 def _sbatch(request: Submission, queue: Path, arguments: list[str]) -> str:
-    options = {
-        RENAMED.get(name, name): value for name, value in request.options.items() if (name, value) != ("gpu", "0")
-    }
-    limit = options.pop("max-jobs-run", "")
-    array = f"{request.numbers[0]}-{request.numbers[-1]}" + (limit and f"%{limit}")
-    command = ["sbatch", "--parsable", "--job-name=bagvox", f"--array={array}", f"--chdir={queue}", "--output=%a.out"]
-    command += [f"--{name}={value}" for name, value in options.items()]
+    command = ["sbatch", "--job-name=bagvox"]
+    for name, value in (each for each in request.options if each not in NEEDLESS and each[0] != MAX_JOBS):
+        if name == "--config":
+            raise BagvoxError("run_slurm.sh reads no --config; give sbatch's options, or use Kaldi's slurm.pl")
+        spelt = RENAMED.get(name, name)
+        command += [spelt] if value is None else [f"{spelt}={value}"] if spelt.startswith("--") else [spelt, value]
+    array = f"{request.numbers[0]}-{request.numbers[-1]}" + (f"%{request.max_jobs}" if request.max_jobs else "")
+    command += ["--parsable", f"--array={array}", f"--chdir={queue}", "--output=%a.out"]  # the last word counts
     on_node = [sys.executable, "-P", "-m", "bagvox.jobs.slurm", ON_NODE, str(queue), *arguments]
     script = f"#!/bin/sh\ncd {shlex.quote(str(Path.cwd()))} && exec {shlex.join(on_node)}\n"
     done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)

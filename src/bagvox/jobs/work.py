@@ -1,6 +1,6 @@
 """The record of one step in one directory: is it current, what is half done, and which files are ours."""
 
-import fcntl
+import os
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +10,7 @@ from typing import Any
 from bagvox.errors import BagvoxError
 from bagvox.files import UNFINISHED, digest, read_json, stamp, write_json
 from bagvox.fingerprints import fingerprint
+from bagvox.jobs.locks import hold_lock
 from bagvox.program import say, shown
 
 STATE = ".bagvox"
@@ -62,8 +63,7 @@ class Work:
                         f"{shown(self.directory / name)} was not written by bagvox; move it, or choose another place"
                     )
         self._state.mkdir(parents=True, exist_ok=True)
-        self._lock = (self._state / "lock").open("a")
-        hold_lock(self._lock.fileno(), self.directory)
+        self._lock = os.fdopen(hold_lock(self._state / "lock", self.directory), "wb")
         marker = self._attempt / RESUMABLE
         if self._pending.exists() and (afresh or not marker.exists()):
             marker.unlink(missing_ok=True)
@@ -111,11 +111,3 @@ class Work:
         kept.parent.mkdir(parents=True, exist_ok=True)
         source.replace(kept)
         say(f"  {shown(source)} had been changed by hand; that version is now {shown(kept)}")
-
-
-def hold_lock(descriptor: int, directory: Path) -> None:
-    """Lock an open file until every process that shares it has ended."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise BagvoxError(f"another run is using {shown(directory)}; wait for it, or stop it") from None

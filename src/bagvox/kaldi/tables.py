@@ -32,14 +32,16 @@ class Table(dict[str, str]):
 def read_table(path: Path, problems: Problems, shape: str) -> Table:
     """Read a table whose lines look like `shape`, such as "utterance speaker".
 
-    A shape that ends in "..." keeps the rest of the line as it is. An absent file is an empty table.
+    A shape that ends in "..." keeps the rest of the line as it is. A word in brackets may be left out. An absent
+    file is an empty table.
     """
     table = Table(origin=path)
-    open_ended = shape.endswith("...")
+    open_ended, most = shape.endswith("..."), shape.count(" ")
+    least = most - shape.count("[")
     for number, line in read_lines(path) if path.exists() else ():
         key, *values = line.split(None, 1 if open_ended else -1)
         value = " ".join(values)
-        if not values or "\0" in line or (not open_ended and len(values) != shape.count(" ")):
+        if not values or "\0" in line or not (open_ended or least <= len(values) <= most):
             problems.add(path, number, f"expected '{shape}', separated by spaces; found {line[:80]!r}")
         elif table.setdefault(key, value) != value:
             problems.add(path, number, f"{key} has another value on line {table.lines[key]}; keep one")

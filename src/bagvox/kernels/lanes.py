@@ -1,8 +1,8 @@
 """Sixteen float32 lanes as one value in compiled kernels.
 
 LLVM maps them onto whatever vector unit the processor has. No lane's arithmetic sees another's, so a
-result does not depend on what shares its vector. Numba's cache watches only a kernel's own file: delete
-`__pycache__` after editing this one. It rests on numba's internals, which is why pyproject.toml bounds numba's version.
+result does not depend on what shares its vector. This rests on numba's internals, which is why pyproject.toml
+bounds numba's version.
 """
 
 import math
@@ -14,16 +14,13 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from bagvox.arrays import Floats
+from bagvox.kernels.caching import CPU_FEATURES, cache_folder
 
 LANES = 16
-# Whether one register holds all the lanes. Numba keeps a cache for each kind of processor.
-WIDE_REGISTERS = "+avx512f" in (
-    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
-)
+WIDE_REGISTERS = "+avx512f" in CPU_FEATURES  # whether one register holds all the lanes
 
 Lanes = Any  # exists only inside kernels
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,8 +30,13 @@ _INTS = ir.VectorType(ir.IntType(32), LANES)
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, and keep the machine code on disk."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    """Compile on first use, and keep the machine code on disk if there is a place for it."""
+    folder, users = cache_folder(), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(folder or "")  # which numba reads as it wraps the function
+    try:
+        return cast(Function, numba.njit(cache=bool(folder), error_model="numpy")(function))
+    finally:
+        numba.config.CACHE_DIR = users
 
 
 def inline(function: Function) -> Function:

@@ -1,7 +1,7 @@
 """What errors cost: the detection cost function, with the other settings of an evaluation, and the log loss."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from bagvox.errors import require
 class Cost:
     """The defaults are those of NIST's evaluations up to 2008."""
 
-    c_miss: float = field(default=10, metadata={"help": "cost of a miss"})
-    c_fa: float = field(default=1, metadata={"help": "cost of a false accept"})
-    p_target: float = field(default=0.01, metadata={"help": "prior probability of a target"})
+    c_miss: float = 10
+    c_fa: float = 1
+    p_target: float = 0.01
 
     def __post_init__(self) -> None:
         require(0 < self.c_miss < math.inf and 0 < self.c_fa < math.inf, "c-miss and c-fa must be positive")
@@ -31,14 +31,32 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class EvaluationOptions(Cost):
-    resamples: int = field(
-        default=1000, metadata={"help": "resamples of people for each interval; 0 gives just the figures"}
-    )
+class EvaluationOptions:
+    """Several values make several operating points. A single value serves them all."""
+
+    c_miss: tuple[float, ...] = (Cost.c_miss,)
+    c_fa: tuple[float, ...] = (Cost.c_fa,)
+    p_target: tuple[float, ...] = (Cost.p_target,)
+    resamples: int = 1000
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        counts = {len(self.c_miss), len(self.c_fa), len(self.p_target)} - {1}
+        require(len(counts) < 2 and 0 not in counts, "c-miss, c-fa and p-target need one value each, or equally many")
+        require(len(set(self.costs)) == len(self.costs), "c-miss, c-fa and p-target give one operating point twice")
         require(not self.resamples or 100 <= self.resamples <= 100_000, "resamples must be 0, or 100 to 100000")
+
+    @property
+    def costs(self) -> list[Cost]:
+        return [Cost(*map(float, point)) for point in np.broadcast(self.c_miss, self.c_fa, self.p_target)]
+
+    @property
+    def names(self) -> list[str]:
+        """What sets each operating point apart from the others."""
+        parts = [str(cost).split(", ") for cost in self.costs]
+        return [", ".join(part for part in own if not all(part in other for other in parts)) for own in parts]
+
+    def __str__(self) -> str:
+        return "; and ".join(map(str, self.costs))
 
 
 def log_losses(ratios: Floats, targets: Bools) -> Floats:

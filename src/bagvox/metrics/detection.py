@@ -6,6 +6,8 @@ from bagvox.arrays import Bools, Floats, Ints
 from bagvox.kernels.lanes import kernel
 from bagvox.metrics.cost import Cost
 
+USELESS_EER, CLEARLY = 0.4, 0.05
+
 
 class Ranking:
     """Trials sorted once by score, so that the ROC can be traced under many weightings of people."""
@@ -45,6 +47,17 @@ class Ranking:
         # The hull can turn only between a group that holds a nontarget and one that holds a target.
         corners = self._ends[np.r_[self._has_nontarget[:-1] & self._has_target[1:], True]]
         return _hull_figures(self._targets, self._left, self._right, corners, copies, cost.weights())
+
+
+def negated(scores: Floats) -> Floats:
+    """A trial without speech stays the lowest."""
+    return np.where(np.isneginf(scores), scores, -scores)
+
+
+def eer_if_reversed(scores: Floats, targets: Bools, eer: float) -> float | None:
+    """The EER of the negated scores, if that shows that they run the wrong way, as distances do. Both are fractions."""
+    other = Ranking(negated(scores), targets).figures(Cost())[0] if eer > USELESS_EER else eer
+    return other if other < eer - CLEARLY else None
 
 
 @kernel

@@ -83,6 +83,12 @@ class _Folder:
             arrays=arrays,
             speakers=list(self.speakers),
             frames=self.frames,
+            silent_utterances=[
+                name
+                for own, frames in zip(self.speakers.values(), self.frames, strict=True)
+                for name in own
+                if min(each.frames[name] for each in self.sets) < MIN_SPEECH_FRAMES <= frames
+            ],
             notes=self.notes,
         )
         self.work.publish()
@@ -141,13 +147,14 @@ def _plan(context: Context, places: Places, system: System, out: Path, seed: int
 
 
 def _frontend(context: Context, places: Places, part: Part, sets: list[FeatureDir], notes: list[str]) -> FrontEnd:
-    """That of the part's UBM, or else of the first set. The others must match it."""
+    """That of the part's UBM, or else of the first set that says how it was made. The others must match it."""
     if part.ubm:
-        description = describe_ubm(owner := places.ubm(part), sets[0])
+        description = describe_ubm(owner := places.ubm(part), sets[0], context.settings.ubm(part.ubm).apply_cmn)
         frontend = FrontEnd.from_dict(description["frontend"])
         notes += (note if part.ubm == "ubm" else f"{part.ubm}: {note}" for note in description["notes"])
     else:
-        frontend, owner = sets[0].frontend(context.settings.processing(part.frontend)), sets[0].path
+        first = max(sets, key=lambda each: each.has_settings)
+        frontend, owner = first.frontend(context.settings.processing(part.frontend)), first.path
     for features in sets:
         features.require(frontend, owner)
     return frontend

@@ -13,6 +13,7 @@ from bagvox.fingerprints import fingerprint
 from bagvox.io.enrolled import Enrolled, StoredScorer
 from bagvox.io.featuredir import FeatureDir, Utterance, read_speech
 from bagvox.io.members import MEMBERS, write_members
+from bagvox.io.names import match_names
 from bagvox.io.shards import read_shard, write_shard
 from bagvox.io.stored import DESCRIPTION, write_array
 from bagvox.io.trials import Trials
@@ -100,13 +101,14 @@ class _Ensemble:
         self.work = Work(out / system.name, "score", inputs, [DESCRIPTION, MEMBERS])
 
     def plan(self, agenda: _Agenda) -> None:
-        trials, description = self._trials, self._enrolled.description
-        model_of = _locate(trials, description["speakers"], self._sets[0])
+        description = self._enrolled.description
+        trials, model_of = _locate(self._trials, description["speakers"], self._sets[0])
         enrolled = np.array(description["frames"]) >= MIN_SPEECH_FRAMES
         spoken = np.min([[each.frames[name] for name in trials.tests] for each in self._sets], 0) >= MIN_SPEECH_FRAMES
         self._silent = {
             "silent_models": [description["speakers"][n] for n in np.flatnonzero(~enrolled)],
             "silent_tests": [trials.tests[n] for n in np.flatnonzero(~spoken)],
+            "silent_utterances": description.get("silent_utterances", []),
         }
         self._rows = np.flatnonzero(enrolled[model_of] & spoken[trials.test_index])
         tested, test_of = np.unique(trials.test_index[self._rows], return_inverse=True)
@@ -180,15 +182,14 @@ def score(context: Context, places: Places, systems: Sequence[System], trials: T
         ensemble.work.publish()
 
 
-def _locate(trials: Trials, speakers: Sequence[str], tests: FeatureDir) -> Ints:
-    """Each trial's place among the speakers. A model or a test that is not at hand is an error."""
+def _locate(trials: Trials, speakers: Sequence[str], tests: FeatureDir) -> tuple[Trials, Ints]:
+    """The trials under the ids at hand, and each one's place among the speakers. Any other name is an error."""
     problems, numbers = Problems(), {name: number for number, name in enumerate(speakers)}
-    model_of = np.array([numbers.get(name, -1) for name in trials.models])[trials.model_index]
-    lacking = np.array([name not in tests.utterances for name in trials.tests])[trials.test_index]
-    trials.complain(problems, np.flatnonzero(model_of < 0), "the model {model} is not enrolled")
-    trials.complain(problems, np.flatnonzero(lacking), "the test {test} has no features")
+    trials = trials.renamed(match_names(trials.models, numbers), match_names(trials.tests, tests.utterances))
+    trials.require_known(problems, "model", numbers, "is not enrolled")
+    trials.require_known(problems, "test", tests.utterances, "has no features")
     problems.raise_if_any()
-    return np.asarray(model_of)
+    return trials, np.array([numbers[name] for name in trials.models])[trials.model_index]
 
 
 def _models(enrolled: Enrolled, part: int) -> _Source:

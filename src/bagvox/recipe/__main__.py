@@ -11,7 +11,8 @@ from pathlib import Path
 
 from bagvox.files import stamp, write_lines
 from bagvox.fingerprints import fingerprint
-from bagvox.jobs.work import STATE, hold_lock
+from bagvox.jobs.locks import hold_lock
+from bagvox.jobs.work import STATE
 from bagvox.program import program, say
 from bagvox.recipe.memory import RunOptions, recall, remember
 
@@ -38,9 +39,7 @@ def start_again(recipe: Path, options: RunOptions, environment: Mapping[str, str
     options.announce()
     for name in ("exp", "data"):
         (state := Path(options.values[name], STATE)).mkdir(parents=True, exist_ok=True)
-        lock = os.open(state / f"{name}.lock", os.O_WRONLY | os.O_CREAT, 0o666)
-        hold_lock(lock, state.parent)
-        os.set_inheritable(lock, True)
+        os.set_inheritable(hold_lock(state / f"{name}.lock", state.parent), True)
     options.prepare_memory()
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that would be inherited
         signal.signal(number, signal.SIG_DFL)

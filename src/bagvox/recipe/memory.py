@@ -12,7 +12,7 @@ from bagvox.jobs.work import STATE
 from bagvox.program import say, shown
 from bagvox.settings.options import convert, dashed, read_options, suggestion
 
-PATHS = ("corpus_dir", "key", "background_dir", "config", "data", "exp")
+PATHS = ("corpus_dir", "key", "trials", "background_dir", "config", "data", "exp")
 FOR_ONE_CALL = ("stage", "stop_stage", "force")
 TYPES: dict[str, type] = {"stage": int, "stop_stage": int, "nj": int, "seed": int, "force": bool}
 LAST_STAGE = 8

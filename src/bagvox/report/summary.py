@@ -9,6 +9,7 @@ from bagvox.report.sections import Cell, Claim, Figure, ReportTable
 
 Results = Mapping[str, Any]  # the contents of results.json
 RATE, CHANGE = "z.2f", "+z.2f"
+WRONG_WAY = "In '{}', the scores run the wrong way: they are higher for different speakers, as distances are."
 
 
 def figure(entry: Results, name: str, spec: str = RATE) -> Cell:
@@ -17,11 +18,19 @@ def figure(entry: Results, name: str, spec: str = RATE) -> Cell:
 
 
 def summary_table(results: Results, systems: Iterable[str], name: str = "summary", of: str = "Results") -> ReportTable:
-    rows = []
+    rows: list[list[Cell]] = []
+    costs: dict[str, Cell] = {"minDCF": ""}
     for system in systems:
         own = results["verification"][system] | results["identification"].get(system, {})
-        rows.append([system, figure(own, "eer"), figure(own, "min_dcf", ".3f"), figure(own, "accuracy", ".1f")])
-    return ReportTable(name, f"{of}, with 95% intervals", ["System", "EER %", "minDCF", "Identified %"], rows)
+        costs = _costs(own, "min_dcf", "minDCF")
+        rows.append([system, figure(own, "eer"), *costs.values(), figure(own, "accuracy", ".1f")])
+    return ReportTable(name, f"{of}, with 95% intervals", ["System", "EER %", *costs, "Identified %"], rows)
+
+
+def _costs(entry: Results, name: str, title: str) -> dict[str, Cell]:
+    """A column for each operating point."""
+    points = {f"{title} ({point['name']})": point for point in entry.get("operating_points", ())} or {title: entry}
+    return {column: figure(point, name, ".3f") for column, point in points.items()}
 
 
 def difference_table(results: Results, systems: Iterable[str], name: str = "differences") -> ReportTable:
@@ -36,14 +45,13 @@ def difference_table(results: Results, systems: Iterable[str], name: str = "diff
 
 
 def calibration_table(calibration: Results) -> ReportTable:
-    names = ("cllr", "min_cllr", "act_dcf")
-    rows = [
-        [system, *(figure(entry, name, ".3f") for name in names)]
-        for system, entry in calibration.items()
-        if "cllr" in entry
-    ]
+    rows: list[list[Cell]] = []
+    costs: dict[str, Cell] = {"Actual DCF": ""}
+    for system, own in (each for each in calibration.items() if "cllr" in each[1]):
+        costs = _costs(own, "act_dcf", "Actual DCF")
+        rows.append([system, figure(own, "cllr", ".3f"), figure(own, "min_cllr", ".3f"), *costs.values()])
     caption = "Calibration, cross-validated with both people of a trial held out"
-    return ReportTable("calibration", caption, ["System", "Cllr", "minCllr", "Actual DCF"], rows)
+    return ReportTable("calibration", caption, ["System", "Cllr", "minCllr", *costs], rows)
 
 
 def threshold_table(calibration: Results) -> ReportTable:
@@ -59,7 +67,7 @@ def threshold_table(calibration: Results) -> ReportTable:
 
 
 def calibration_remarks(calibration: Results) -> list[str]:
-    """What there were too few people for."""
+    """What there were too few people for, and which scores were negated."""
     remarks = []
     if not any("cllr" in entry for entry in calibration.values()):
         remarks.append("There are too few people with target trials to cross-validate a calibration; it needs five.")
@@ -69,6 +77,8 @@ def calibration_remarks(calibration: Results) -> list[str]:
         remarks.append(
             f"There are too few people or trials to vouch for {refused[0]['asked']:g}% false accepts. {supported}."
         )
+    for system in (system for system, entry in calibration.items() if entry.get("negated")):
+        remarks.append(f"{WRONG_WAY.format(system)} They were negated first, so its threshold is on minus the score.")
     return remarks
 
 
@@ -116,4 +126,9 @@ def terminal_text(results: Results, systems: Sequence[str], remarks: Sequence[st
         return bullets(remarks)
     tables = [summary_table(results, systems), difference_table(results, systems)]
     texts = [table.text() for table in tables if table.rows]
-    return "\n\n".join([*texts, bullets([*protocol_lines(results["protocol"]), *remarks])])
+    reversed_systems = [
+        f"{WRONG_WAY.format(system)} Negated, they have an EER of {eer:.2f}%. Or are the labels the wrong way round?"
+        for system in systems
+        if (eer := results["verification"][system].get("negated_eer")) is not None
+    ]
+    return "\n\n".join([*texts, bullets([*reversed_systems, *protocol_lines(results["protocol"]), *remarks])])

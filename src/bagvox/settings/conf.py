@@ -57,6 +57,10 @@ class Settings:
             self._sections["model"]["system"] = replace(exported, text="neural")
         self._kinds = {name: self._kind(name) for name in self._sections}
 
+    def override(self, section: str, option: str, text: str) -> None:
+        """With a script's option of the same name."""
+        self._sections[section][option] = Setting(text, Path(f"--{dashed(option)}"), 0)
+
     def names(self, kind: str) -> list[str]:
         return [name for name, own in self._kinds.items() if own == kind]
 

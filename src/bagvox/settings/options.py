@@ -32,7 +32,7 @@ class Setting:
 
     @property
     def where(self) -> str:
-        return f"{self.file}:{self.line}"
+        return f"{self.file}:{self.line}" if self.line else str(self.file)
 
     def as_path(self) -> Path:
         """A path in a file is relative to that file."""
@@ -74,6 +74,8 @@ def convert(text: str, kind: Any) -> Any:
         return BOOLEANS[text.lower()]
     if kind == tuple[str, ...]:
         return tuple(text.replace(",", " ").split())
+    if kind == tuple[float, ...]:
+        return tuple(convert(word, float) for word in convert(text, tuple[str, ...]))
     try:
         value = kind(text)
     except ValueError:

@@ -40,6 +40,7 @@ class UbmOptions(EmOptions):
     background: str = BACKGROUND
     by_sex: bool
     pretrained: Path | None = None  # a directory whose final.dubm is used in place of training
+    apply_cmn: bool = True  # whether Kaldi trained that one with sliding mean subtraction
 
 
 @dataclass(frozen=True, kw_only=True)

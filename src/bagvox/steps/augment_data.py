@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bagvox.arrays import Floats
-from bagvox.corpus.folders import SUFFIXES, walk
+from bagvox.corpus.folders import walk
 from bagvox.errors import BagvoxError
 from bagvox.features import sounds
 from bagvox.features.distortion import distort
@@ -15,6 +15,7 @@ from bagvox.features.resample import resample
 from bagvox.files import read_json, replacing, stamp, write_json
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, at_speed, read_data_dir
+from bagvox.io.names import SUFFIXES
 from bagvox.io.sources import Source
 from bagvox.io.utterances import Segmented, recordings_of
 from bagvox.jobs.context import Context

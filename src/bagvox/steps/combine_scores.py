@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bagvox.io.lists import read_trials
 from bagvox.io.members import read_members
 from bagvox.io.stored import read_description
-from bagvox.io.trials import Trials, read_trials, write_scores
+from bagvox.io.trials import Trials, write_scores
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.program import say

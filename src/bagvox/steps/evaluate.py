@@ -7,6 +7,7 @@ from typing import Any
 
 from bagvox import __version__
 from bagvox.deciding.support import can_accept
+from bagvox.errors import counted
 from bagvox.evaluation.run import Run
 from bagvox.features.frontend import MIN_SPEECH_FRAMES
 from bagvox.files import read_json, write_json
@@ -50,7 +51,7 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
         "seed": seed,
         "settings": settings,
         "versions": {"bagvox": __version__, "python": platform.python_version()}
-        | {name: metadata.version(name) for name in ("numpy", "scipy", "numba", "soundfile")},
+        | {name: metadata.version(name) for name in ("numpy", "scipy", "numba", "soundfile", "av")},
     }
     if leftover:
         results["notes"].append(
@@ -63,6 +64,8 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
             f"Some audio has under {MIN_SPEECH_FRAMES} frames of speech (models: {models}, tests: {tests}). Its trials "
             f"score {NO_SPEECH_SCORE:.0f}, below any threshold. The report names it."
         )
+    silent_parts = sorted(finished.gathered("silent_utterances"))
+    results["notes"] += counted("Enrolment utterances without speech, whose models rest on their others", silent_parts)
     if finished.trials.targets is None:
         results["notes"].append("The trials have no labels, so they were scored but not evaluated.")
     else:

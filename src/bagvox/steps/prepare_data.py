@@ -8,14 +8,16 @@ from pathlib import Path
 from bagvox.corpus.checks import check
 from bagvox.corpus.exclusion import ListOptions, exclude
 from bagvox.corpus.inspection import Finding, Findings, inspect
+from bagvox.corpus.pairing import fit_to_sets
 from bagvox.corpus.protocol import SETS, Corpus
 from bagvox.corpus.rates import NARROW_LIST, common_rate, narrow_audio, rate_notes
 from bagvox.corpus.request import BACKGROUND_PREFIX, Request
 from bagvox.corpus.scripts import corpus_script
-from bagvox.errors import BagvoxError
+from bagvox.errors import BagvoxError, counted
 from bagvox.files import write_json, write_lines
 from bagvox.io.datadir import DataDir
 from bagvox.io.sources import parse_source
+from bagvox.io.utterances import NO_ENERGY, lack_energy
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.kaldi.archive import entries_state
@@ -30,15 +32,15 @@ def run(
     corpus: str,
     corpus_dir: Path | None,
     key: Path | None,
+    trials: Path | None,
     background_dir: Path | None,
     seed: int,
 ) -> None:
     script = corpus_script(context.recipe, corpus)
     sys.path.insert(0, str(script.parent))
-    request = Request(
-        corpus, out, seed, context, {"corpus-dir": corpus_dir, "key": key, "background-dir": background_dir}
-    )
-    prepared: Corpus = importlib.import_module(script.stem).prepare(request)
+    paths = {"corpus-dir": corpus_dir, "key": key, "trials": trials, "background-dir": background_dir}
+    request = Request(corpus, out, seed, context, paths)
+    prepared = fit_to_sets(importlib.import_module(script.stem).prepare(request))
     request.refuse_unused()
     prepared.notes += request.notes
     if excluded := request.options(ListOptions, "lists").exclude:
@@ -46,12 +48,12 @@ def run(
 
     _keep_vectors_of_all(prepared)
 
-    trials = prepared.trials
-    inputs = [corpus, prepared.description, prepared.notes, prepared.synthetic, trials.digest(), trials.targets]
+    pairs = prepared.trials
+    inputs = [corpus, prepared.description, prepared.notes, prepared.synthetic, pairs.digest(), pairs.targets]
     inputs += [prepared.own_voices, sys.executable, len(request.problems), *map(_state, prepared.sets().values())]
     work = Work(out, "prepare_data", inputs, [*SETS, "trials", SUMMARY])
     count = sum(len(data.utt2spk) for data in prepared.sets().values())
-    if not context.start(work, f"checking {count} utterances and {len(trials)} trials"):
+    if not context.start(work, f"checking {count} utterances and {len(pairs)} trials"):
         return
     findings = inspect(prepared, context.jobs, work)
     check(prepared, findings, request.problems)
@@ -59,12 +61,13 @@ def run(
         "To go on without bad or shared audio, list its ids in a file: see --lists.exclude in docs/corpora.md."
     )
 
-    prepared.notes += rate_notes(findings)
+    prepared.notes += [*rate_notes(findings), *([NO_ENERGY] if lack_energy(prepared.sets().values()) else [])]
+    prepared.notes += (note for name, data in prepared.sets().items() for note in data.order_notes(name))
     summary = _summary(corpus, prepared, findings)
     for name, data in prepared.sets().items():
         _make_readable_by_kaldi(data, findings.by_set[name])
         data.write(work.staging / name)
-    trials.write(work.staging / "trials")
+    pairs.write(work.staging / "trials")
     write_lines(work.staging / "sample_rate", [str(common_rate(findings))])
     if narrow := narrow_audio(findings):
         write_table(work.staging / NARROW_LIST, narrow)
@@ -111,13 +114,13 @@ def _make_readable_by_kaldi(data: DataDir, found: dict[str, Finding]) -> None:
 
 def _summary(name: str, corpus: Corpus, findings: Findings) -> dict[str, object]:
     """Describe the corpus, adding what the inspection found to its notes."""
-    unchosen = sum(
-        finding.channels > 1 and data.source(utterance).channel is None
+    unchosen = [
+        utterance
         for part, data in corpus.sets().items()
         for utterance, finding in findings.by_set[part].items()
-    )
-    if unchosen:
-        corpus.notes.append(f"Utterances with several channels, of which only the first is used: {unchosen}.")
+        if finding.channels > 1 and data.source(utterance).channel is None
+    ]
+    corpus.notes += counted("Utterances with several channels, of which only the first is used", unchosen)
     evaluated = {data.person(utterance) for data in (corpus.enroll, corpus.test) for utterance in data.utt2spk}
     outsiders = {
         corpus.background.person(utterance).removeprefix(BACKGROUND_PREFIX) for utterance in corpus.background.utt2spk

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bagvox.io.trials import read_trials
+from bagvox.io.lists import read_trials
 from bagvox.jobs.context import Context
 from bagvox.pipeline.places import Places
 from bagvox.pipeline.scoring import score

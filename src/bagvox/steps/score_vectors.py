@@ -5,8 +5,9 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError, Problems
 from bagvox.io.datadir import DataDir
+from bagvox.io.lists import read_trials
+from bagvox.io.names import match_names
 from bagvox.io.stored import read_description
-from bagvox.io.trials import read_trials
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.kaldi.tables import Table, read_table
@@ -52,7 +53,7 @@ def run(
 
     sets = {"enroll": _labelled(enroll_vectors, enroll_data), "test": _labelled(test_vectors, None)}
     if not enroll_data:
-        sets["enroll"] = sets["enroll"].subset(sets["enroll"].utt2spk.keys() & set(pairs.models))
+        sets["enroll"] = sets["enroll"].subset(match_names(pairs.models, sets["enroll"].utt2spk).values())
         if not sets["enroll"].utt2spk:
             raise BagvoxError(f"no model of {trials} is in {enroll_vectors}; if they are speakers, give --enroll-data")
     if train_vectors:

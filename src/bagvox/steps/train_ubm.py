@@ -50,7 +50,7 @@ def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) ->
     for ubm, (background, out) in ubms.items():
         options, features = context.settings.ubm(ubm), FeatureDir(background)
         if options.pretrained:
-            _take_over(context, options.pretrained, features, out)
+            _take_over(context, options.pretrained, options.apply_cmn, features, out)
             continue
         frontend = features.frontend(context.settings.processing(options.frontend))
         inputs = [features.state, features.data.spk2gender, frontend, options, ubm, seed]
@@ -85,8 +85,8 @@ def _publish(work: Work, parts: list[Submixture], frontend: FrontEnd, options: U
     work.publish()
 
 
-def _take_over(context: Context, source: Path, features: FeatureDir, out: Path) -> None:
-    description = describe_ubm(source, features)
+def _take_over(context: Context, source: Path, apply_cmn: bool, features: FeatureDir, out: Path) -> None:
+    description = describe_ubm(source, features, apply_cmn)
     features.require(FrontEnd.from_dict(description["frontend"]), source)
     work = Work(out, "train_ubm", [description, digest(source / MODEL)], [DESCRIPTION, MODEL])
     if context.start(work, f"taking the UBM in {shown(source)}"):

@@ -1,0 +1,88 @@
+"""What `bagvox evaluate` and `bagvox calibrate` are given: trials, people, score files and operating points."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bagvox.errors import BagvoxError, Problems
+from bagvox.kaldi.tables import read_table
+from bagvox.metrics.cost import EvaluationOptions
+from bagvox.settings.options import dashed
+
+if TYPE_CHECKING:
+    from bagvox.arrays import Floats
+    from bagvox.evaluation.people import People
+    from bagvox.io.trials import Trials
+
+COSTS = {"c_miss": "cost of a miss", "c_fa": "cost of a false accept", "p_target": "prior probability of a target"}
+SEVERAL = "Give several operating points as in --p-target 0.01,0.05, or by repeating the option."
+
+
+def several(read: Callable[[str], float]) -> Callable[[str], list[float]]:
+    def numbers(text: str) -> list[float]:
+        return [read(word) for word in text.split(",")]
+
+    return numbers
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("trials", type=Path, help="such as 'model test target'; or a score file that has the labels")
+    parser.add_argument("scores", type=Path, nargs="*", help="such as 'model test score', in any order")
+    parser.add_argument("--spk2person", type=Path, metavar="FILE", help="lines of 'model person'")
+    parser.add_argument("--utt2person", type=Path, metavar="FILE", help="lines of 'test person'")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the resampling (default: %(default)s)")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+    for name, meaning in COSTS.items():
+        text = f"{meaning} (default: {getattr(EvaluationOptions, name)[0]})"
+        parser.add_argument(f"--{dashed(name)}", type=several(float), action="extend", metavar="N", help=text)
+    text = "resamples of people for each interval; 0 gives just the figures (default: %(default)s)"
+    parser.add_argument("--resamples", type=int, default=EvaluationOptions.resamples, metavar="N", help=text)
+    parser.epilog = SEVERAL
+
+
+def evaluation_options(arguments: argparse.Namespace) -> EvaluationOptions:
+    given = {name: tuple(values) for name in COSTS if (values := getattr(arguments, name))}
+    try:
+        return EvaluationOptions(**given, resamples=arguments.resamples)
+    except ValueError as error:
+        raise BagvoxError(str(error)) from None
+
+
+def read_systems(arguments: argparse.Namespace) -> tuple["Trials", "People", dict[str, "Floats"]]:
+    """The labelled trials, their people, and each system's scores, under its file's name: the path if names repeat."""
+    from bagvox.evaluation.people import find_people
+    from bagvox.io.lists import read_list, read_scores
+
+    (trials, own, incidental), problems, lists = read_list(arguments.trials), Problems(), []
+    if trials.targets is None or trials.targets.all() or not trials.targets.any():
+        problems.add(arguments.trials, None, "needs both target and nontarget labels")
+    if not own and not arguments.scores:
+        problems.add(arguments.trials, None, "has no scores; give a score file after it")
+    for path, names, side in (
+        (arguments.spk2person, trials.models, "model"),
+        (arguments.utt2person, trials.tests, "test"),
+    ):
+        lists.append(_people(path, names, side, problems) if path else {})
+    problems.raise_if_any()
+    first = [arguments.trials] if own and not (incidental and arguments.scores) else []
+    paths = list(dict.fromkeys([*first, *arguments.scores]))
+    distinct = len({path.name for path in paths}) == len(paths)
+    systems = {
+        path.name if distinct else str(path): own.scores
+        if own and path == arguments.trials
+        else read_scores(path, trials)
+        for path in paths
+    }
+    return trials, find_people(trials, lists[0], lists[1]), systems
+
+
+def _people(path: Path, names: list[str], side: str, problems: Problems) -> dict[str, str]:
+    from bagvox.io.names import match_names
+
+    path.stat()  # an absent table would pass for an empty one
+    table = read_table(path, problems, f"{side} person")
+    found = match_names(names, table)
+    for name in (name for name in names[: None if found else 1] if name not in found):
+        problems.add(path, None, f"no line for the {side} {name}{'' if found else ', or for any other'}; add one")
+    return {name: table[own] for name, own in found.items()}

@@ -1,0 +1,100 @@
+"""Fitting recordings to a trial list that someone else wrote, in which a model may be a speaker or one utterance."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bagvox.arrays import Bools
+from bagvox.corpus.protocol import Corpus, as_models, as_tests
+from bagvox.corpus.request import Request
+from bagvox.errors import BagvoxError, counted
+from bagvox.io.datadir import DataDir
+from bagvox.io.names import SUFFIX, match_names
+from bagvox.io.trials import Trials
+
+
+def corpus_for_trials(
+    request: Request, description: str, data: DataDir, trials: Trials, background: DataDir | None = None
+) -> Corpus:
+    """Take the models and the tests from one set of recordings. By default its other people are the background.
+
+    A model that is a speaker is enrolled on those of their utterances that the list does not name.
+    """
+    trials = _under_ids(trials, data, data)
+    listed, known = {*trials.models, *trials.tests}, data.utt2spk | data.faulty
+    trials.require_known(request.problems, "model", {*known, *known.values()}, "is no speaker or file of the corpus")
+    trials.require_known(request.problems, "test", known, "is no utterance or file of the corpus")
+    request.problems.raise_if_any()
+    speakers = set(trials.models) - known.keys()
+    models = {name: name for name in trials.models if name in known}
+    models |= {name: speaker for name, speaker in known.items() if speaker in speakers and name not in listed}
+    if bare := sorted(speakers - set(models.values())):
+        raise BagvoxError(f"{trials.origin} names every recording of {bare[0]}, so none is left to enrol them on")
+    enroll, test = as_models(data, models), as_tests(data, trials.tests)
+
+    people = {*enroll.spk2person.values(), *test.utt2person.values()}
+    unused = [name for name in sorted(known) if name not in listed and name not in models]
+    others = [name for name in unused if data.person(name) not in people]
+    anonymous = all(data.person(name) == name for name in known)
+    if not (background := background or request.background(features=not data.wav and bool(data.feats))):
+        if anonymous or not others:
+            raise BagvoxError(f"nobody is known to be outside {trials.origin}; give other people with --background-dir")
+        background, unused = data.subset(others), sorted(set(unused) - set(others))
+        request.notes += counted("The background is the speakers who are in no trial", background.spk2utt())
+    request.notes += counted("Recordings that the trials do not need, passed over", unused)
+    if anonymous:
+        enroll.spk2person.clear()
+        test.utt2person.clear()
+    return Corpus(description, background, enroll, test, trials)
+
+
+def labelled_by_people(corpus: Corpus) -> Corpus:
+    """For a list without labels, where it is known who speaks."""
+    if corpus.trials.targets is not None:
+        return corpus
+    return replace(
+        corpus, trials=replace(corpus.trials, targets=same_person(corpus.trials, corpus.enroll, corpus.test))
+    )
+
+
+def fit_to_sets(corpus: Corpus) -> Corpus:
+    """Give the trials the sets' own ids. If their models are all utterances, each of those becomes a model."""
+    enroll, test = corpus.enroll, corpus.test
+    trials, speakers = _under_ids(corpus.trials, enroll, test), set(enroll.utt2spk.values())
+    if speakers.intersection(trials.models) or not enroll.utt2spk.keys() & trials.models:
+        return replace(corpus, trials=trials)
+    paired = as_models(enroll, {name: name for name in trials.models if name in enroll.utt2spk})
+    paired.faulty = {name: name for name in enroll.faulty}
+    whole = len(paired.utt2spk) == len(trials.models) and test.utt2spk.keys() >= set(trials.tests)
+    if whole and np.array_equal(same_person(trials, paired, test), np.asarray(trials.targets)):
+        test.utt2person.update({name: test.person(name) for name in test.utt2spk})
+    elif not enroll.spk2person:  # then its speakers' names need not be those of the tests
+        paired.spk2person.clear()
+    notes = [*corpus.notes, "The trials pair utterances, so each model is one utterance."]
+    notes += counted(
+        "Utterances of enroll that are in no trial, passed over", sorted(enroll.utt2spk.keys() - paired.utt2spk)
+    )
+    return replace(corpus, enroll=paired, trials=trials, notes=notes)
+
+
+def same_person(trials: Trials, enroll: DataDir, test: DataDir) -> Bools:
+    people = [*(enroll.spk2person[name] for name in trials.models), *map(test.person, trials.tests)]
+    numbers = np.unique(people, return_inverse=True)[1]
+    return np.asarray(numbers[trials.model_index] == numbers[len(trials.models) + trials.test_index])
+
+
+def _under_ids(trials: Trials, enroll: DataDir, test: DataDir) -> Trials:
+    plain = [name for name in trials.models if not re.search(r"[/\\]", name) and not SUFFIX.search(name)]
+    speakers = set(enroll.utt2spk.values())
+    models = match_names(plain, speakers) | {name: name for name in trials.models if name in speakers}
+    models |= _utterances([name for name in trials.models if name not in models], enroll)
+    return trials.renamed(models, _utterances(trials.tests, test))
+
+
+def _utterances(names: Collection[str], data: DataDir) -> Mapping[str, str]:
+    """By their ids, or else by their files."""
+    if len(found := match_names(names, data.utt2spk)) == len(names) or not data.wav:
+        return found
+    return match_names(names, data.utt2spk, {name: data.source(name).path for name in data.utt2spk})

@@ -1,0 +1,171 @@
+"""Which columns of a trial list or a score file are the model, the test, the label and the score."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bagvox.errors import BagvoxError
+from bagvox.files import text_lines
+from bagvox.io.sheets import NUMBER, SEPARATORS, SPACES, Row, find_columns, heading, split_rows
+
+WORDS = {"target": 1, "nontarget": 0, "non-target": 0, "tgt": 1, "imp": 0, "true": 1, "false": 0}
+LABELS = WORDS | {"1": 1, "0": 0, "-1": 0, "1.0": 1, "0.0": 0}
+LABEL_FORMS = "target or nontarget, tgt or imp, true or false, or 1 or 0"
+FIRST = "model modelid enroll enrol enrollment enrolment enrollid speaker reference utt1 file1 path1 wav1 audio1"
+SECOND = "test testid segment segmentid probe utterance utt2 file2 path2 wav2 audio2"
+HEADINGS = {
+    "model": FIRST.split(),
+    "test": SECOND.split(),
+    "label": ["label", "labels", "target", "targettype", "istarget", "key", "same", "samespeaker", "truth"],
+    "score": ["score", "scores", "llr", "similarity", "cosine", "distance"],
+}
+SAMPLE_LINES, HEADER_ROWS = 500, 10
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns count from 0."""
+
+    model: int
+    test: int
+    label: int | None = None
+    score: int | None = None
+    width: int | None = None  # the most cells that a row may have
+
+    def __str__(self) -> str:
+        named = sorted((place, role) for role, place in vars(self).items() if role != "width" and place is not None)
+        return " ".join(role for _, role in named)
+
+    def too_wide(self, cells: Sequence[str]) -> bool:
+        return self.width is not None and len(cells) > self.width and not cells[self.width].startswith("#")
+
+    def fits(self, cells: Sequence[str]) -> bool:
+        if len(cells) <= max(self.model, self.test, self.label or 0, self.score or 0) or self.too_wide(cells):
+            return False
+        return (
+            bool(cells[self.model] and cells[self.test] and cells[self.test].lower() not in WORDS)
+            and (self.label is None or cells[self.label].lower() in LABELS)
+            and (self.score is None or bool(NUMBER.fullmatch(cells[self.score])))
+        )
+
+
+KALDI = Layout(0, 1, label=2)  # also CN-Celeb's and SITW's
+SPEECHBRAIN = Layout(0, 1, label=2, score=3, width=4)
+SCORES = Layout(0, 1, score=2, width=3)
+PAIRS = Layout(0, 1, width=2)
+WITHOUT_HEADER = (
+    Layout(0, 1, score=2, label=3),  # WeSpeaker
+    SPEECHBRAIN,
+    KALDI,
+    Layout(1, 2, label=0, width=3),  # VoxCeleb
+    Layout(1, 2, label=0, score=3, width=4),
+    SCORES,
+    PAIRS,
+)
+
+
+@dataclass(frozen=True)
+class PairSheet:
+    layout: Layout
+    sample: list[list[str]]  # the cells of its first rows
+    rows: Iterator[Row]  # all of them, once
+    headed: bool
+
+
+def open_pairs(path: Path, scored: bool) -> PairSheet:
+    """A list that must have scores if it is `scored`. The file is read once, so it may be a pipe."""
+    lines = text_lines(path)
+    head = list(itertools.islice(lines, SAMPLE_LINES))
+    for separator in _separators(head):
+        header, sample = _part_header(list(split_rows(path, head, separator)), separator)
+        options = _best(path, header, sample, scored)
+        if options[1:]:  # as with ids that are 0 or 1. A later row may settle it
+            head += lines
+            options = _best(path, header, _part_header(list(split_rows(path, head, separator)), separator)[1], scored)
+        if options[1:]:
+            raise BagvoxError(
+                f"{path} could be '{options[0]}' or '{options[1]}'; add a first line that names its columns like that"
+            )
+        if options:
+            cells, rows = [each for _, each in sample], split_rows(path, itertools.chain(head, lines), separator)
+            if separator == "," and not header and _split_decimals(options[0], cells):
+                raise BagvoxError(
+                    f"{path}: in {','.join(cells[0])!r}, the last comma could mark decimals or a column; write "
+                    "numbers as 1.5, or add a first line that names the columns: model,test,label,score"
+                )
+            if header:  # it recurs where files were joined
+                rows = (row for row in rows if row[0] > header[0] and row[1] != header[1])
+            return PairSheet(options[0], cells, rows, bool(header))
+    if not (first := next(split_rows(path, head, SPACES), None)):
+        return PairSheet(SCORES if scored else PAIRS, [], iter(()), False)
+    expected = "'model test score', with a number like -1.25" if scored else f"'model test label', with {LABEL_FORMS}"
+    raise BagvoxError(
+        f"{path}:{first[0]}: expected lines of {expected}; found {head[first[0] - 1].strip()[:120]!r}. For other "
+        "columns, add a first line that names them: model, test, and label or score"
+    )
+
+
+def _separators(head: list[str]) -> list[str]:
+    """The likeliest first. Names in Kaldi's lists may hold commas, and those in a spreadsheet's may hold spaces."""
+    text, lines = "".join(head), [line for line in head if line.strip() and not line.startswith("#")]
+    present = [each for each in SEPARATORS if each in text]
+    if "\t" in present and not re.search(r'"|\S +\S|(?m:^\t)|\t\t', "".join(lines)):  # then tabs are like any blanks
+        present.remove("\t")
+    likely = [
+        each for each in present if 2 * sum(line.count(each) > 1 or f"{each} " in line for line in lines) > len(lines)
+    ]
+    return [*likely, SPACES, *(each for each in present if each not in likely)]
+
+
+def _part_header(rows: list[Row], separator: str) -> tuple[Row | None, list[Row]]:
+    """The header, if there is one below any titles, and the rows after it that are not commented out."""
+    header = None
+    for place, (number, cells) in enumerate(rows[:HEADER_ROWS]):
+        if _is_header(cells, separator):
+            header, rows = (number, cells), rows[place + 1 :]
+            break
+        if not cells[0].startswith("#") and any(each.fits(cells) for each in WITHOUT_HEADER if each != PAIRS):
+            break
+    return header, [row for row in rows if not row[1][0].startswith("#")] or rows
+
+
+def _is_header(cells: list[str], separator: str) -> bool:
+    """'utt1 utt2 target' is a trial, and 'enroll,test,target' is a header."""
+    if any(NUMBER.fullmatch(cell) or (cell.lower() in LABELS and cell.lower() != "target") for cell in cells):
+        return False
+    names = {heading(cell) for cell in cells} - {"target"}
+    roles = {role for role, known in HEADINGS.items() if names.intersection(known)}
+    if roles & {"label", "score"}:
+        return len(cells) > 2
+    return len(roles) == 2 and (separator != SPACES or not re.search(r"\d", "".join(cells)))
+
+
+def _best(path: Path, header: Row | None, sample: list[Row], scored: bool) -> list[Layout]:
+    """The layouts that fit most rows, if that is at least half."""
+    layouts = _named(path, header) if header else WITHOUT_HEADER
+    usable = [each for each in layouts if each.score is not None or not scored]
+    counts = {each: sum(each.fits(cells) for _, cells in sample) for each in usable}
+    most = max(counts.values(), default=0)
+    best = [each for each, count in counts.items() if count == most and (count or header) and 2 * count >= len(sample)]
+    # KALDI takes any further columns, and SCORES takes labels that are numbers.
+    return [each for each in best if not (each == KALDI and SPEECHBRAIN in best) and (each != SCORES or best == [each])]
+
+
+def _named(path: Path, header: Row) -> list[Layout]:
+    """Where just two other columns have a name, they are the model and the test, whatever they are called."""
+    where, cells = f"{path}:{header[0]}", header[1]
+    found = find_columns(where, cells, {role: HEADINGS[role] for role in ("label", "score")})
+    sides = find_columns(where, cells, {role: HEADINGS[role] for role in ("model", "test")})
+    rest = [n for n, cell in enumerate(cells) if cell and n not in (*found.values(), *sides.values())]
+    lacking = [role for role in ("model", "test") if role not in sides]
+    if lacking and len(lacking) != len(rest):
+        raise BagvoxError(f"{where}: which of the columns {', '.join(cells)} is the {lacking[0]}? Call it that")
+    if "label" not in found and "score" not in found and (unknown := rest[len(lacking) :]):
+        raise BagvoxError(f"{where}: if the column {cells[unknown[0]]!r} is the label or the score, call it that")
+    return [Layout(**found, **sides, **dict(zip(lacking, rest, strict=False)), width=len(cells))]
+
+
+def _split_decimals(layout: Layout, sample: list[list[str]]) -> bool:
+    return layout.score == 3 and all(cells[3].isdecimal() for cells in sample if len(cells) == 4)

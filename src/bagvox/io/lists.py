@@ -1,0 +1,153 @@
+"""Reading trial lists and score files, in any of the forms that `layouts` knows."""
+
+import math
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bagvox.arrays import Bools, Floats, Ints
+from bagvox.errors import BagvoxError, Problems
+from bagvox.io.layouts import LABEL_FORMS, LABELS, SCORES, SPEECHBRAIN, WORDS, PairSheet, open_pairs
+from bagvox.io.names import match_names
+from bagvox.io.sheets import number_reader
+from bagvox.io.trials import UNLABELLED, Trials, as_loaded, collect, literal, refuse_repeats
+
+SPELT = {spelling: value for word, value in LABELS.items() for spelling in (word, word.upper(), word.title())}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The pairs of a score file, with any labels that it carries."""
+
+    pairs: Trials
+    scores: Floats
+
+    def of(self, trials: Trials) -> Floats:
+        """The score of each trial. The file may have any order, other pairs too, and other spellings of the names."""
+        problems, pairs, name = Problems(), self.pairs, literal(self.pairs.origin)
+        places, clashing = self._places(trials)
+        if (places < 0).all():
+            raise BagvoxError(self._mismatch(trials))
+        trials.complain(problems, np.flatnonzero(places < 0), f"{{model}} {{test}} has no score in {name}")
+        trials.complain(problems, np.flatnonzero(clashing), f"{{model}} {{test}} has two scores in {name}")
+        if pairs.targets is not None and trials.targets is not None:
+            wrong = np.flatnonzero((pairs.targets[places] != trials.targets) & (places >= 0))
+            if len(wrong) == len(trials):
+                raise BagvoxError(f"every label in {pairs.origin} is the opposite of that in {trials.origin}")
+            trials.complain(problems, wrong, f"{{model}} {{test}} has the other label in {name}")
+        problems.raise_if_any()
+        return self.scores[places]
+
+    def _places(self, trials: Trials) -> tuple[Ints, Bools]:
+        """Each trial's row, or -1, and whether it has another with another score."""
+        pairs = self.pairs
+        models = _numbers(trials.models, pairs.models)[trials.model_index]
+        tests = _numbers(trials.tests, pairs.tests)[trials.test_index]
+        wanted, keys = np.where((models < 0) | (tests < 0), -1, models * len(pairs.tests) + tests), pairs.keys()
+        if np.array_equal(wanted, keys):
+            return np.arange(len(keys)), np.zeros(len(keys), bool)
+        order = np.argsort(keys)
+        keys, scores = keys[order], self.scores[order]
+        places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        clashing = keys[1:][(keys[1:] == keys[:-1]) & (scores[1:] != scores[:-1])]
+        return np.where(keys[places] == wanted, order[places], -1), np.isin(wanted, clashing)
+
+    def _mismatch(self, trials: Trials) -> str:
+        pairs = self.pairs
+        swapped = Trials(pairs.tests, pairs.models, pairs.test_index, pairs.model_index, None, pairs.lines)
+        if (replace(self, pairs=swapped)._places(trials)[0] >= 0).all():
+            return f"{pairs.origin} has the test before the model, and {trials.origin} the other way; swap its columns"
+        theirs, ours = (" ".join(next(each.pairs())) for each in (pairs, trials))
+        return (
+            f"{pairs.origin} has no score for any trial of {trials.origin}. It has pairs such as {theirs!r}, and the "
+            f"trials are such as {ours!r}; do they belong together?"
+        )
+
+
+def _numbers(names: list[str], known: list[str]) -> Ints:
+    places = {name: place for place, name in enumerate(known)}
+    found = match_names(names, places)
+    return np.array([places[found[name]] if name in found else -1 for name in names], np.int64)
+
+
+def read_trials(path: Path, problems: Problems | None = None) -> Trials:
+    """Read a trial list, with or without labels. Faults in single lines go to `problems`, or are raised."""
+    return read_list(Path(path), problems)[0]
+
+
+def read_list(path: Path, problems: Problems | None = None) -> tuple[Trials, Scored | None, bool]:
+    """The trials; their scores, if the list has those too; and whether those could be just a further column of it."""
+    found, sheet = Problems() if problems is None else problems, open_pairs(path, scored=False)
+    if sheet.layout.label is None and sheet.layout.score is not None:
+        raise BagvoxError(f"{path} has scores and no labels, so it cannot serve as the trial list; give that first")
+    trials, scores = _read(path, sheet, found)
+    refuse_repeats(trials, found)
+    if not len(trials):
+        found.add(path, None, "holds no trials; it needs lines 'model test target|nontarget'")
+    if problems is None:
+        found.raise_if_any()
+    incidental = sheet.layout == SPEECHBRAIN and any(cell.lower() in WORDS for cell in sheet.sample[0][2:3])
+    return trials, None if sheet.layout.score is None else Scored(trials, scores), incidental
+
+
+def read_scored(path: Path) -> Scored:
+    scored = Scored(*_read(path, open_pairs(path, scored=True), problems := Problems()))
+    if not len(scored.pairs):
+        problems.add(path, None, f"holds no scores; it needs lines '{SCORES}'")
+    problems.raise_if_any()
+    return scored
+
+
+def read_scores(path: Path, trials: Trials) -> Floats:
+    return read_scored(path).of(trials)
+
+
+def _read(path: Path, sheet: PairSheet, problems: Problems) -> tuple[Trials, Floats]:
+    layout, scores = sheet.layout, array("d")
+    model, test, label, score, width = layout.model, layout.test, layout.label, layout.score, layout.width or 1 << 30
+    samples = [cells[score] for cells in sheet.sample if score is not None and layout.fits(cells)]
+    careful = number_reader(path, samples)
+    quick = careful if any("," in cell for cell in samples) else float
+
+    def rows() -> Iterator[tuple[int, str, str, int]]:
+        for line, cells in sheet.rows:
+            try:  # the usual row, as fast as can be
+                value = 0.0 if score is None else quick(cells[score])
+                row = line, cells[model], cells[test], UNLABELLED if label is None else SPELT[cells[label]]
+                usual = value - value == 0 and len(cells) <= width and row[1] and row[2]
+            except (LookupError, ValueError):
+                usual = False
+            if not usual:
+                try:
+                    value, row = unusual(line, cells)
+                except ValueError as error:
+                    if not cells[0].startswith("#"):
+                        problems.add(path, line, str(error))
+                    continue
+            scores.append(value)
+            yield row
+
+    def unusual(line: int, cells: list[str]) -> tuple[float, tuple[int, str, str, int]]:
+        expected = f"expected '{layout}'{'' if score is None else ' with a number like -1.25'}"
+        misshapen = ValueError(f"{expected}; found {' '.join(cells)[:120]!r}")
+        word = cells[label] if label is not None and label < len(cells) else ""
+        if word and word.lower() not in LABELS:
+            raise ValueError(f"the label {word[:80]!r} must be {LABEL_FORMS}")
+        try:
+            value, names = 0.0 if score is None else careful(cells[score]), (cells[model], cells[test])
+        except (IndexError, ValueError):
+            raise misshapen from None
+        if not math.isfinite(value) or not all(names) or layout.too_wide(cells) or (not word and cells[0][:1] == "#"):
+            raise misshapen
+        return value, (line, *names, LABELS.get(word.lower(), UNLABELLED))
+
+    trials = collect(rows(), path, problems)
+    # "#ada" may be a name. It is a line that was commented out if "ada" is a name too.
+    names = {*trials.models, *trials.tests}
+    if model == 0 and any(out := [name[0] == "#" and name[1:] in names for name in trials.models]):
+        kept = ~np.array(out)[trials.model_index]
+        return trials.subset(kept), as_loaded(np.asarray(scores)[kept])
+    return trials, as_loaded(np.asarray(scores))

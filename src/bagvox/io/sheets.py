@@ -1,0 +1,75 @@
+"""Tables as toolkits and spreadsheets save them: cells between spaces, tabs, semicolons or commas."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from bagvox.errors import BagvoxError
+
+SPACES = ""  # as a separator: any run of blanks
+SEPARATORS = ("\t", ";", ",")
+NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+COMMENT = re.compile(r"""\s*"?(#(?![^\s#,;])|sep=.\s*$)""")  # "#12" may be a name. Excel can write "sep=;" first
+
+Row = tuple[int, list[str]]  # a line's number, and its cells
+
+
+def split_rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """Without blank rows and comments, and without the empty cells at the end of a row."""
+    if separator == SPACES:
+        for number, cells in enumerate(map(str.split, lines), 1):
+            if cells and not (cells[0][0] == "#" and COMMENT.match(cells[0])):
+                yield number, cells
+        return
+    plain = ("" if COMMENT.match(line) else line for line in lines)
+    # In Common Voice's TSV a quotation mark is a character like any other, and may never be closed.
+    quote = None if separator == "\t" else '"'
+    reader, number = csv.reader(plain, delimiter=separator, quotechar=quote, skipinitialspace=True), 1
+    try:
+        for cells in reader:
+            cells = [_unquoted(cell.strip()) for cell in cells] if separator == "\t" else list(map(str.strip, cells))
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells and "\n" in cells[-1] and cells[-1].count(separator) > cells[-1].count("\n") >= 1:
+                raise csv.Error("rows run into one cell")
+            if cells:
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise BagvoxError(f"{path}:{number}: {error}; is a quotation mark left open there?") from None
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
+def heading(cell: str) -> str:
+    """A column's name without its case, its punctuation and any unit in brackets."""
+    return re.sub(r"\(.*\)|\[.*]|[\W_]", "", cell.lower())
+
+
+def find_columns(where: str, header: Sequence[str], roles: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """The place of each role that the header has. Its first name counts before the others, which must not clash."""
+    found: dict[str, int] = {}
+    for role, names in roles.items():
+        places = [n for n, cell in enumerate(header) if heading(cell) == names[0]]
+        places = places or [n for n, cell in enumerate(header) if heading(cell) in names]
+        if places[1:]:
+            both = " and ".join(repr(header[n]) for n in places)
+            raise BagvoxError(f"{where}: the columns {both} could each be the {role}; call just one '{names[0]}'")
+        if places:
+            found[role] = places[0]
+    return found
+
+
+def number_reader(path: Path, samples: Sequence[str]) -> Callable[[str], float]:
+    """For a column with cells like these, in which decimals follow either a point or a comma."""
+    commas = [cell for cell in samples if "," in cell and NUMBER.fullmatch(cell)]
+    if commas and (points := [cell for cell in samples if "." in cell]):
+        raise BagvoxError(f"{path} has both {points[0]!r} and {commas[0]!r}; write all numbers in one way, as 1234.5")
+    if commas and all(re.fullmatch(r"\D?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+        raise BagvoxError(f"{path}: the comma in {commas[0]!r} could mark decimals or thousands; write 1234.5")
+    marks = {"\N{MINUS SIGN}": "-", "_": "?"} | ({",": ".", ".": "?"} if commas else {})
+    table = str.maketrans(marks)
+    return lambda cell: float(cell.translate(table))
