@@ -116,6 +116,8 @@ def _entry(line: int, row: dict[str, str], number: Callable[[str], float]) -> En
     if ROUNDED.fullmatch(row["speaker"]):
         raise ValueError(f"a spreadsheet has rounded the speaker to {row['speaker']}; keep that column as text")
     start, end = _seconds(row.get("start"), 0, number), _seconds(row.get("end"), math.inf, number)
+    if row.get("end") and not row["start"]:
+        raise ValueError("it has an end and no start; write 0 for the start of the file")
     if not 0 <= start < end:
         raise ValueError("it must start at 0 or later, and end after that")
     speaker = unicodedata.normalize("NFC", " ".join(row["speaker"].split()))

@@ -10,6 +10,7 @@ import time
 import venv
 from pathlib import Path
 
+import av
 import kaldi_native_io
 import numpy as np
 import onnx
@@ -135,6 +136,17 @@ def say(path, speaker, session, seconds):
     samples = Session.draw(voice, stream(0, speaker, session)).speak(seconds, stream(0, speaker, session, path.name))
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, samples.astype(np.int16), 16000)
+
+
+def encode(path, samples, codec, container, rate=16000, **options):
+    """Write one channel on the 16-bit scale with FFmpeg."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    frame = av.AudioFrame.from_ndarray(samples[None].astype(np.int16), format="s16", layout="mono")
+    frame.sample_rate = rate
+    with av.open(str(path), "w", container, container_options=options) as file:
+        track = file.add_stream(codec, rate=rate, layout="mono")
+        file.mux([*track.encode(frame), *track.encode(None)])
+    return path
 
 
 def write_vectors(path, vectors):

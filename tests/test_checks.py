@@ -115,6 +115,7 @@ def test_silent_and_tiny_audio_is_scored_as_rejected_and_named(recipe, corpus):
     recipe.run_kaldi(corpus, systems="auto")
     results, silent = recipe.results("kaldi"), ["synthetic000-test00", "synthetic002-test00", "synthetic003-test00"]
     assert results["no_speech"] == {"models": ["synthetic001"], "tests": silent}
+    assert any(note.endswith("rest on their others (1): synthetic004-enroll00.") for note in results["notes"])
     assert ", ".join(silent) in (recipe.root / "exp/kaldi/report.html").read_text()
     for system in results["systems"]:
         scores = recipe.scores("kaldi", system)

@@ -34,7 +34,7 @@ def test_folders_in_any_format_rate_and_script(recipe, tmp_path):
     for seed, path in enumerate(root / speaker / name for speaker, names in files.items() for name in names):
         write(path, seed, seconds=3, rate=[16000, 44100, 22050][seed % 3], channels=1 + seed % 2)
     shutil.copy(root / "李白/é.flac", root / "李白/é copy.flac")
-    for name in ("Zoë/._only.wav", "Zoë/memo.m4a", "README.txt"):
+    for name in ("Zoë/._only.wav", "Zoë/memo.docx", "README.txt"):
         (root / name).write_text("not audio")
 
     done = recipe.run(
@@ -46,8 +46,8 @@ def test_folders_in_any_format_rate_and_script(recipe, tmp_path):
     assert sorted(column(data / "test/utt2person", 1)) == ["Ada_Lovelace"] * 2 + ["Ada_Lovelace_2"] + ["李白"] * 2
     for remark in (
         "optimistic: for 2 of the 3",
-        "1 .m4a",
-        "counted once: 1",
+        "passed over (1): Zoë/memo.docx",
+        "counted once (1): 李白/é",
         "held out whole",
         "processed at 16000 Hz",
     ):
@@ -72,7 +72,7 @@ def test_the_manuals_own_corpus_runs(recipe, corpus):
     (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/corpora.md").read_text(), re.DOTALL)
     (recipe.root / "local/prepare_interviews.py").write_text(script)
     rows = [
-        f"audio/{path.name},{path.name[:12]},f,{path.stem[13:-2]}\n"
+        f"audio/{path.name},Dr {path.name[:12]},Female,{path.stem[13:-2]}\n"
         for path in sorted(corpus.glob("audio/synthetic00[0-5]*"))
     ]
     (corpus / "index.csv").write_text("file,speaker,sex,day\n" + "".join(rows))
@@ -80,6 +80,8 @@ def test_the_manuals_own_corpus_runs(recipe, corpus):
         "--corpus", "interviews", "--corpus-dir", corpus, "--config", recipe.config(QUICK), "--systems", "vq"
     )
     assert "optimistic" not in done.stdout
+    assert pairs(recipe.root / "data/interviews/enroll/spk2gender").popitem()[1] == "f"
+    assert all(model.startswith("Dr_synthetic") for model, _ in recipe.scores("interviews", "vq"))
     assert (recipe.results("interviews")["protocol"]["trials"], recipe.results("interviews")["protocol"]["people"]) == (
         48,
         4,

@@ -211,6 +211,16 @@ def test_background_speakers_are_recognised_as_well_as_the_others(walk, tmp_path
     assert rates[0][1] <= 0.02
 
 
+def test_a_name_may_have_any_scripts_spaces_and_joiners(run):
+    names = ["山田\u3000太郎", "Ada\u00a0King", "علی\u200cپور", "👩\u200d🔬"]
+    for name in names:
+        run("enroll", name, "ada-1.wav", ok=True)
+    assert [row["name"] for row in json.loads(run("speakers", "--json").stdout)] == sorted(names)
+    assert run("verify", names[0], "caller.wav").stdout.startswith("accept")
+    for name in ("a\nb", "\x1b[2J", "\u202eadA", "\u200d", "Unknown\u200d"):
+        assert "printable text" in run("enroll", name, "ada-1.wav", ok=False).stderr
+
+
 def test_identify_never_names_at_more_than_the_risk_asked_for(run):
     assert run("enroll", "Ada", "ada-1.wav", ok=True).stderr == ""
     assert run("identify", "caller.wav").stdout.startswith("caller.wav: Ada")

@@ -1,13 +1,10 @@
-"""Audio, archives and models, against other readers and writers."""
+"""Lists of audio, archives and models, against other readers and writers."""
 
-import os
 import sys
 
 import numpy as np
 import pytest
-import soundfile
-from sphfile import SPHFile
-from support import babble, call, log_likelihoods, naive_log_densities, random_gmm, read_matrices, read_vectors
+from support import call, log_likelihoods, naive_log_densities, random_gmm, read_matrices, read_vectors
 
 from bagvox.errors import BagvoxError
 from bagvox.io.audio import read_audio
@@ -15,58 +12,6 @@ from bagvox.io.dubm import read_dubm, write_dubm
 from bagvox.io.sources import Source, parse_source
 from bagvox.io.stored import read_description, write_description
 from bagvox.kaldi import archive
-
-
-@pytest.mark.parametrize("endian", ["LITTLE", "BIG"])
-def test_sphfile_agrees_on_pcm_sphere(tmp_path, endian):
-    samples = babble(0.3).astype(np.int16)
-    soundfile.write(tmp_path / "SA1.WAV", samples, 16000, format="NIST", endian=endian)
-    audio = read_audio(Source(str(tmp_path / "SA1.WAV")))
-    assert np.array_equal(audio.samples, samples)
-    assert np.array_equal(audio.samples, SPHFile(str(tmp_path / "SA1.WAV")).content)
-    assert (audio.rate, audio.kaldi_reads) == (16000, False)
-
-
-def test_every_sphere_coding_gives_its_expected_samples(shared):
-    expected = sorted((shared / "sphere/expected").glob("*.wav"))
-    assert len(expected) >= 18
-    for wav in expected:
-        (sphere,) = (shared / "sphere").glob(f"{wav.stem}.*")
-        samples, rate = soundfile.read(wav, dtype="int16", always_2d=True)
-        for channel, column in enumerate(samples.T, 1):
-            audio = read_audio(Source(str(sphere), channel))
-            assert audio.rate == rate
-            assert np.array_equal(audio.samples, column), sphere.name
-    with pytest.raises(BagvoxError, match=r"cut_short\.sph"):
-        read_audio(Source(str(shared / "sphere/cut_short.sph")))
-
-
-@pytest.mark.parametrize(
-    ("kind", "subtype"),
-    [("WAV", "PCM_16"), ("WAV", "PCM_24"), ("WAV", "FLOAT"), ("FLAC", "PCM_16"), ("AIFF", "PCM_16")],
-)
-def test_formats_keep_the_16_bit_scale_whatever_the_name(tmp_path, kind, subtype):
-    left, right = babble(0.3), babble(0.3, seed=1)
-    soundfile.write(tmp_path / "a.raw", np.column_stack([left, right]) / 32768, 16000, subtype, format=kind)
-    for channel, expected in ((None, left), (2, right), (0, (left + right) / 2)):
-        np.testing.assert_allclose(read_audio(Source(str(tmp_path / "a.raw"), channel)).samples, expected, atol=0.01)
-
-
-@pytest.mark.parametrize("kind", ["WAV", "WAVEX", "RF64", "W64", "FLAC", "NIST", "AIFF", "AU", "OGG"])
-def test_a_file_cut_short_is_an_error(tmp_path, kind):
-    soundfile.write(tmp_path / "a", babble(3) / 32768, 16000, format=kind)
-    os.truncate(tmp_path / "a", (tmp_path / "a").stat().st_size * 2 // 3)
-    with pytest.raises(BagvoxError, match=str(tmp_path)):
-        read_audio(Source(str(tmp_path / "a")))
-
-
-@pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFF000, 0])
-def test_a_piped_wav_with_dummy_sizes_is_read_to_its_end(tmp_path, size):
-    soundfile.write(tmp_path / "a.wav", babble(0.3).astype(np.int16), 16000)
-    data = bytearray((tmp_path / "a.wav").read_bytes())
-    data[4:8] = data[40:44] = size.to_bytes(4, "little")
-    (tmp_path / "a.wav").write_bytes(data)
-    assert np.array_equal(read_audio(parse_source(f"cat {tmp_path}/a.wav |")).samples, babble(0.3))
 
 
 def test_a_pipe_that_fails_anywhere_is_an_error():
@@ -162,3 +107,11 @@ def test_a_change_to_a_file_behind_a_pipe_is_seen(tmp_path, command):
     before = source.state()
     (tmp_path / "a.flac").write_text("other")
     assert source.state() != before
+
+
+def test_ranges_of_vectors_include_their_end(tmp_path):
+    with (tmp_path / "a.ark").open("wb") as file:
+        entry = f"{tmp_path}/a.ark:{archive.append(file, 'a', np.arange(10.0))}"
+    assert [archive.read_vector(entry + each).tolist() for each in ("[3:4]", "[8:12]")] == [[3, 4], [8, 9]]
+    with pytest.raises(BagvoxError, match="not within its 10 values"):
+        archive.read_vector(f"{entry}[8:13]")

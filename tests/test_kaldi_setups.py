@@ -10,6 +10,7 @@ from support import (
     QUICK,
     ROOT,
     TINY,
+    bagvox,
     call,
     column,
     edit,
@@ -43,7 +44,8 @@ def test_pipes_and_relative_paths(demo, recipe, corpus):
         soundfile.write(path.with_suffix(".sph"), np.column_stack([0 * samples, samples]), rate, format="NIST")
     pipe = "{} /no/kaldi/tools/sph2pipe -f wav -p -c 2 {}sph |"
     edit(corpus / "test/wav.scp", lambda lines: [pipe.format(*line[:-3].split()) for line in lines])
-    edit(corpus / "enroll/wav.scp", lambda lines: ["{} cat {} | cat |".format(*line.split()) for line in lines])
+    relative = [line.replace(f"{corpus}/", "").split() for line in (corpus / "enroll/wav.scp").read_text().splitlines()]
+    edit(corpus / "enroll/wav.scp", lambda _: [f"{name} cat {path} | cat |" for name, path in relative])
     edit(corpus / "background/wav.scp", lambda lines: [line.replace(f"{corpus}/", "") for line in lines])
     recipe.run_kaldi(corpus, "--stop-stage", 6, systems="vq")
     assert recipe.scores("kaldi", "vq") == demo.scores("demo", "vq")
@@ -79,22 +81,82 @@ def features(kaldi, corpus):
 def test_supplied_features_with_ranges(recipe, features):
     edit(features / "test/feats.scp", lambda lines: [f"{line}[10:109]" for line in lines])
     assert "has 100 frames, and 247 in vad.scp" in recipe.run_kaldi(features, ok=False).stderr
-    (features / "test/vad.scp").unlink()
+    edit(features / "test/vad.scp", lambda lines: [f"{line}[10:109]" for line in lines])
     done = recipe.run_kaldi(features, systems="auto")
     ours, theirs = (
         read_matrices(f"scp:{folder}/test/feats.scp") for folder in (recipe.root / "data/kaldi/mfcc_gmm", features)
     )
     assert np.array_equal(list(ours.values()), list(theirs.values()))
     assert np.shape(list(ours.values())) == (18, 100, 13)
+    ours, theirs = (
+        read_vectors(f"scp:{recipe.root}/data/kaldi/mfcc_gmm/test/vad.scp"),
+        read_vectors(f"ark:{features}/test/vad.ark"),
+    )
+    assert all(np.array_equal(ours[name], theirs[name][10:110]) for name in theirs)
     assert "every system uses its supplied features" in done.stdout
     assert "Left out best: its front ends" in done.stdout
     assert all("supplied features" in text for text in recipe.results("kaldi")["systems"].values())
 
 
-def test_adapting_from_kaldis_ubm_with_its_pipeline(kaldi, recipe, features, tmp_path):
+@pytest.mark.parametrize("normalised", [False, True])
+def test_without_vad_scp_only_an_energy_decides_what_is_speech(kaldi, recipe, features, normalised):
+    for folder in (features / part for part in PARTS):
+        (folder / "vad.scp").unlink()
+        if normalised:
+            kaldi("apply-cmvn-sliding", f"ark:{folder}/raw", f"ark,scp:{folder}/feats.ark,{folder}/feats.scp")
+    said = recipe.run_kaldi(features, "--stop-stage", 1).stderr
+    kept = np.concatenate(list(read_vectors(f"scp:{recipe.root}/data/kaldi/mfcc_gmm/test/vad.scp").values())).mean()
+    assert (kept == 1, "every frame counts as speech" in said) == (normalised, normalised)
+    assert kept > 0.5
+
+
+def test_features_without_their_conf_are_unknown_and_not_different(demo, tmp_path):
+    data, exp = demo.root / "data/demo", demo.root / "exp/demo"
+    shutil.copytree(data / "mfcc_gmm/test", tmp_path / "test", ignore=shutil.ignore_patterns("conf"))
+    scoring = [
+        ROOT / "steps/score_gmm.sh",
+        "--systems",
+        "gmm_baseline",
+        exp / "speakers",
+        tmp_path / "test",
+        data / "trials",
+    ]
+    call(*scoring, tmp_path / "scoring")
+    assert np.array_equal(*(np.load(root / "scoring/gmm_baseline/members.npy") for root in (tmp_path, exp)))
+    (tmp_path / "test/conf").mkdir()
+    (tmp_path / "test/conf/mfcc.conf").write_text("--htk-compat=true\n")
+    assert "has options that the other's lacks" in call(*scoring, tmp_path / "other", ok=False).stderr
+
+
+def test_channels_in_segments_and_wavs_in_an_archive(kaldi, demo, recipe, corpus):
+    names, paths = column(corpus / "test/wav.scp"), column(corpus / "test/wav.scp", 1)
+    for first, second in zip(paths[::2], paths[1::2], strict=True):
+        sides = [soundfile.read(path, dtype="int16")[0] for path in (first, second)]
+        soundfile.write(first, np.column_stack(sides), 16000)
+    entries = (f"cat {path} |" if n % 2 else path for n, path in enumerate(paths[::2]))
+    edit(corpus / "test/wav.scp", lambda _: [f"call{n} {entry}" for n, entry in enumerate(entries)])
+    (corpus / "test/segments").write_text("".join(f"{u} call{n // 2} 0 -1 {n % 2}\n" for n, u in enumerate(names)))
+    kaldi("wav-copy", f"scp:{corpus}/enroll/wav.scp", f"ark,scp:{corpus}/wav.ark,{corpus}/wav.scp")
+    (corpus / "enroll/wav.scp").write_text((corpus / "wav.scp").read_text().replace(f"{corpus}/", ""))
+    recipe.run_kaldi(corpus, "--stop-stage", 6, systems="vq")
+    assert recipe.scores("kaldi", "vq") == demo.scores("demo", "vq")
+    written = recipe.root / "data/kaldi/test"
+    assert len(kaldi("wav-to-duration", f"scp:{written}/wav.scp", "ark,t:-").splitlines()) == len(names)
+    edit(corpus / "test/segments", lambda lines: [f"{lines[0][:-1]}2", *lines[1:]])
+    assert "has 2 channel(s), so no channel 3" in recipe.run_kaldi(corpus, ok=False).stderr
+
+
+def test_ids_that_kaldi_would_refuse_are_shown(tmp_path):
+    for name, rest in (("utt2spk", "{}"), ("wav.scp", "{}.wav")):
+        (tmp_path / name).write_text("".join(f"{speaker}_0 {rest.format(speaker)}\n" for speaker in (1, 13)))
+    assert "13_0 sorts before 1_0" in bagvox("validate", tmp_path).stderr
+
+
+@pytest.mark.parametrize("cmn", [True, False])
+def test_adapting_from_kaldis_ubm_with_its_pipeline(kaldi, recipe, features, tmp_path, cmn):
     def pipeline(part):
         deltas = f"add-deltas --delta-window=3 --delta-order=2 scp:{features}/{part}/feats.scp ark:-"
-        sliding = "apply-cmvn-sliding --norm-vars=false --center=true --cmn-window=300 ark:- ark:-"
+        sliding = "apply-cmvn-sliding --norm-vars=false --center=true --cmn-window=300 ark:- ark:-" if cmn else "cat"
         return f"ark:{deltas} | {sliding} | select-voiced-frames ark:- scp:{features}/{part}/vad.scp ark:- |"
 
     (tmp_path / "diag_ubm").mkdir()
@@ -106,7 +168,7 @@ def test_adapting_from_kaldis_ubm_with_its_pipeline(kaldi, recipe, features, tmp
         pipeline("background"),
         tmp_path / "diag_ubm/final.dubm",
     )
-    recipe.config(QUICK + f"--ubm.pretrained={tmp_path}/diag_ubm")
+    recipe.config(QUICK + f"--ubm.pretrained={tmp_path}/diag_ubm\n--ubm.apply-cmn={cmn}")
     assert "The UBM is Kaldi's" in recipe.run_kaldi(features, systems="gmm_baseline").stdout
 
     ubm, enrolled = read_dubm(tmp_path / "diag_ubm/final.dubm"), read_matrices(pipeline("enroll"))
@@ -115,6 +177,11 @@ def test_adapting_from_kaldis_ubm_with_its_pipeline(kaldi, recipe, features, tmp
         assert recipe.scores("kaldi", "gmm_baseline")["synthetic002", test] == pytest.approx(
             naive_ratio(ubm, model, frames, 5), abs=1e-3
         )
+
+    sources = tmp_path / "diag_ubm", recipe.root / "data/kaldi/mfcc_gmm/enroll"
+    call(ROOT / "steps/adapt_speakers.sh", "--systems", "gmm_baseline", "--apply-cmn", cmn, *sources, tmp_path / "own")
+    ours, runs = (np.load(root / "statistics/1.npz") for root in (tmp_path / "own", recipe.root / "exp/kaldi/speakers"))
+    assert np.array_equal(ours["none.statistics"], runs["none.statistics"])
 
     (tmp_path / "diag_ubm/delta_opts").write_text("--delta-order=1\n")
     assert "has 39 dimensions" in recipe.run_kaldi(features, systems="gmm_baseline", ok=False).stderr

@@ -135,7 +135,7 @@ def test_evaluate_gives_the_recipes_figures_for_lists_in_any_order(demo, corpus,
     [
         ("a x 1", "trials:2: b x has no score"),
         ("a x 1\nb x nan", "scores:2: expected"),
-        ("a x 1\nb x 0,5", "scores:2: expected"),
+        ("a x 1.5\nb x 0,5", "has both '1.5' and '0,5'"),
         ("a x 1\nb x 2\nb x 3", "b x has two scores"),
     ],
 )

@@ -88,6 +88,17 @@ def test_a_failing_job_is_named(slurm, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "options", ["--mem=1G --exclusive -p all -J mine -c 2", "--exclusive -pall --mem 1G --job-name=mine -pe smp 2 -V"]
+)
+def test_sbatchs_spellings_and_kaldis_reach_slurm(slurm, tmp_path, options):
+    command = ["sh", "-c", "scontrol show job $SLURM_JOB_ID"]
+    call(RUNNER, *options.split(), "JOB=1:2", "JOB.log", *command, cwd=tmp_path, env=slurm)
+    for job in (1, 2):
+        said = (tmp_path / f"{job}.log").read_text().split()
+        assert {"JobName=mine", "Partition=all", "CPUs/Task=2", "MinMemoryNode=1G", "OverSubscribe=NO"} <= set(said)
+
+
 def test_a_cancelled_job_fails_the_stage_and_the_run_resumes(recipe, corpus, slurm):
     scp = corpus / "test/wav.scp"
     name, path = (lines := scp.read_text().splitlines())[0].split()

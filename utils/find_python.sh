@@ -13,7 +13,7 @@ extras=  # use .venv in any case, with these extras of pyproject.toml, such as t
 parse_options 0 "$@"
 
 has_bagvox='import sys, importlib.util as u
-all(u.find_spec(name) for name in ("bagvox.steps", "numba", "kaldi_native_io", "desphere", "av")) or sys.exit(1)
+all(map(u.find_spec, "bagvox.steps av desphere kaldi_io kaldi_native_io numba sphfile".split())) or sys.exit(1)
 print(sys.executable)'
 # `bagvox init` leaves the path of its own Python in utils/python.path.
 for python in "$(cat "$recipe/utils/python.path" 2>/dev/null)" python3; do

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from bagvox.deciding.calibrating import UNCALIBRATED
 from bagvox.deciding.shelf import NETWORK, model_id, with_network
 from bagvox.features.frontend import FrontEnd
 from bagvox.features.network import inspect_network
@@ -30,5 +31,5 @@ def ready_model() -> tuple[Path, dict[str, Any], Path]:
     frontend = with_network(replace(frontend, mfcc=options, columns=network.size, network=network), NETWORK)
     other = description | {"frontends": [asdict(frontend)], "probe": network.probe(options).tolist(), "fitted": False}
     space_id = f"{network.digest[:12]}-{options.window_type}"
-    other |= {"table": None, "guard": None, "held_out": {}, "supported": None}
+    other |= UNCALIBRATED
     return folder, other | {"space_id": space_id, "contents": model_id(folder, other)}, file

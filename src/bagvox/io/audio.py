@@ -177,8 +177,8 @@ def _decode(file: BinaryIO, channel: int | None) -> Audio:
 
 
 def _pick(blocks: Iterable[Block], channel: int | None, room: int) -> list[_Stretch]:
-    stretches = []
-    for rate, block in (each for each in blocks if len(each[1])):
+    stretches, free = [], np.empty(0, np.float32)
+    for rate, block, to_come in (each for each in blocks if len(each.samples)):
         channels, energies = block.shape[1], None
         if not MIN_RATE <= rate <= MAX_RATE:
             raise ValueError(f"its sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE}")
@@ -194,7 +194,9 @@ def _pick(blocks: Iterable[Block], channel: int | None, room: int) -> list[_Stre
             mono, energies = block.mean(axis=1), np.einsum("ij,ij->j", block, block, dtype=np.float64) * scale**2
         else:
             mono = block[:, (channel or 1) - 1]
-        stretches.append(_Stretch(rate, np.multiply(mono, scale, dtype=np.float32), channels, energies))
+        free = free if len(free) else np.empty(len(block) + to_come, np.float32)
+        samples, free = np.multiply(mono, scale, out=free[: len(block)], dtype=np.float32), free[len(block) :]
+        stretches.append(_Stretch(rate, samples, channels, energies))
     return stretches
 
 
@@ -209,4 +211,8 @@ def _loudest_if_cancelling(stretches: list[_Stretch]) -> int | None:
 
 
 def _end_to_end(pieces: list[Floats]) -> Floats:
-    return np.concatenate(pieces) if pieces[1:] else pieces[0]
+    """Without a copy, if they are the parts of one array."""
+    whole = pieces[0].base
+    if whole is not None and whole is pieces[-1].base and whole.shape == (sum(map(len, pieces)),):
+        return whole
+    return np.concatenate(pieces)

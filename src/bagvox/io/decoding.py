@@ -8,7 +8,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
@@ -25,7 +25,11 @@ CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,caf,flac,matroska,mov,mp3,ogg,w64,wav,
 STATE_THEIR_LENGTH = ("ape", "asf", "caf", "matroska", "mov", "wv")  # others' lengths are estimates
 SLACK = 0.2  # seconds by which a whole file may fall short of that length
 
-Block = tuple[int, NDArray[Any]]  # a sample rate, and samples [count, channels] at the full scale of their type
+
+class Block(NamedTuple):
+    rate: int
+    samples: NDArray[Any]  # [count, channels], at the full scale of their type
+    to_come: int = 0  # how many more are known to follow
 
 
 class DeclinedError(Exception):
@@ -47,7 +51,8 @@ def joined_files(file: BinaryIO) -> list[BinaryIO]:
     if not pattern or size > MAX_BYTES or (head[:4] == b"RIFF" and _number(head[4:8]) + 8 >= size):
         return [file]
     data, is_ogg = _read_at(file, 0, size), head.startswith(b"OggS")
-    starts = {found.start() for found in re.finditer(pattern, data)}
+    alone = head.startswith(b"fLaC") and data.find(b"fLaC", 1) < 0  # the usual case, told at a tenth of the cost
+    starts = {0} if alone else {found.start() for found in re.finditer(pattern, data)}
     # First pages in a row are those of streams that run side by side.
     edges = sorted(start for start in starts if not is_ogg or data.rfind(b"OggS", 0, start) not in starts)
     parts = [data[start:end] for start, end in itertools.pairwise([*edges, size])]
@@ -78,7 +83,7 @@ def by_libsndfile(file: BinaryIO) -> Iterator[Block]:
         with suppress(soundfile.LibsndfileError):
             while left and len(block := sound.read(min(2**20 // sound.channels, left), kind, always_2d=True)):
                 left -= len(block)
-                yield sound.samplerate, block
+                yield Block(sound.samplerate, block, left)
         if left and sound.format == "OGG":  # it is strict about the times that pages give
             raise DeclinedError
         if left:
@@ -117,7 +122,7 @@ def by_ffmpeg(file: BinaryIO) -> Iterator[Block]:
             for (rate, channels, kind), frames in runs:
                 while arrays := [frame.to_ndarray() for frame in itertools.islice(frames, 256)]:
                     joined = np.concatenate(arrays, axis=1)
-                    yield rate, joined.T if kind.endswith("p") else joined.reshape(-1, channels)
+                    yield Block(rate, joined.T if kind.endswith("p") else joined.reshape(-1, channels))
     except av.FFmpegError as error:
         if _read_at(file, 4, 4) == b"ftyp":
             raise ValueError(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.files import text_lines
-from bagvox.io.sheets import NUMBER, SEPARATORS, SPACES, Row, find_columns, heading, split_rows
+from bagvox.io.sheets import NUMBER, SEPARATORS, SPACES, Columns, Row, find_columns, heading, split_columns, split_rows
 
 WORDS = {"target": 1, "nontarget": 0, "non-target": 0, "tgt": 1, "imp": 0, "true": 1, "false": 0}
 LABELS = WORDS | {"1": 1, "0": 0, "-1": 0, "1.0": 1, "0.0": 0}
@@ -70,14 +70,15 @@ WITHOUT_HEADER = (
 class PairSheet:
     layout: Layout
     sample: list[list[str]]  # the cells of its first rows
-    rows: Iterator[Row]  # all of them, once
-    headed: bool
+    blocks: Iterator[Columns]  # all the rows below any header, once
+    header: list[str]
 
 
 def open_pairs(path: Path, scored: bool) -> PairSheet:
     """A list that must have scores if it is `scored`. The file is read once, so it may be a pipe."""
     lines = text_lines(path)
     head = list(itertools.islice(lines, SAMPLE_LINES))
+    misfit = ""
     for separator in _separators(head):
         header, sample = _part_header(list(split_rows(path, head, separator)), separator)
         options = _best(path, header, sample, scored)
@@ -89,17 +90,19 @@ def open_pairs(path: Path, scored: bool) -> PairSheet:
                 f"{path} could be '{options[0]}' or '{options[1]}'; add a first line that names its columns like that"
             )
         if options:
-            cells, rows = [each for _, each in sample], split_rows(path, itertools.chain(head, lines), separator)
+            cells, (top, names) = [each for _, each in sample], header or (0, [])
             if separator == "," and not header and _split_decimals(options[0], cells):
                 raise BagvoxError(
                     f"{path}: in {','.join(cells[0])!r}, the last comma could mark decimals or a column; write "
                     "numbers as 1.5, or add a first line that names the columns: model,test,label,score"
                 )
-            if header:  # it recurs where files were joined
-                rows = (row for row in rows if row[0] > header[0] and row[1] != header[1])
-            return PairSheet(options[0], cells, rows, bool(header))
+            blocks = split_columns(path, itertools.chain(head[top:], lines), separator, top + 1)
+            return PairSheet(options[0], cells, blocks, names)
+        misfit = misfit or (_misfit(path, header, sample, scored) if header else "")
+    if misfit:
+        raise BagvoxError(misfit)
     if not (first := next(split_rows(path, head, SPACES), None)):
-        return PairSheet(SCORES if scored else PAIRS, [], iter(()), False)
+        return PairSheet(SCORES if scored else PAIRS, [], iter(()), [])
     expected = "'model test score', with a number like -1.25" if scored else f"'model test label', with {LABEL_FORMS}"
     raise BagvoxError(
         f"{path}:{first[0]}: expected lines of {expected}; found {head[first[0] - 1].strip()[:120]!r}. For other "
@@ -165,6 +168,18 @@ def _named(path: Path, header: Row) -> list[Layout]:
     if "label" not in found and "score" not in found and (unknown := rest[len(lacking) :]):
         raise BagvoxError(f"{where}: if the column {cells[unknown[0]]!r} is the label or the score, call it that")
     return [Layout(**found, **sides, **dict(zip(lacking, rest, strict=False)), width=len(cells))]
+
+
+def _misfit(path: Path, header: Row, sample: list[Row], scored: bool) -> str:
+    """Why the rows are not what their header says."""
+    (layout,) = _named(path, header)
+    if scored and layout.score is None:
+        return f"{path}:{header[0]}: none of the columns {', '.join(header[1])} is the score; call one 'score'"
+    line, cells = next(row for row in sample if not layout.fits(row[1]))
+    return (
+        f"{path}:{line}: most rows, such as {cells}, do not match the header {header[1]}. A score is a number like "
+        f"-1.25, and a label is {LABEL_FORMS}"
+    )
 
 
 def _split_decimals(layout: Layout, sample: list[list[str]]) -> bool:

@@ -1,8 +1,8 @@
 """Reading trial lists and score files, in any of the forms that `layouts` knows."""
 
 import math
-from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,10 +10,10 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints
 from bagvox.errors import BagvoxError, Problems
-from bagvox.io.layouts import LABEL_FORMS, LABELS, SCORES, SPEECHBRAIN, WORDS, PairSheet, open_pairs
+from bagvox.io.layouts import LABEL_FORMS, LABELS, SCORES, SPEECHBRAIN, WORDS, Layout, PairSheet, open_pairs
 from bagvox.io.names import match_names
-from bagvox.io.sheets import number_reader
-from bagvox.io.trials import UNLABELLED, Trials, as_loaded, collect, literal, refuse_repeats
+from bagvox.io.sheets import Columns, number_reader
+from bagvox.io.trials import UNLABELLED, Rows, Trials, as_loaded, collect, literal, refuse_repeats
 
 SPELT = {spelling: value for word, value in LABELS.items() for spelling in (word, word.upper(), word.title())}
 
@@ -106,48 +106,65 @@ def read_scores(path: Path, trials: Trials) -> Floats:
 
 
 def _read(path: Path, sheet: PairSheet, problems: Problems) -> tuple[Trials, Floats]:
-    layout, scores = sheet.layout, array("d")
-    model, test, label, score, width = layout.model, layout.test, layout.label, layout.score, layout.width or 1 << 30
-    samples = [cells[score] for cells in sheet.sample if score is not None and layout.fits(cells)]
-    careful = number_reader(path, samples)
-    quick = careful if any("," in cell for cell in samples) else float
+    layout, scores = sheet.layout, list[Floats]([np.empty(0)])
+    samples = [cells[layout.score] for cells in sheet.sample if layout.score is not None and layout.fits(cells)]
+    number = number_reader(path, samples)
+    quick = number if any("," in cell for cell in samples) else float
 
-    def rows() -> Iterator[tuple[int, str, str, int]]:
-        for line, cells in sheet.rows:
-            try:  # the usual row, as fast as can be
-                value = 0.0 if score is None else quick(cells[score])
-                row = line, cells[model], cells[test], UNLABELLED if label is None else SPELT[cells[label]]
-                usual = value - value == 0 and len(cells) <= width and row[1] and row[2]
+    def blocks() -> Iterator[Rows]:
+        for lines, columns in sheet.blocks:
+            try:
+                rows, values = _usual(layout, lines, columns, quick)
             except (LookupError, ValueError):
-                usual = False
-            if not usual:
-                try:
-                    value, row = unusual(line, cells)
-                except ValueError as error:
-                    if not cells[0].startswith("#"):
-                        problems.add(path, line, str(error))
-                    continue
-            scores.append(value)
-            yield row
+                rows, values = _one_by_one(path, sheet, (lines, columns), number, problems)
+            scores.append(values)
+            yield rows
 
-    def unusual(line: int, cells: list[str]) -> tuple[float, tuple[int, str, str, int]]:
-        expected = f"expected '{layout}'{'' if score is None else ' with a number like -1.25'}"
-        misshapen = ValueError(f"{expected}; found {' '.join(cells)[:120]!r}")
-        word = cells[label] if label is not None and label < len(cells) else ""
-        if word and word.lower() not in LABELS:
-            raise ValueError(f"the label {word[:80]!r} must be {LABEL_FORMS}")
-        try:
-            value, names = 0.0 if score is None else careful(cells[score]), (cells[model], cells[test])
-        except (IndexError, ValueError):
-            raise misshapen from None
-        if not math.isfinite(value) or not all(names) or layout.too_wide(cells) or (not word and cells[0][:1] == "#"):
-            raise misshapen
-        return value, (line, *names, LABELS.get(word.lower(), UNLABELLED))
-
-    trials = collect(rows(), path, problems)
+    trials = collect(blocks(), path, problems)
     # "#ada" may be a name. It is a line that was commented out if "ada" is a name too.
     names = {*trials.models, *trials.tests}
-    if model == 0 and any(out := [name[0] == "#" and name[1:] in names for name in trials.models]):
+    if layout.model == 0 and any(out := [name[0] == "#" and name[1:] in names for name in trials.models]):
         kept = ~np.array(out)[trials.model_index]
-        return trials.subset(kept), as_loaded(np.asarray(scores)[kept])
-    return trials, as_loaded(np.asarray(scores))
+        return trials.subset(kept), as_loaded(np.concatenate(scores)[kept])
+    return trials, as_loaded(np.concatenate(scores))
+
+
+def _usual(
+    layout: Layout, lines: Sequence[int], columns: Sequence[Sequence[str]], number: Callable[[str], float]
+) -> tuple[Rows, Floats]:
+    """A block of rows without any fault, column by column."""
+    models, tests = columns[layout.model], columns[layout.test]
+    labels = [UNLABELLED] * len(lines) if layout.label is None else [*map(SPELT.__getitem__, columns[layout.label])]
+    values = np.zeros(len(lines)) if layout.score is None else np.fromiter(map(number, columns[layout.score]), float)
+    if len(columns) > (layout.width or len(columns)) or not (all(models) and all(tests) and np.isfinite(values).all()):
+        raise ValueError
+    return (lines, models, tests, labels), values
+
+
+def _one_by_one(
+    path: Path, sheet: PairSheet, block: Columns, number: Callable[[str], float], problems: Problems
+) -> tuple[Rows, Floats]:
+    """The rows that can be read. Another is a problem, unless it is a comment, or the header of a joined file."""
+    found = []
+    for line, *cells in zip(block[0], *block[1], strict=True):
+        try:
+            found.append((line, *_row(sheet.layout, cells, number)))
+        except ValueError as error:
+            if not cells[0].startswith("#") and cells != sheet.header:
+                problems.add(path, line, str(error))
+    lines, models, tests, labels, values = zip(*found, strict=True) if found else [()] * 5
+    return (lines, models, tests, labels), np.array(values, float)
+
+
+def _row(layout: Layout, cells: list[str], number: Callable[[str], float]) -> tuple[str, str, int, float]:
+    word = cells[layout.label] if layout.label is not None and layout.label < len(cells) else ""
+    if word and word.lower() not in LABELS:
+        raise ValueError(f"the label {word[:80]!r} must be {LABEL_FORMS}")
+    with suppress(IndexError, ValueError):
+        model, test = cells[layout.model], cells[layout.test]
+        score = 0 if layout.score is None else number(cells[layout.score])
+        remark = cells[0].startswith("#") and not word and layout.score is None
+        if model and test and math.isfinite(score) and not layout.too_wide(cells) and not remark:
+            return model, test, LABELS.get(word.lower(), UNLABELLED), score
+    expected = f"'{layout}'" if layout.score is None else f"'{layout}' with a number like -1.25"
+    raise ValueError(f"expected {expected}; found {' '.join(cells)[:120]!r}")

@@ -1,6 +1,7 @@
 """Tables as toolkits and spreadsheets save them: cells between spaces, tabs, semicolons or commas."""
 
 import csv
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,36 +9,57 @@ from pathlib import Path
 from bagvox.errors import BagvoxError
 
 SPACES = ""  # as a separator: any run of blanks
+ROWS_AT_ONCE = 4096
 SEPARATORS = ("\t", ";", ",")
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 COMMENT = re.compile(r"""\s*"?(#(?![^\s#,;])|sep=.\s*$)""")  # "#12" may be a name. Excel can write "sep=;" first
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
+Columns = tuple[Sequence[int], Sequence[Sequence[str]]]  # of rows that are equally long: their lines, and their cells
 
 
-def split_rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+def split_rows(path: Path, lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
     """Without blank rows and comments, and without the empty cells at the end of a row."""
     if separator == SPACES:
-        for number, cells in enumerate(map(str.split, lines), 1):
+        for number, cells in enumerate(map(str.split, lines), first):
             if cells and not (cells[0][0] == "#" and COMMENT.match(cells[0])):
                 yield number, cells
         return
-    plain = ("" if COMMENT.match(line) else line for line in lines)
+    plain = ("" if COMMENT.match(line) else f"{line.rstrip()}\n" for line in lines)
     # In Common Voice's TSV a quotation mark is a character like any other, and may never be closed.
     quote = None if separator == "\t" else '"'
-    reader, number = csv.reader(plain, delimiter=separator, quotechar=quote, skipinitialspace=True), 1
+    reader, number = csv.reader(plain, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True), first
     try:
         for cells in reader:
             cells = [_unquoted(cell.strip()) for cell in cells] if separator == "\t" else list(map(str.strip, cells))
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and "\n" in cells[-1] and cells[-1].count(separator) > cells[-1].count("\n") >= 1:
-                raise csv.Error("rows run into one cell")
             if cells:
                 yield number, cells
-            number = reader.line_num + 1
+            number = reader.line_num + first
     except csv.Error as error:
         raise BagvoxError(f"{path}:{number}: {error}; is a quotation mark left open there?") from None
+
+
+def split_columns(path: Path, lines: Iterator[str], separator: str, first: int) -> Iterator[Columns]:
+    """The same cells as `split_rows` gives, in blocks. Plain lines are split all at once, which is far faster."""
+    if separator != SPACES:
+        yield from _as_columns(split_rows(path, lines, separator, first))
+    while block := list(itertools.islice(lines, ROWS_AT_ONCE)):
+        text, step = "".join(block), len(block[0].split()) + 1
+        cells = [] if "#" in text or "\0" in text or step == 1 else text.replace("\n", " \0 ").split()
+        if len(cells) == step * len(block) and cells[step - 1 :: step].count("\0") == len(block):
+            yield range(first, first + len(block)), [cells[n::step] for n in range(step - 1)]
+        else:
+            yield from _as_columns(split_rows(path, block, separator, first))
+        first += len(block)
+
+
+def _as_columns(rows: Iterator[Row]) -> Iterator[Columns]:
+    for _, run in itertools.groupby(rows, lambda row: len(row[1])):
+        while block := list(itertools.islice(run, ROWS_AT_ONCE)):
+            lines, cells = zip(*block, strict=True)
+            yield lines, list(zip(*cells, strict=True))
 
 
 def _unquoted(cell: str) -> str:
@@ -66,10 +88,12 @@ def find_columns(where: str, header: Sequence[str], roles: Mapping[str, Sequence
 def number_reader(path: Path, samples: Sequence[str]) -> Callable[[str], float]:
     """For a column with cells like these, in which decimals follow either a point or a comma."""
     commas = [cell for cell in samples if "," in cell and NUMBER.fullmatch(cell)]
-    if commas and (points := [cell for cell in samples if "." in cell]):
+    points = [cell for cell in samples if "." in cell]
+    if commas and points:
         raise BagvoxError(f"{path} has both {points[0]!r} and {commas[0]!r}; write all numbers in one way, as 1234.5")
-    if commas and all(re.fullmatch(r"\D?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
-        raise BagvoxError(f"{path}: the comma in {commas[0]!r} could mark decimals or thousands; write 1234.5")
+    marked = commas or (points if any(re.fullmatch(r"\D?\d{3}", cell) for cell in samples) else [])
+    if marked and all(re.fullmatch(r"\D?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked):
+        raise BagvoxError(f"{path}: the mark in {marked[0]!r} could be for decimals or thousands; write it as 1234.5")
     marks = {"\N{MINUS SIGN}": "-", "_": "?"} | ({",": ".", ".": "?"} if commas else {})
     table = str.maketrans(marks)
     return lambda cell: float(cell.translate(table))

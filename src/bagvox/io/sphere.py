@@ -29,4 +29,4 @@ def read_sphere(file: BinaryIO) -> Iterator[Block]:
     samples, count = SPHFile(file.name).content, header.sample_count * header.channel_count
     if len(samples) < count:
         raise ValueError(f"cut short: its header claims {count} samples and it holds {len(samples)}")
-    yield header.sample_rate, samples[:count].reshape(-1, header.channel_count)
+    yield Block(header.sample_rate, samples[:count].reshape(-1, header.channel_count))

@@ -1,11 +1,12 @@
 """A list of trials in memory, and the files that we write of it."""
 
 import hashlib
-from array import array
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from bagvox.errors import SHOWN_PER_FILE, Problems
 from bagvox.files import write_lines
 
 UNLABELLED = -1
+Rows = tuple[Sequence[int], Sequence[str], Sequence[str], Sequence[int]]  # their lines, models, tests and labels
 NO_SPEECH_SCORE = -1e6  # in files, for a trial without speech. In memory its score is minus infinity
 
 
@@ -88,19 +90,19 @@ def make_trials(rows: Iterable[tuple[str, str, bool | None]]) -> Trials:
     """Trials from (model, test, is a target) rows; None for an unknown label."""
     problems = Problems()
     numbered = ((n, m, t, UNLABELLED if label is None else int(label)) for n, (m, t, label) in enumerate(rows, 1))
-    refuse_repeats(trials := collect(numbered, "trials", problems), problems)
+    blocks: Any = (zip(*block, strict=True) for block in iter(lambda: list(itertools.islice(numbered, 4096)), []))
+    refuse_repeats(trials := collect(blocks, "trials", problems), problems)
     problems.raise_if_any()
     return trials
 
 
-def collect(rows: Iterable[tuple[int, str, str, int]], origin: Path | str, problems: Problems) -> Trials:
-    """From rows of a line's number, a model, a test and a label."""
-    models: dict[str, int] = {}
-    tests: dict[str, int] = {}
-    columns = array("i")
-    for number, model, test, label in rows:
-        columns.extend((number, models.setdefault(model, len(models)), tests.setdefault(test, len(tests)), label))
-    lines, model_numbers, test_numbers, labels = np.asarray(columns).reshape(-1, 4).T
+def collect(blocks: Iterable[Rows], origin: Path | str, problems: Problems) -> Trials:
+    models, tests = (defaultdict[str, int](itertools.count().__next__) for _ in range(2))  # in order of appearance
+    numbered = [np.empty((4, 0), np.int32)]
+    for at, left_names, right_names, kinds in blocks:
+        columns = at, map(models.__getitem__, left_names), map(tests.__getitem__, right_names), kinds
+        numbered.append(np.array([np.fromiter(column, np.int32, len(at)) for column in columns]))
+    lines, model_numbers, test_numbers, labels = np.concatenate(numbered, axis=1)
     (model_names, left), (test_names, right), labelled = _sorted(models), _sorted(tests), labels != UNLABELLED
     targets = labels == 1 if labelled.any() else None
     trials = Trials(model_names, test_names, left[model_numbers], right[test_numbers], targets, lines.copy(), origin)

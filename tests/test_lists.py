@@ -1,0 +1,182 @@
+"""Trial lists and score files as corpora publish them and spreadsheets save them."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+from support import bagvox, call
+
+from bagvox.api import BagvoxError, eer, min_dcf, read_trials
+from bagvox.evaluation.people import find_people
+from bagvox.io.lists import read_list, read_scores
+from bagvox.io.names import match_names
+
+PAIRS = [(model, test) for model in range(8) for test in range(40)]
+TARGETS = np.array([test % 8 == model for model, test in PAIRS])
+SCORES = np.round(np.random.default_rng(0).normal(2 * TARGETS), 4)
+
+
+def write(path, form, header="", scores=SCORES):
+    """In the form, m and t number the model and the test, p is the test's person, and x is the score."""
+    lines = []
+    for (m, t), same, x in zip(PAIRS, TARGETS.tolist(), scores, strict=True):
+        labels = {"word": ["nontarget", "target"][same], "tgt": ["imp", "tgt"][same], "bit": int(same), "truth": same}
+        lines.append(form.format(m=m, t=t, p=t % 8, x=x, comma=str(x).replace(".", ","), n=len(lines), **labels))
+    path.write_bytes((header + "\r\n".join(lines)).encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("form", "header"),
+    [
+        ("m{m} t{t} {word} N Y", ""),
+        ("{bit} m{m} t{t}", ""),
+        ("m{m} t{t} {bit}", "# CN-Celeb\n"),
+        ("m{m} t{t} {tgt}", "#model test key\n"),
+        ("m{m} t{t} {x} {word} 0.1 0.2 0.3 0.4", ""),
+        ("m{m} t{t} {bit} {x}", ""),
+        ("m{m},t{t},{word}", ""),
+        ("m{m}, t{t}, {word}", ""),
+        ("{truth},t{t},m{m},,", "\ufeffLabel,Test,Model,,\r\n,,,,\r\n"),
+        ('{n},"m{m}","t{t}",{bit}', ",utt1,utt2,target\n"),
+        ("m{m};t{t};{word};{comma}", "sep=;\nOur results;;\n\nenrol;probe;key;LLR\n"),
+        ("m{m}\tt{t}\ta\t{word}", "modelid\tsegmentid\tside\ttargettype\n"),
+        ("m{m}\t\tt{t}\t{word}", ""),
+        ("m{m} t{t} {word}  # why", "#m0 t99 target\n"),
+        ("m{m} t{t} {bit}", "first second label\n"),
+    ],
+)
+def test_every_form_of_trial_list(tmp_path, form, header):
+    trials, scored, _ = read_list(write(tmp_path / "trials", form, header))
+    assert list(trials.pairs()) == [(f"m{m}", f"t{t}") for m, t in PAIRS]
+    assert np.array_equal(trials.targets, TARGETS)
+    assert np.array_equal(scored.scores, SCORES) if "{x}" in form or "{comma}" in form else scored is None
+
+
+@pytest.mark.parametrize(
+    ("form", "header"),
+    [
+        ("m{m} t{t} {comma}", ""),
+        ('m{m},t{t},"{comma}"', ""),
+        ("m{m} t{t} {x:.6E}", ""),
+        ("{bit} m{m} t{t} {x}", ""),
+        ("{x}\tt{t}\tm{m}", "Score (cosine)\tTest\tModel\n"),
+        ("m{m}.wav audio\\t{t}.flac {x}", ""),
+    ],
+)
+def test_every_form_of_score_file(tmp_path, form, header):
+    trials = read_trials(write(tmp_path / "trials", "m{m} t{t} {word}"))
+    assert np.array_equal(read_scores(write(tmp_path / "scores", form, header), trials), SCORES)
+
+
+@pytest.mark.parametrize(
+    ("form", "first"),
+    [
+        ("Ada {m}\tcall {t}\t{word}", ("Ada 0", "call 0")),
+        ('"Li, {m}",t{t},{bit}', ("Li, 0", "t0")),
+        ("m,{m} t,{t} {word}", ("m,0", "t,0")),
+        ("#m{m} t{t} {word}", ("#m0", "t0")),
+        ("{m} {t} {bit}", ("0", "0")),
+        ("{bit} 1{m} {t}", ("10", "0")),
+    ],
+)
+def test_names_are_kept_whatever_is_in_them(tmp_path, form, first):
+    trials = read_trials(write(tmp_path / "trials", form))
+    assert (next(trials.pairs()), len(trials.models), len(trials.tests)) == (first, 8, 40)
+    assert np.array_equal(trials.targets, TARGETS)
+
+
+def test_a_first_trial_is_never_taken_for_a_header(tmp_path):
+    (tmp_path / "trials").write_text("utt1 utt2 target\nutt3 utt4 nontarget\n")
+    assert len(read_trials(tmp_path / "trials")) == 2
+    (tmp_path / "trials").write_text("utt1 utt2 taget\nutt3 utt4 nontarget\n")
+    with pytest.raises(BagvoxError, match="trials:1: the label 'taget'"):
+        read_trials(tmp_path / "trials")
+
+
+@pytest.mark.parametrize(
+    ("trial", "score", "header", "cause"),
+    [
+        ("{bit} t{n} {bit}", "", "", "could be 'model test label' or 'label model test'"),
+        ("m{m} t{t} yes", "", "", "expected lines of 'model test label'"),
+        ("m{m} t{t} {x}", "", "", "has scores and no labels"),
+        ("", "m{m} t{t} {x} {x}", "", "expected lines of 'model test score'"),
+        ("", "m{m},t{t},{bit},{n}", "", "could mark decimals or a column"),
+        ("", "m{m};t{t};1,{n:03}", "", "could be for decimals or thousands"),
+        ("", "m{m},t{t},{comma}", "model,test,score\n", "do not match the header"),
+        ("", "m{m},t{t},{x},{x}", "model,test,llr,cosine\n", "'llr' and 'cosine' could each be the score"),
+        ("", "t{t} m{m} {x}", "", "has the test before the model"),
+        ("", "spk{m} utt{t} {x}", "", "pairs such as 'spk0 utt0', and the trials are such as 'm0 t0'"),
+    ],
+)
+def test_what_is_ambiguous_gets_one_message(tmp_path, trial, score, header, cause):
+    write(tmp_path / "trials", trial or "m{m} t{t} {word}")
+    with pytest.raises(BagvoxError) as raised:
+        read_scores(write(tmp_path / "scores", score, header), read_trials(tmp_path / "trials"))
+    assert cause in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+def test_labels_in_a_score_file_must_agree_with_the_list(tmp_path):
+    trials = read_trials(write(tmp_path / "trials", "m{m} t{t} {word}"))
+    scores = write(tmp_path / "scores", "m{m} t{t} {x} {word}")
+    scores.write_text(scores.read_text().replace(" target", " nontarget", 1))
+    with pytest.raises(BagvoxError, match="trials:1: m0 t0 has the other label"):
+        read_scores(scores, trials)
+
+
+def test_names_match_across_spellings_but_never_by_guessing():
+    known = {"id1-v-00001", "id2-v-00001", "wav/id3/-x/00001.m4a", "wav/id4/y/00001.m4a", "7"}
+    names = ["id1/v/00001.wav", "id3/-x/00001.wav", "id9/v/00001.wav", "00001.wav", "a/7.wav", "b/7.wav"]
+    assert match_names(names, known) == {names[0]: "id1-v-00001", names[1]: "wav/id3/-x/00001.m4a"}
+    assert match_names(["a-1", "a_1"], {"a-1"}) == {"a-1": "a-1"}
+
+
+@pytest.mark.parametrize("form", ["{bit} id{m}/v{t}/a.wav id{p}/w/{t}.wav", "id{m}-v{t}-1 id{p}-w-{t} {word}"])
+def test_people_come_from_voxcelebs_ids_where_they_agree_with_the_labels(tmp_path, form):
+    people = find_people(read_trials(write(tmp_path / "trials", form)), {}, {})
+    assert (people.count, people.inferred) == (8, False)
+    assert find_people(read_trials(write(tmp_path / "trials", form.replace("{p}", "0"))), {}, {}).inferred
+
+
+def evaluate(*arguments, command="evaluate", part="verification"):
+    return json.loads(bagvox(command, *arguments, "--resamples", 100, "--json").stdout)[part]
+
+
+def test_labelled_score_files_need_no_list(tmp_path):
+    first, second = write(tmp_path / "a", "m{m} t{t} {x} {word}"), write(tmp_path / "b", "m{m} t{t} {bit} {x}")
+    found = evaluate(first, second)
+    assert [found[name]["eer"] for name in "ab"] == pytest.approx([eer(SCORES, TARGETS)] * 2)
+    assert list(evaluate(write(tmp_path / "trials", "m{m} t{t} {word} {n}"), first)) == ["a"]
+    assert "has no scores" in bagvox("evaluate", write(tmp_path / "trials", "m{m} t{t} {word}"), ok=False).stderr
+    piped = call("bash", "-c", '"$0" -m bagvox evaluate --resamples 0 <(cat "$1")', sys.executable, first).stdout
+    assert f"{found['a']['eer']:.2f}" in piped
+
+
+def test_distances_are_pointed_out_and_calibrated_as_their_negation(tmp_path):
+    form = "m{m} t{t} {x} {word}"
+    right, wrong = write(tmp_path / "right", form), write(tmp_path / "wrong", form, scores=-SCORES)
+    found = evaluate(right, wrong)
+    assert found["wrong"]["negated_eer"] == found["right"]["eer"]
+    assert "negated_eer" not in found["right"]
+    assert "'wrong', the scores run the wrong way" in bagvox("evaluate", wrong).stdout
+    assert evaluate(wrong, "--negate", wrong)["wrong"]["eer"] == found["right"]["eer"]
+    found = evaluate(right, wrong, "--false-accept", 20, command="calibrate", part="calibration")
+    assert found["wrong"] == found["right"] | {"negated": True}
+    assert found["wrong"]["cllr"] >= found["wrong"]["min_cllr"]
+
+
+def test_several_operating_points_equal_each_alone(tmp_path):
+    scores = write(tmp_path / "a", "m{m} t{t} {x} {word}")
+    points = evaluate(scores, "--c-miss", 1, "--p-target", "0.01,0.3", "--p-target", 0.5)["a"]["operating_points"]
+    expected = [min_dcf(SCORES, TARGETS, c_miss=1, p_target=p) for p in (0.01, 0.3, 0.5)]
+    assert [point["min_dcf"] for point in points] == pytest.approx(expected, abs=1e-6)
+    assert "minDCF (Ptarget 0.3)" in bagvox("evaluate", scores, "--p-target", "0.01,0.3").stdout
+    both, alone = (
+        evaluate(scores, "--p-target", p, "--false-accept", rate, command="calibrate", part="calibration")["a"]
+        for p, rate in (("0.01,0.3", "15,30"), ("0.3", "30"))
+    )
+    assert both["operating_points"][1]["act_dcf"] == alone["act_dcf"] != both["act_dcf"]
+    assert both["thresholds"][1]["threshold"] == alone["threshold"] != both["threshold"]
+    assert "equally many" in bagvox("evaluate", scores, "--c-fa", "1,2,3", "--p-target", "0.1,0.2", ok=False).stderr
