@@ -9,6 +9,7 @@ import against_itself
 import against_kaldi
 import against_kaldi_plda
 import against_numpy
+import against_pipes
 import against_sherpa
 from bench import chosen, measure_all
 
@@ -17,6 +18,7 @@ from bagvox.features.pretrained import CAMPPLUS, find_network
 from bagvox.jobs.context import Context
 
 KALDI = [against_kaldi.mfcc, against_kaldi.em, against_kaldi.ubm, against_kaldi.top, against_kaldi_plda.plda]
+KALDI += [against_pipes.m4a, against_pipes.lists]
 FAISS = [against_faiss.vq_training, against_faiss.vq_scoring]
 SHERPA = [against_sherpa.network]
 OTHERS = [against_numpy.kernels, against_itself.bagging, against_itself.jobs]
@@ -29,6 +31,8 @@ def run(context: Context, corpus: Path, exp: Path, only: tuple[str, ...]) -> Non
     for each in comparisons:
         if each in KALDI and not shutil.which("gmm-gselect"):
             raise BagvoxError(f"{each.__name__} needs Kaldi's programs on PATH; or leave it out with --only")
+        if each == against_pipes.m4a and not shutil.which("ffmpeg"):
+            raise BagvoxError("m4a needs ffmpeg on PATH")
         if each in FAISS and not importlib.util.find_spec("faiss"):
             raise BagvoxError(f"{each.__name__} needs faiss: pip install faiss-cpu; or leave it out with --only")
         if each in SHERPA and not importlib.util.find_spec("sherpa_onnx"):

@@ -5,6 +5,7 @@
 # Usage: local/benchmark.sh [options] <corpus-dir>
 #
 # --only network compares CAM++ with sherpa-onnx (pip install sherpa-onnx), in time and in errors.
+# --only m4a,lists times the reading of m4a files (it needs ffmpeg) and of VoxCeleb's lists.
 # The corpus is one for --corpus kaldi, with 16 kHz audio. The recipe is run on it first.
 # shellcheck disable=SC2034  # options are read by name
 set -euo pipefail

@@ -1,6 +1,6 @@
 """Who is behind each model and each test."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,31 +40,32 @@ def find_people(
     as a shared recording, are dropped if they would put one person on both sides of a nontarget trial.
     """
     assert trials.targets is not None
-    links: list[Link] = [
-        (("model", name), ("person", spk2person[name])) for name in trials.models if name in spk2person
-    ]
-    links += [(("test", name), ("person", utt2person[name])) for name in trials.tests if name in utt2person]
-    inferred = len(links) < len(trials.models) + len(trials.tests)
+    listed = [*map(spk2person.get, trials.models), *map(utt2person.get, trials.tests)]
 
     def contradictions(people: People) -> Ints:
         same = people.of_model[trials.model_index] == people.of_test[trials.test_index]
         return np.flatnonzero(same != trials.targets)
 
-    if not inferred:
-        people, problems = People(*_connect(trials, links), inferred), Problems()
-        trials.complain(problems, contradictions(people), CONTRADICTION)
+    if all(listed):
+        trials.complain(problems := Problems(), contradictions(people := _numbered(trials, listed)), CONTRADICTION)
         problems.raise_if_any()
         return people
-    named = [(side, person_in(side[1])) for side in _nodes(trials)]
-    if not links and all(person for _, person in named):
-        people = People(*_connect(trials, [(side, ("person", person)) for side, person in named]), inferred=False)
-        if not len(contradictions(people)):
-            return people
+    named = [] if any(listed) else [*map(person_in, trials.models), *map(person_in, trials.tests)]
+    if named and all(named) and not len(contradictions(people := _numbered(trials, named))):
+        return people
+    links: list[Link] = [(node, ("person", who)) for node, who in zip(_nodes(trials), listed, strict=True) if who]
     hints = [*hints, *((("model", name), ("test", name)) for name in set(trials.models).intersection(trials.tests))]
     targets = zip(trials.model_index[trials.targets], trials.test_index[trials.targets], strict=True)
     links += [(("model", trials.models[model]), ("test", trials.tests[test])) for model, test in targets]
-    hinted, plain = (People(*_connect(trials, each), inferred) for each in ([*links, *hints], links))
+    hinted, plain = (People(*_connect(trials, each), inferred=True) for each in ([*links, *hints], links))
     return hinted if len(contradictions(hinted)) == len(contradictions(plain)) else plain
+
+
+def _numbered(trials: Trials, people: Sequence[str | None]) -> People:
+    """From the person of each model, and then of each test."""
+    numbers = {person: number for number, person in enumerate(dict.fromkeys(people))}
+    found = np.fromiter(map(numbers.__getitem__, people), np.int32)
+    return People(found[: len(trials.models)], found[len(trials.models) :], inferred=False)
 
 
 def _nodes(trials: Trials) -> list[tuple[str, str]]:

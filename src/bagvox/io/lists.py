@@ -68,6 +68,8 @@ class Scored:
 
 
 def _numbers(names: list[str], known: list[str]) -> Ints:
+    if names == known:
+        return np.arange(len(names))
     places = {name: place for place, name in enumerate(known)}
     found = match_names(names, places)
     return np.array([places[found[name]] if name in found else -1 for name in names], np.int64)

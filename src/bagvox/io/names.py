@@ -10,6 +10,7 @@ LOSSLESS = ".wav .flac .sph .nist .wave .w64 .rf64 .aiff .aif .aifc .au .snd .ca
 LOSSY = ".ogg .oga .opus .mp3 .m4a .aac .webm .weba .mka .wma .amr .3gp .ac3 .mp4 .mkv .mov"
 SUFFIXES = f"{LOSSLESS} {LOSSY}".split()
 SUFFIX = re.compile(f"(?i)({'|'.join(map(re.escape, SUFFIXES))})$")
+PERSON_ID = re.compile(r"(?:^|[/\\])(id\d+)(?:$|[-_/\\])")
 PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~]+")
 
 
@@ -49,7 +50,7 @@ def _spellings(name: str) -> list[str]:
 
 def person_in(name: str) -> str:
     """Who speaks, if the name is like `person/session/file`, or has an id as those of VoxCeleb and CN-Celeb do."""
-    if found := re.search(r"(?:^|[/\\])(id\d+)(?:$|[-_/\\])", name):
+    if found := PERSON_ID.search(name):
         return found[1]
-    parts = re.split(r"[/\\]", name)
+    parts = name.replace("\\", "/").split("/")
     return parts[-3:][0] if parts[1:] else ""

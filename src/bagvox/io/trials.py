@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -122,10 +122,14 @@ def literal(text: object) -> str:
     return str(text).replace("{", "{{").replace("}", "}}")
 
 
-def _sorted(names: Collection[str]) -> tuple[list[str], Ints]:
+def _sorted(names: Iterable[str]) -> tuple[list[str], Ints]:
     """The distinct names in order, and where each of those given is among them."""
-    places = {name: place for place, name in enumerate(sorted(set(names)))}
-    return list(places), np.array([places[name] for name in names], np.int32)
+    given = np.array(list(names), object)
+    order = np.array(sorted(range(len(given)), key=given.tolist().__getitem__), int)
+    ranked, places = given[order], np.empty(len(given), np.int32)
+    is_new = np.r_[True, ranked[1:] != ranked[:-1]][: len(given)]
+    places[order] = np.cumsum(is_new) - 1
+    return ranked[is_new].tolist(), places
 
 
 def as_stored(scores: Floats) -> Floats:
