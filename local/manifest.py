@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError, Problems, counted
 from bagvox.files import text_lines
-from bagvox.io.sheets import SEPARATORS, Row, find_columns, heading, number_reader, split_rows
+from bagvox.io.sheets import ERROR_VALUE, SEPARATORS, Row, find_columns, heading, number_reader, split_rows
 
 FILE = "file path filename filepath audio audiofile audiopath audiofilepath wav wavpath"
 COLUMNS = {
@@ -77,13 +77,10 @@ def read_manifest(path: Path, problems: Problems, notes: list[str]) -> list[Entr
             )
         elif line > top and cells != header:
             rows.append((line, {role: cells[n] if n < len(cells) else "" for role, n in columns.items()}, cells[0]))
-    number = number_reader(path, [row.get(role, "") for _, row, _ in rows for role in ("start", "end")])
+    number = number_reader(path, [row.get(role, "") for _, row, _ in rows for role in ("start", "end")], separator)
     entries, firsts, commented = [], {first for _, _, first in rows}, []
     for line, row, first in rows:
-        # "#12" may be a name. It starts a comment if "12" is there too, or if it makes no sense as a name.
-        if first[:1] == "#" and (
-            first[1:] in firsts or not all((row["file"], row["speaker"])) or _gone(path, first, row)
-        ):
+        if _is_comment(path, first, row, firsts):
             commented.append(line)
             continue
         try:
@@ -96,8 +93,12 @@ def read_manifest(path: Path, problems: Problems, notes: list[str]) -> list[Entr
     return entries
 
 
-def _gone(manifest: Path, first: str, row: dict[str, str]) -> bool:
-    return first == row["file"] and not (manifest.parent / first).exists()
+def _is_comment(manifest: Path, first: str, row: dict[str, str], firsts: set[str]) -> bool:
+    """A first cell such as "#12" may be a name. It starts a comment if "12" is there too, or if it names nothing."""
+    if not first.startswith("#") or ERROR_VALUE.fullmatch(first):
+        return False
+    no_file = first == row["file"] and not (manifest.parent / first).exists()
+    return first[1:] in firsts or not (row["file"] and row["speaker"]) or no_file
 
 
 def _header(path: Path) -> tuple[str, Row] | None:
@@ -113,6 +114,8 @@ def _header(path: Path) -> tuple[str, Row] | None:
 def _entry(line: int, row: dict[str, str], number: Callable[[str], float]) -> Entry:
     if empty := [role for role in ("file", "speaker") if not row[role]]:
         raise ValueError(f"its {empty[0]} is empty; fill it in, or remove this row")
+    if failed := [role for role, cell in row.items() if role != "sex" and ERROR_VALUE.fullmatch(cell)]:
+        raise ValueError(f"its {failed[0]} is {row[failed[0]]}; mend the spreadsheet's formula")
     if ROUNDED.fullmatch(row["speaker"]):
         raise ValueError(f"a spreadsheet has rounded the speaker to {row['speaker']}; keep that column as text")
     start, end = _seconds(row.get("start"), 0, number), _seconds(row.get("end"), math.inf, number)

@@ -6,7 +6,7 @@ This has not been tried on the real audio.
 import itertools
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bagvox.corpus import Corpus, Recording, Request, Trials, data_dir, read_trials
@@ -78,10 +78,11 @@ def prepare(request: Request) -> Corpus:
     if not tree.files:
         raise BagvoxError(f"{root} has no files such as wav/id10270/x6uYqmx31kE/00001.wav, or .m4a below aac")
     # A second tree of VoxCeleb has the same ids, so it takes the first one's place as the source of the background.
-    outside, candidates = request.background_dir, set(tree.files)
+    outside, others = request.background_dir, tree
     if outside and not (outside / "utt2spk").exists() and any(map(_is_utterance, itertools.islice(walk(outside), 100))):
-        tree.add(outside, request.notes)
-        candidates, outside = {each for each, own in tree.files.items() if _any_below(own, outside)}, None
+        others = replace(tree, files=defaultdict(dict))  # it shares the lists
+        others.add(outside, request.notes)
+        outside = None
     tree.read_meta()
 
     trials = request.trials or _official_trials(root, tree)
@@ -97,7 +98,7 @@ def prepare(request: Request) -> Corpus:
     if outside:
         background = _without(request.background() or DataDir(), tested, request.notes)
     else:
-        background = _background(tree, sorted(candidates - tested), options, request.notes)
+        background = _background(others, sorted(others.files.keys() - tested), options, request.notes)
     if not background.utt2spk:
         raise BagvoxError(
             f"{root} has nobody for the background, who must be in no trial and in no test part; put the dev part of "
@@ -112,10 +113,6 @@ def prepare(request: Request) -> Corpus:
 
 def _is_utterance(path: Path) -> bool:
     return bool(PERSON.fullmatch(path.parent.parent.name))
-
-
-def _any_below(files: dict[str, Path], folder: Path) -> bool:
-    return any(path.is_relative_to(folder) for path in files.values())
 
 
 def _official_trials(root: Path, tree: Tree) -> Trials:

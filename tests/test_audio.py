@@ -114,7 +114,7 @@ def test_a_long_mp3_has_the_right_samples_throughout():
     np.testing.assert_allclose(read(data).samples, 32768 * soundfile.read(io.BytesIO(data))[0], atol=2)
 
 
-@pytest.mark.parametrize("kind", ["MP3", "OGG", "FLAC", "WAV"])
+@pytest.mark.parametrize("kind", ["MP3", "OGG", "FLAC", "WAV", "AIFF", "AU", "CAF"])
 @pytest.mark.parametrize("rate", [16000, 32000])
 def test_joined_files_keep_every_part(kind, rate):
     second = babble(1, seed=1)
@@ -123,6 +123,11 @@ def test_joined_files_keep_every_part(kind, rate):
     assert (audio.rate, audio.kaldi_reads) == (16000, False)
     assert len(audio.samples) == pytest.approx(len(SPEECH) + len(second), abs=3000 if kind == "MP3" else 0)
     assert min(likeness(audio.samples, part) for part in (SPEECH, second)) > 0.85
+
+
+def test_joined_mp4s_keep_every_part(tmp_path):
+    data = encode(tmp_path / "a", SPEECH, "aac", "mp4", brand="mp42").read_bytes()
+    assert np.array_equal(read(2 * data).samples, np.tile(read(data).samples, 2))
 
 
 def test_opus_keeps_the_rate_that_it_was_made_from():
@@ -155,8 +160,16 @@ def test_a_wav_whose_header_was_never_finished(subtype, claimed):
     assert np.array_equal(read(data).samples, read(whole).samples)
 
 
-def test_a_tag_after_a_wav_is_not_audio(rng):
-    audio = read(saved(SPEECH, format="WAV") + b"ID3" + rng.bytes(9000))
+def test_a_stale_data_size_under_a_right_riff_size():
+    data = saved(SPEECH, format="WAV")
+    assert np.array_equal(read(data[:40] + struct.pack("<I", 3200) + data[44:] + b"\1").samples, SPEECH)
+
+
+@pytest.mark.parametrize(
+    "rest", [b"ID3" + 9000 * b"\xab", b"iXML" + struct.pack("<I", 9000) + 9000 * b"<", bytes(9000)], ids=len
+)
+def test_a_tag_a_chunk_or_padding_after_a_wav_is_not_audio(rest):
+    audio = read(saved(SPEECH, format="WAV") + rest)
     assert np.array_equal(audio.samples, SPEECH)
     assert audio.kaldi_reads
 

@@ -30,6 +30,7 @@ fcntl.flock = flock
         "-pe smp 2 -tc 1",
         "--gpu 0 --new-flag",
         "-sync y",
+        "-v",
     ],
 )
 def test_the_local_runner_passes_over_a_queues_options(tmp_path, options):

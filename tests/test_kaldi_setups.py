@@ -98,15 +98,18 @@ def test_supplied_features_with_ranges(recipe, features):
     assert all("supplied features" in text for text in recipe.results("kaldi")["systems"].values())
 
 
-@pytest.mark.parametrize("normalised", [False, True])
-def test_without_vad_scp_only_an_energy_decides_what_is_speech(kaldi, recipe, features, normalised):
+@pytest.mark.parametrize("kind", ["cepstra", "normalised", "filterbank"])
+def test_without_vad_scp_only_an_energy_decides_what_is_speech(kaldi, demo, recipe, features, kind):
     for folder in (features / part for part in PARTS):
         (folder / "vad.scp").unlink()
-        if normalised:
-            kaldi("apply-cmvn-sliding", f"ark:{folder}/raw", f"ark,scp:{folder}/feats.ark,{folder}/feats.scp")
+        archive = f"ark,scp:{folder}/feats.ark,{folder}/feats.scp"
+        if kind == "normalised":
+            kaldi("apply-cmvn-sliding", f"ark:{folder}/raw", archive)
+        if kind == "filterbank":
+            kaldi("compute-fbank-feats", f"scp:{demo.root}/data/demo/{folder.name}/wav.scp", archive)
     said = recipe.run_kaldi(features, "--stop-stage", 1).stderr
     kept = np.concatenate(list(read_vectors(f"scp:{recipe.root}/data/kaldi/mfcc_gmm/test/vad.scp").values())).mean()
-    assert (kept == 1, "every frame counts as speech" in said) == (normalised, normalised)
+    assert (kept == 1) == ("every frame counts as speech" in said) == (kind != "cepstra")
     assert kept > 0.5
 
 

@@ -59,7 +59,7 @@ def test_every_form_of_trial_list(tmp_path, form, header):
     [
         ("m{m} t{t} {comma}", ""),
         ('m{m},t{t},"{comma}"', ""),
-        ("m{m} t{t} {x:.6E}", ""),
+        ("m{m} t{t} {x:.6E}", "#epoch 12 0.93\n"),
         ("{bit} m{m} t{t} {x}", ""),
         ("{x}\tt{t}\tm{m}", "Score (cosine)\tTest\tModel\n"),
         ("m{m}.wav audio\\t{t}.flac {x}", ""),
@@ -106,6 +106,7 @@ def test_a_first_trial_is_never_taken_for_a_header(tmp_path):
         ("", "m{m};t{t};1,{n:03}", "", "could be for decimals or thousands"),
         ("", "m{m},t{t},{comma}", "model,test,score\n", "do not match the header"),
         ("", "m{m},t{t},{x},{x}", "model,test,llr,cosine\n", "'llr' and 'cosine' could each be the score"),
+        ("", "net,m{m},t{t},{x}", "model,enroll,test,score\n", "'model' and 'enroll' could each be the model"),
         ("", "t{t} m{m} {x}", "", "has the test before the model"),
         ("", "spk{m} utt{t} {x}", "", "pairs such as 'spk0 utt0', and the trials are such as 'm0 t0'"),
     ],
@@ -116,6 +117,29 @@ def test_what_is_ambiguous_gets_one_message(tmp_path, trial, score, header, caus
         read_scores(write(tmp_path / "scores", score, header), read_trials(tmp_path / "trials"))
     assert cause in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("separator", ";\t")
+@pytest.mark.parametrize("row", ["#DIV/0!;1;m0;t99", "########;1;m0;t99", "#N/A;1;m0;t99", "1.5;1;#NAME?;t99"])
+def test_a_spreadsheets_error_value_is_never_passed_over(tmp_path, separator, row):
+    path = write(
+        tmp_path / "a",
+        "{x};{bit};m{m};t{t}".replace(";", separator),
+        "score;label;model;test\n".replace(";", separator),
+    )
+    path.write_text(f"{path.read_text()}\n{row.replace(';', separator)}\n")
+    with pytest.raises(BagvoxError, match="#"):
+        read_trials(path)
+
+
+@pytest.mark.parametrize("header", ["", "enroll,test\n"])
+def test_bare_pairs_with_spaces_in_a_csv(tmp_path, header):
+    assert next(read_trials(write(tmp_path / "a", "Ada {m},{t}.wav", header)).pairs()) == ("Ada 0", "0.wav")
+
+
+def test_three_decimals_are_decimals_in_kaldis_lists(tmp_path):
+    (tmp_path / "a").write_text("a x 47.247 target\nb x 100 nontarget\n")
+    assert read_list(tmp_path / "a")[1].scores.tolist() == [47.247, 100]
 
 
 def test_labels_in_a_score_file_must_agree_with_the_list(tmp_path):
@@ -130,6 +154,9 @@ def test_names_match_across_spellings_but_never_by_guessing():
     known = {"id1-v-00001", "id2-v-00001", "wav/id3/-x/00001.m4a", "wav/id4/y/00001.m4a", "7"}
     names = ["id1/v/00001.wav", "id3/-x/00001.wav", "id9/v/00001.wav", "00001.wav", "a/7.wav", "b/7.wav"]
     assert match_names(names, known) == {names[0]: "id1-v-00001", names[1]: "wav/id3/-x/00001.m4a"}
+    paths = {"ann-take_1": "/v/ann/take 1.wav", "ann-take_1_2": "/v/ann/take_1.wav"}
+    found = match_names(["./ann/take 1.wav", "v\\ann\\take_1.wav", "ann/take-1"], paths, paths)
+    assert found == {"./ann/take 1.wav": "ann-take_1", "v\\ann\\take_1.wav": "ann-take_1_2"}
     assert match_names(["a-1", "a_1"], {"a-1"}) == {"a-1": "a-1"}
 
 

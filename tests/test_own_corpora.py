@@ -70,7 +70,7 @@ def test_no_tested_person_is_in_voxcelebs_background(recipe, voxceleb, tmp_path)
     assert "in no trial, passed over (2): id00001, id00002." in said
     assert "counted once (1): dev/aac/id00004/-aB_c/00000.m4a." in said
     assert list(lists(recipe, "voxceleb")[0].spk2utt()) == ["id00004"]
-    for outside in (voxceleb / "dev", voxceleb / "dev/aac"):
+    for outside in (voxceleb / "dev", shutil.copytree(voxceleb / "dev/aac", tmp_path / "copy")):
         recipe.run(*command, "--background-dir", outside)
         assert list(lists(recipe, "voxceleb")[0].spk2utt()) == ["id00004"]
     (voxceleb / "veri_test2.txt").unlink()
@@ -153,6 +153,7 @@ def test_common_voice_as_it_is(recipe, tmp_path):
         ("file,speaker\na.wav,Ada\nb.wav,", "m.csv:3: its speaker is empty"),
         ('file,speaker\na.wav,"Ada\nb.wav,Bo\nc.wav,Cy\nd.wav,Di\n', "m.csv:2: .*quotation mark left open"),
         ("file,speaker\na.wav,1.23457E+11", "a spreadsheet has rounded the speaker"),
+        ("speaker,file\nAda,a.wav\n#N/A,b.wav", "m.csv:3: its speaker is #N/A"),
         ("file,speaker,start\na.wav,Ada,1", "both the columns 'start' and 'end'"),
         ("file,speaker,start (ms),end (ms)\na.wav,Ada,1,900", "must be in seconds"),
         ("file,speaker,start,end\na.wav,Ada,2,1", "end after that"),
@@ -172,6 +173,15 @@ def test_a_manifests_clock_times_and_comments(tmp_path):
     entries = read_manifest(tmp_path / "m.csv", Problems(), notes := [])
     assert [(each.speaker, each.start, each.end) for each in entries] == [("#12", 62.5, 3600), ("Ada", 0, float("inf"))]
     assert notes == ["Lines of the manifest that are commented out (1): 4."]
+
+
+def test_a_model_that_could_be_a_speaker_or_a_file_is_refused(recipe, tmp_path):
+    for number in range(1, 9):
+        say(tmp_path / f"c/{number}.wav", number, 0, 0.5)
+    (tmp_path / "c/m.csv").write_text("file,speaker\n" + "".join(f"{n}.wav,{(n + 1) // 2}\n" for n in range(1, 9)))
+    (tmp_path / "pairs").write_text("2 1\n2 3\n")
+    command = ["--corpus", "csv", "--corpus-dir", tmp_path / "c", "--trials", tmp_path / "pairs", "--stop-stage", 0]
+    assert "the model 2 could be that speaker, or the file" in recipe.run(*command, ok=False).stderr
 
 
 def test_missing_files_get_one_message(recipe, tmp_path):

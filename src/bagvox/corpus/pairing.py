@@ -22,6 +22,12 @@ def corpus_for_trials(
 
     A model that is a speaker is enrolled on those of their utterances that the list does not name.
     """
+    for name, file in _utterances(set(trials.models).intersection(data.utt2spk.values()), data).items():
+        if data.utt2spk[file] != name:
+            raise BagvoxError(
+                f"{trials.origin}: the model {name} could be that speaker, or the file {data.source(file).path}; write "
+                "files with their suffix, and give speakers names that no file has"
+            )
     trials = _under_ids(trials, data, data)
     listed, known = {*trials.models, *trials.tests}, data.utt2spk | data.faulty
     trials.require_known(request.problems, "model", {*known, *known.values()}, "is no speaker or file of the corpus")
@@ -94,7 +100,6 @@ def _under_ids(trials: Trials, enroll: DataDir, test: DataDir) -> Trials:
 
 
 def _utterances(names: Collection[str], data: DataDir) -> Mapping[str, str]:
-    """By their ids, or else by their files."""
-    if len(found := match_names(names, data.utt2spk)) == len(names) or not data.wav:
-        return found
-    return match_names(names, data.utt2spk, {name: data.source(name).path for name in data.utt2spk})
+    """By their ids or by their files."""
+    exact = not data.wav or data.utt2spk.keys() >= set(names)
+    return match_names(names, data.utt2spk, {} if exact else {name: data.source(name).path for name in data.utt2spk})

@@ -36,8 +36,14 @@ class VadOptions:
 EVERY_FRAME = VadOptions(vad_energy_threshold=-1e30, vad_energy_mean_scale=0)
 
 
-def is_log_energy(column: Floats) -> bool:
-    """Whether this could be the log energy of speech on the 16-bit scale, for which the thresholds are set."""
+def is_log_energy(frames: Floats) -> bool:
+    """Whether column 0 could be the log energy of speech on the 16-bit scale, for which the thresholds are set.
+
+    A filterbank's lowest band is not. It is told by the other columns, which are as large; cepstra lie around zero.
+    """
+    column, means = frames[:, 0], frames.mean(axis=0)
+    if len(means) > 1 and means[1:].min() > 0.4 * abs(means[0]):
+        return False
     heard = column[np.abs(column - DIGITAL_SILENCE) > 0.01]
     return not len(heard) or bool(np.quantile(heard, 0.1) >= 0 and np.quantile(heard, 0.9) >= QUIET_SPEECH)
 

@@ -163,7 +163,7 @@ def _decode(file: BinaryIO, channel: int | None) -> Audio:
         except DeclinedError:
             stretches, plain = stretches + _pick(by_ffmpeg(part), channel, room), False
     if not stretches:
-        raise ValueError("empty: it holds no samples")
+        raise ValueError("empty: it holds no samples, or its header says so")
     if loudest := _loudest_if_cancelling(stretches):
         return _decode(file, loudest)
     # Files that were joined may differ in their rates. That of most samples is kept.

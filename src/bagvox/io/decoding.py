@@ -19,7 +19,10 @@ MAX_BYTES = 2**29  # of a SPHERE file or a pipe, which are held in memory
 STREAMED_SIZE = 0x7E000000  # programs that write to a pipe claim at least this many bytes
 UNKNOWN_LENGTH = 2**63 - 1  # as libsndfile gives it
 # How each file starts, where several can follow one another. For Ogg, that is a stream's first page.
-STARTS = (b"OggS\0\2", b'fLaC[\0\x80]\0\0"', b"(?s)RIFF....WAVE", b"\0\0\0.ftypM4A ")
+STARTS = (
+    *(b"OggS\0\2", b'fLaC[\0\x80]\0\0"', b"(?s)RIFF....WAVE", b"(?s)\0\0\0.ftyp"),
+    *(b"(?s)FORM....AIF[FC]", b"caff\0\1\0\0", b"[.]snd\0\0\0"),
+)
 # No playlist is among these, so a file can never name another to be opened.
 CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,caf,flac,matroska,mov,mp3,ogg,w64,wav,wv"
 STATE_THEIR_LENGTH = ("ape", "asf", "caf", "matroska", "mov", "wv")  # others' lengths are estimates
@@ -41,7 +44,13 @@ class _Nameless:
 
     def __init__(self, file: BinaryIO) -> None:
         file.seek(0)
-        self.read, self.seek, self.tell = file.read, file.seek, file.tell
+        self.read, self._seek, self.tell = file.read, file.seek, file.tell
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """A header's dummy size can lead to a place that cannot be, and a library's callback must not raise."""
+        with suppress(OSError, OverflowError, ValueError):
+            self._seek(offset, whence)
+        return self.tell()
 
 
 def joined_files(file: BinaryIO) -> list[BinaryIO]:
@@ -102,8 +111,12 @@ def _is_unfinished(file: BinaryIO) -> bool:
         return False
     if start + claimed > size and claimed < STREAMED_SIZE and claimed not in (size, size - 8):  # or the whole file's
         raise ValueError(f"cut short: its header claims {claimed} bytes and it holds {size - start}")
-    beyond = size - max(place, _number(head[4:]) + 8)
-    return is_wav and (not claimed or (beyond > 4096 and not re.search(b"ID3|id3 |TAG|LIST", _read_at(file, place, 8))))
+    if not is_wav or not claimed or size - place <= 4096:
+        return is_wav and not claimed
+    # What follows the samples is more of them, unless it is a tag, a chunk or padding.
+    rest = _read_at(file, place - claimed % 2, MAX_BYTES)
+    following = re.match(b"(?s)\0?(?:ID3|TAG|APETAG|[ -~]{4}(....))", rest)
+    return not (following and _number(following[1] or b"") < len(rest)) and rest.count(0) < len(rest)
 
 
 def by_ffmpeg(file: BinaryIO) -> Iterator[Block]:
@@ -146,7 +159,8 @@ def _frames(container: Any, file: BinaryIO) -> Iterator[Any]:
                 yield from packet.decode()
             except av.FFmpegError:
                 bad += 1
-    if bad > (packets // 10 if kind in ("mp3", "aac") else 0):  # where those were joined, tags lie between the frames
+    # Where MP3s were joined, tags lie between the frames. An unfinished WAV may end within a sample.
+    if bad > {"mp3": packets // 10, "aac": packets // 10, "wav": 1}.get(kind, 0):
         raise ValueError(f"cut short or damaged: {bad} of its {packets} packets cannot be decoded")
     stated = float(track.duration * track.time_base) if track.duration else (container.duration or 0) / av.time_base
     if kind in STATE_THEIR_LENGTH and reached + SLACK < stated:

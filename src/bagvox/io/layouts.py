@@ -72,6 +72,7 @@ class PairSheet:
     sample: list[list[str]]  # the cells of its first rows
     blocks: Iterator[Columns]  # all the rows below any header, once
     header: list[str]
+    separator: str
 
 
 def open_pairs(path: Path, scored: bool) -> PairSheet:
@@ -82,6 +83,8 @@ def open_pairs(path: Path, scored: bool) -> PairSheet:
     for separator in _separators(head):
         header, sample = _part_header(list(split_rows(path, head, separator)), separator)
         options = _best(path, header, sample, scored)
+        if separator == SPACES and options == [PAIRS] and _are_two_cells(head):
+            continue
         if options[1:]:  # as with ids that are 0 or 1. A later row may settle it
             head += lines
             options = _best(path, header, _part_header(list(split_rows(path, head, separator)), separator)[1], scored)
@@ -97,12 +100,12 @@ def open_pairs(path: Path, scored: bool) -> PairSheet:
                     "numbers as 1.5, or add a first line that names the columns: model,test,label,score"
                 )
             blocks = split_columns(path, itertools.chain(head[top:], lines), separator, top + 1)
-            return PairSheet(options[0], cells, blocks, names)
+            return PairSheet(options[0], cells, blocks, names, separator)
         misfit = misfit or (_misfit(path, header, sample, scored) if header else "")
     if misfit:
         raise BagvoxError(misfit)
     if not (first := next(split_rows(path, head, SPACES), None)):
-        return PairSheet(SCORES if scored else PAIRS, [], iter(()), [])
+        return PairSheet(SCORES if scored else PAIRS, [], iter(()), [], SPACES)
     expected = "'model test score', with a number like -1.25" if scored else f"'model test label', with {LABEL_FORMS}"
     raise BagvoxError(
         f"{path}:{first[0]}: expected lines of {expected}; found {head[first[0] - 1].strip()[:120]!r}. For other "
@@ -119,7 +122,16 @@ def _separators(head: list[str]) -> list[str]:
     likely = [
         each for each in present if 2 * sum(line.count(each) > 1 or f"{each} " in line for line in lines) > len(lines)
     ]
+    likely += [
+        each for each in present if each not in likely and any(_is_header(line.split(each), each) for line in lines[:1])
+    ]
     return [*likely, SPACES, *(each for each in present if each not in likely)]
+
+
+def _are_two_cells(head: list[str]) -> bool:
+    """As in 'Ada Lovelace,a.wav'."""
+    lines = [line for line in head if line.strip() and not line.startswith("#")]
+    return any(all(each in line for line in lines) for each in (";", ","))
 
 
 def _part_header(rows: list[Row], separator: str) -> tuple[Row | None, list[Row]]:
@@ -160,7 +172,7 @@ def _named(path: Path, header: Row) -> list[Layout]:
     """Where just two other columns have a name, they are the model and the test, whatever they are called."""
     where, cells = f"{path}:{header[0]}", header[1]
     found = find_columns(where, cells, {role: HEADINGS[role] for role in ("label", "score")})
-    sides = find_columns(where, cells, {role: HEADINGS[role] for role in ("model", "test")})
+    sides = find_columns(where, cells, {role: HEADINGS[role] for role in ("model", "test")}, strict=True)
     rest = [n for n, cell in enumerate(cells) if cell and n not in (*found.values(), *sides.values())]
     lacking = [role for role in ("model", "test") if role not in sides]
     if lacking and len(lacking) != len(rest):

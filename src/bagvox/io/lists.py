@@ -12,7 +12,7 @@ from bagvox.arrays import Bools, Floats, Ints
 from bagvox.errors import BagvoxError, Problems
 from bagvox.io.layouts import LABEL_FORMS, LABELS, SCORES, SPEECHBRAIN, WORDS, Layout, PairSheet, open_pairs
 from bagvox.io.names import match_names
-from bagvox.io.sheets import Columns, number_reader
+from bagvox.io.sheets import ERROR_VALUE, Columns, number_reader
 from bagvox.io.trials import UNLABELLED, Rows, Trials, as_loaded, collect, literal, refuse_repeats
 
 SPELT = {spelling: value for word, value in LABELS.items() for spelling in (word, word.upper(), word.title())}
@@ -110,7 +110,7 @@ def read_scores(path: Path, trials: Trials) -> Floats:
 def _read(path: Path, sheet: PairSheet, problems: Problems) -> tuple[Trials, Floats]:
     layout, scores = sheet.layout, list[Floats]([np.empty(0)])
     samples = [cells[layout.score] for cells in sheet.sample if layout.score is not None and layout.fits(cells)]
-    number = number_reader(path, samples)
+    number = number_reader(path, samples, sheet.separator)
     quick = number if any("," in cell for cell in samples) else float
 
     def blocks() -> Iterator[Rows]:
@@ -123,12 +123,18 @@ def _read(path: Path, sheet: PairSheet, problems: Problems) -> tuple[Trials, Flo
             yield rows
 
     trials = collect(blocks(), path, problems)
-    # "#ada" may be a name. It is a line that was commented out if "ada" is a name too.
-    names = {*trials.models, *trials.tests}
-    if layout.model == 0 and any(out := [name[0] == "#" and name[1:] in names for name in trials.models]):
-        kept = ~np.array(out)[trials.model_index]
-        return trials.subset(kept), as_loaded(np.concatenate(scores)[kept])
-    return trials, as_loaded(np.concatenate(scores))
+    values, marked = np.concatenate(scores), [name for name in trials.models if name[0] == "#"]
+    for name in (name for name in (*marked, *trials.tests) if name[0] == "#" and ERROR_VALUE.fullmatch(name)):
+        problems.add(path, None, f"{name} stands where a name should; mend the spreadsheet's formula")
+    # "#ada" may be a name. It starts a comment if "ada" is a name too, or if it is in the only such row.
+    if marked and layout.model == 0:
+        names, counts = {*trials.models, *trials.tests}, np.bincount(trials.model_index)
+        alone = len(marked) == 1 < len(trials.models) and counts[trials.models.index(marked[0])] == 1
+        kept = ~np.array([name[0] == "#" and (alone or name[1:] in names) for name in trials.models])[
+            trials.model_index
+        ]
+        trials, values = trials.subset(kept), values[kept]
+    return trials, as_loaded(values)
 
 
 def _usual(
@@ -152,7 +158,7 @@ def _one_by_one(
         try:
             found.append((line, *_row(sheet.layout, cells, number)))
         except ValueError as error:
-            if not cells[0].startswith("#") and cells != sheet.header:
+            if (not cells[0].startswith("#") or ERROR_VALUE.fullmatch(cells[0])) and cells != sheet.header:
                 problems.add(path, line, str(error))
     lines, models, tests, labels, values = zip(*found, strict=True) if found else [()] * 5
     return (lines, models, tests, labels), np.array(values, float)

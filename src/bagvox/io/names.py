@@ -19,33 +19,39 @@ def match_names(
 ) -> dict[str, str]:
     """Which known id each name is. Some ids may have `paths`, by which they are known too.
 
-    Punctuation and an audio suffix do not count, and either the name or the id may lack leading folders. A name that
-    could be several ids is left out, and so are names that would be one id and differ in more than that.
+    Either the name or the id may lack leading folders. Where that is not enough, punctuation and an audio suffix do
+    not count. A name that could be several ids is left out, and so are different names that would be one id.
     """
     found = {name: name for name in names if name in known}
-    if len(found) == len(names):
-        return found
-    whole: dict[str, set[str]] = defaultdict(set)
-    ends: dict[str, set[str]] = defaultdict(set)
-    for own, alias in (*zip(known, known, strict=True), *(paths or {}).items()):
-        first, *shorter = _spellings(alias)
-        whole[first].add(own)
-        for spelling in shorter:
+    aliases = [*zip(known, known, strict=True), *(paths or {}).items()] if len(found) < len(names) else []
+    for loosely in (False, True):
+        if waiting := {name: _spellings(name, loosely) for name in names if name not in found}:
+            matches = _match(waiting, ((own, _spellings(alias, loosely)) for own, alias in aliases))
+            claims = Counter([*found.values(), *(own for own, _ in {(matches[n], waiting[n][0]) for n in matches})])
+            found |= {name: own for name, own in matches.items() if claims[own] == 1}
+    return found
+
+
+def _match(names: Mapping[str, list[str]], known: Iterable[tuple[str, list[str]]]) -> dict[str, str]:
+    whole, ends = set(), defaultdict(set)
+    for own, spellings in known:
+        whole.add(spellings[0])
+        for spelling in spellings:
             ends[spelling].add(own)
-    loose, spelt = {}, {}
-    for name in (name for name in names if name not in found):
-        spelt[name], *shorter = _spellings(name)
-        options: Iterable[set[str] | None] = (whole.get(spelt[name]), ends.get(spelt[name]), *map(whole.get, shorter))
-        if len(ids := next(filter(None, options), set())) == 1:
-            loose[name] = min(ids)
-    claims = Counter([*found, *(own for own, _ in {(own, spelt[name]) for name, own in loose.items()})])
-    return found | {name: own for name, own in loose.items() if claims[own] == 1}
+    found = {}
+    for name, (first, *shorter) in names.items():
+        spelling = first if first in ends else next((each for each in shorter if each in whole), "")
+        if spelling and len(ends[spelling]) == 1:
+            found[name] = min(ends[spelling])
+    return found
 
 
-def _spellings(name: str) -> list[str]:
+def _spellings(name: str, loosely: bool) -> list[str]:
     """The whole name, and then without one leading folder after another."""
-    parts = re.split(r"[/\\]+", SUFFIX.sub("", unicodedata.normalize("NFC", name)))
-    return [PUNCTUATION.sub("_", "_".join(parts[start:])).strip("_") for start in range(len(parts))]
+    name = unicodedata.normalize("NFC", SUFFIX.sub("", name) if loosely else name)
+    parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")] or [name]
+    tails = ["/".join(parts[start:]) for start in range(len(parts))]
+    return [PUNCTUATION.sub("_", tail).strip("_") for tail in tails] if loosely else tails
 
 
 def person_in(name: str) -> str:

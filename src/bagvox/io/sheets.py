@@ -12,7 +12,9 @@ SPACES = ""  # as a separator: any run of blanks
 ROWS_AT_ONCE = 4096
 SEPARATORS = ("\t", ";", ",")
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-COMMENT = re.compile(r"""\s*"?(#(?![^\s#,;])|sep=.\s*$)""")  # "#12" may be a name. Excel can write "sep=;" first
+# "#12" may be a name. Excel can write "sep=;" first.
+COMMENT = re.compile(r'\s*"?(#+( |[,;\s]*$)|#\t|sep=.\s*$)')
+ERROR_VALUE = re.compile(r"#(N/[ADB]|NV|[A-ZÄÜ/0_]+[!?]|##+)")  # what a spreadsheet writes where a formula failed
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
 Columns = tuple[Sequence[int], Sequence[Sequence[str]]]  # of rows that are equally long: their lines, and their cells
@@ -21,8 +23,8 @@ Columns = tuple[Sequence[int], Sequence[Sequence[str]]]  # of rows that are equa
 def split_rows(path: Path, lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Row]:
     """Without blank rows and comments, and without the empty cells at the end of a row."""
     if separator == SPACES:
-        for number, cells in enumerate(map(str.split, lines), first):
-            if cells and not (cells[0][0] == "#" and COMMENT.match(cells[0])):
+        for number, line in enumerate(lines, first):
+            if (cells := line.split()) and not COMMENT.match(line):
                 yield number, cells
         return
     plain = ("" if COMMENT.match(line) else f"{line.rstrip()}\n" for line in lines)
@@ -71,27 +73,33 @@ def heading(cell: str) -> str:
     return re.sub(r"\(.*\)|\[.*]|[\W_]", "", cell.lower())
 
 
-def find_columns(where: str, header: Sequence[str], roles: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    """The place of each role that the header has. Its first name counts before the others, which must not clash."""
+def find_columns(
+    where: str, header: Sequence[str], roles: Mapping[str, Sequence[str]], strict: bool = False
+) -> dict[str, int]:
+    """The place of each role that the header has. Unless `strict`, its first name counts before the others."""
     found: dict[str, int] = {}
     for role, names in roles.items():
-        places = [n for n, cell in enumerate(header) if heading(cell) == names[0]]
+        places = [n for n, cell in enumerate(header) if heading(cell) == names[0] and not strict]
         places = places or [n for n, cell in enumerate(header) if heading(cell) in names]
         if places[1:]:
             both = " and ".join(repr(header[n]) for n in places)
-            raise BagvoxError(f"{where}: the columns {both} could each be the {role}; call just one '{names[0]}'")
+            raise BagvoxError(
+                f"{where}: the columns {both} could each be the {role}; call one '{names[0]}', and rename the other"
+            )
         if places:
             found[role] = places[0]
     return found
 
 
-def number_reader(path: Path, samples: Sequence[str]) -> Callable[[str], float]:
+def number_reader(path: Path, samples: Sequence[str], separator: str) -> Callable[[str], float]:
     """For a column with cells like these, in which decimals follow either a point or a comma."""
     commas = [cell for cell in samples if "," in cell and NUMBER.fullmatch(cell)]
     points = [cell for cell in samples if "." in cell]
     if commas and points:
         raise BagvoxError(f"{path} has both {points[0]!r} and {commas[0]!r}; write all numbers in one way, as 1234.5")
-    marked = commas or (points if any(re.fullmatch(r"\D?\d{3}", cell) for cell in samples) else [])
+    # Where a point marks thousands, spreadsheets separate cells by semicolons or tabs.
+    whole = separator in (";", "\t") and any(re.fullmatch(r"\D?\d{3}", cell) for cell in samples)
+    marked = commas or (points if whole else [])
     if marked and all(re.fullmatch(r"\D?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked):
         raise BagvoxError(f"{path}: the mark in {marked[0]!r} could be for decimals or thousands; write it as 1234.5")
     marks = {"\N{MINUS SIGN}": "-", "_": "?"} | ({",": ".", ".": "?"} if commas else {})

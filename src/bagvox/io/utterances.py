@@ -77,7 +77,9 @@ def supplied_in(data: DataDir) -> list[Supplied]:
 def lack_energy(sets: Iterable[DataDir]) -> bool:
     """Whether some features have no vad.scp, and a column 0 that cannot stand in for one. A sample is read."""
     entries = [data.feats[n] for data in sets if not data.vad for n in spread(sorted(data.feats), ENERGY_SAMPLE)]
-    return bool(entries) and not is_log_energy(np.concatenate([read_matrix(each)[:, :1].ravel() for each in entries]))
+    matrices = [matrix for matrix in map(read_matrix, entries) if matrix.size]
+    alike = [matrix for matrix in matrices if matrix.shape[1] == matrices[0].shape[1]]
+    return bool(alike) and not is_log_energy(np.concatenate(alike))
 
 
 def cut(audio: Audio, utterance: str, segment: Segment) -> Floats:

@@ -41,7 +41,7 @@ class Submission:
         if rest and (match := re.fullmatch(r"(\w+)=(\d+)(?::(\d+))?", rest[0])):
             variable, numbers = match[1], range(int(match[2]), int(match[3] or match[2]) + 1)
             del rest[0]
-        if options and not variable and any(re.fullmatch(r"\w+=\d+:\d+", word) for word in rest[1:3]):
+        if options and not variable and _is_range(rest[1:]):
             raise BagvoxError(f"{options[-1][0]} is not known to take {rest[0]!r}; write the option as --name=value")
         if len(rest) < 2 or not numbers or numbers[0] < 1:
             raise BagvoxError("expected [options] [JOB=1:N] log-file command...")
@@ -68,6 +68,12 @@ class Submission:
         return 1 if failed else 0
 
 
+def _is_range(words: list[str]) -> bool:
+    """`JOB=1:4`, followed by a log with JOB in its name. `-l gpu=1` has the same shape."""
+    found = re.fullmatch(r"(\w+)=\d+(:\d+)?", words[0]) if words[1:] else None
+    return bool(found and found[1] in words[1])
+
+
 def _take_option(words: list[str]) -> Option:
     """Remove the first option, in any spelling: `--mem 4G`, `--mem=4G`, `-p short`, `-pshort` or `--exclusive`."""
     word = words.pop(0)
@@ -78,9 +84,9 @@ def _take_option(words: list[str]) -> Option:
     if FLAGS.fullmatch(word):
         return word, words.pop(0) if re.fullmatch(r"\d+|user|mcs", words[0]) else None
     if not word.startswith("--"):
-        return word[:2], word[2:] or words.pop(0)
+        return word[:2], word[2:] or (None if _is_range(words) else words.pop(0))
     name, equals, value = word.partition("=")
-    if not equals and re.fullmatch(r"--\w.*|\w+=\d+:\d+", words[0]):  # a flag that is not known here
+    if not equals and (words[0].startswith("--") or _is_range(words)):  # a flag that is not known here
         return name, None
     return name.replace("_", "-"), value if equals else words.pop(0)
 
