@@ -3,6 +3,7 @@
 #
 # Usage: ./run.sh [options]
 #  e.g.: ./run.sh --corpus timit --corpus-dir /corpora/TIMIT
+#        ./run.sh --vq.codewords=64 --sweep ubm.num-gauss=64,256,1024
 #
 # Stages:  0 lists      1 features   2 VQ           3 bagging VQ   4 UBM
 #          5 speakers   6 scores     7 evaluation   8 report
@@ -26,6 +27,7 @@ stop_stage=8  # last stage to run
 data=  # directory for lists and features (default: data/<corpus>)
 exp=  # directory for models, scores and results (default: exp/<corpus>)
 systems=auto  # auto (all that the corpus allows), all, main, or names from conf/ separated by commas
+scores=  # an outside system to compare with, as NAME=FILE. It may be repeated
 seed=0  # seed of every random choice
 
 parse_options 0 "$@"
@@ -64,7 +66,7 @@ fi
 
 if begin_stage 7 evaluation; then
   run steps/export_model.sh --systems "$systems" --seed "$seed" "$data" "$exp"
-  run steps/evaluate.sh --systems "$systems" --seed "$seed" "$data" "$exp"
+  run steps/evaluate.sh --systems "$systems" --scores "$scores" --seed "$seed" "$data" "$exp"
 fi
 
 if begin_stage 8 report; then

@@ -111,6 +111,7 @@ def measure_all(
     exp, rows = out.parent, list[list[Cell]]()
     places = ["--corpus", "kaldi", "--corpus-dir", corpus, "--data", exp / "data", "--exp", exp]
     options = ["--nj", context.jobs.count, "--cmd", context.jobs.cmd, "--config", context.settings.config or ""]
+    options += ["--set", "", "--set", context.settings.given]
     os.environ["BAGVOX_INNER_RUN"] = "true"
     command = [context.recipe / "run.sh", *places, *options, "--force", context.force, "--stop-stage", stage]
     if status := subprocess.run(list(map(str, command)), check=False).returncode:

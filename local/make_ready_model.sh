@@ -18,5 +18,5 @@ exp=  # directory for the run (default: exp/ready)
 parse_options 2 "$@"
 exp=${exp:-$recipe/exp/ready}
 BAGVOX_INNER_RUN=true "$recipe/run.sh" --corpus ready --corpus-dir "${args[0]}" --data "$exp/data" --exp "$exp" \
-  --pretrained campplus --systems neural --nj "$nj" --cmd "$cmd" --config "$config" --force "$force"
+  --pretrained campplus --systems neural --nj "$nj" --cmd "$cmd" --config "$config" --set "$set" --force "$force"
 exec_step "model=$exp/model" "out=${args[1]}"

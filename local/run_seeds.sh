@@ -20,7 +20,8 @@ out=$exp/experiments/seeds
 for ((each = seed; each < seed + seeds; each++)); do
   echo "Seed $each" >&2
   BAGVOX_INNER_RUN=true supervise "$recipe/run.sh" --corpus kaldi --corpus-dir "$data" --key '' --background-dir '' \
-    --trials '' --data "$out/data" --exp "$out/$each" --seed "$each" --systems "$compared" --stage 0 \
+    --trials '' --sweep '' --scores '' --set '' --set "$set" \
+    --data "$out/data" --exp "$out/$each" --seed "$each" --systems "$compared" --stage 0 \
     --stop-stage 6 --nj "$nj" --cmd "$cmd" --config "$config" --pretrained "$pretrained" --force "$force"
 done
 supervise exec_step "data=$data" "exp=$exp" "systems=$compared" "seeds=$seeds" "typed=systems $typed"

@@ -9,6 +9,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 systems=vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # systems, as they were given for scoring
+scores=  # an outside system to compare with, as NAME=FILE. It may be repeated
 seed=0  # seed of every random choice
 
 parse_options 2 "$@"

@@ -1,5 +1,6 @@
 """Helpers for the tests: a private copy of the recipe, and plain float64 formulas."""
 
+import csv
 import json
 import os
 import shutil
@@ -112,6 +113,11 @@ def edit(path, change):
 
 def column(path, index=0):
     return [line.split()[index] for line in path.read_text().splitlines()]
+
+
+def table(exp, name):
+    with (exp / f"tables/{name}.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def read_matrices(specifier):

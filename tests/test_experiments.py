@@ -5,10 +5,11 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from bagvox.evaluation.evaluator import verdict
+from bagvox.evaluation.evaluator import Evaluator, people_to_settle, verdict
+from bagvox.evaluation.people import find_people
 from bagvox.experiments import breiman, oracle
 from bagvox.experiments.claims import EER, IDENTIFIED
-from bagvox.experiments.coverage import WORLDS, coverage
+from bagvox.experiments.coverage import WORLDS, coverage, simulated_trials
 from bagvox.metrics.bias_variance import decompose
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.metrics.intervals import Estimate, range_estimate
@@ -51,6 +52,16 @@ def test_intervals_cover_the_truth_with_40_people(world):
     assert min(covered.values()) >= 85  # 60 corpora measure each only roughly; docs/results.md has 300
 
 
+@pytest.mark.parametrize("world", WORLDS)
+def test_identification_intervals_are_as_wide_as_its_real_spread(world, rng):
+    trials = simulated_trials(40)
+    evaluator = Evaluator(trials, find_people(trials, {}, {}), EvaluationOptions(resamples=200), 0)
+    pairs = [list(map(evaluator.identify, WORLDS[world].draw(trials, 40, rng))) for _ in range(300)]
+    for estimates in ([first for first, _ in pairs], [second - first for first, second in pairs]):
+        truth = np.mean([each.value for each in estimates])
+        assert 0.91 <= np.mean([low <= truth <= high for low, high in map(Estimate.interval, estimates)]) <= 0.985
+
+
 def between(low, high, people=10_000):
     return Estimate((low + high) / 2, np.r_[np.full(50, low), np.full(50, high)], people, 0, (-100, 100))
 
@@ -60,9 +71,9 @@ def between(low, high, people=10_000):
     [
         (-3, -1, "helps", "holds", "does not hold"),
         (-0.4, -0.1, "helps", "holds", "holds"),
-        (0.2, 2, "hurts", "does not hold", "is not settled"),
+        (0.2, 2, "hurts", "does not hold", "cannot tell"),
         (-0.5, 0.4, "the same within half a point", "does not hold", "holds"),
-        (-0.6, 0.1, "cannot tell", "is not settled", "is not settled"),
+        (-0.6, 0.1, "cannot tell", "cannot tell", "cannot tell"),
     ],
 )
 def test_verdicts_follow_the_interval(low, high, found, helps, same):
@@ -74,7 +85,22 @@ def test_verdicts_follow_the_interval(low, high, found, helps, same):
 
 def test_a_published_gain_outside_the_interval_is_said():
     claim = IDENTIFIED.judge("", "", "", between(-0.4, 1), "helps", (85, 90))
-    assert (claim.verdict, claim.outcome) == ("cannot tell", "does not hold at the published size")
+    assert (claim.outcome, claim.people) == ("does not hold at the published size", None)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "people"),
+    [
+        (-1, 3, 160),  # half the width excludes zero
+        (-3, 1, 160),
+        (-1.5, 1.5, 360),  # a third of the width is within half a point
+        (-0.01, 3, 60),
+        (1, 3, None),
+        (-0.4, 0.4, None),
+    ],
+)
+def test_the_people_who_would_settle_a_change(low, high, people):
+    assert people_to_settle(between(low, high, people=40)) == people
 
 
 def test_no_errors_or_few_people_give_no_false_certainty():

@@ -81,26 +81,36 @@ def test_which_tests_count_and_the_chance_rate():
     found, scores = lineups([*only_others, *both, *only_own_models])
     assert found.tests.tolist() == [0, 3]
     assert found.chance() == (1 / 2 + 1 / 4) / 2
-    assert found.winners(scores[:, 0])[1].tolist() == [True, False]
+    assert found.outcomes(scores[:, 0])[1].tolist() == [True, False]
 
 
 def test_a_tie_is_not_an_identification():
     found, scores = lineups([(0, 0, 1, 1), (0, 1, 0, 1), (1, 0, 0, 1), (1, 1, 1, 1)])
-    assert not found.winners(scores[:, 0])[1].any()
-    assert not found.winners(scores[:, 0], scores)[1].any()
+    assert not found.outcomes(scores[:, 0])[1].any()
+    assert not found.outcomes(scores[:, 0], scores)[1].any()
+
+
+def test_an_error_has_a_culprit_only_if_one_person_is_ahead():
+    rows = [
+        (test, person, person == 0, own[person])
+        for test, own in enumerate([(3, 2, 1), (2, 1, 3), (1, 2, 3)])
+        for person in range(3)
+    ]
+    found, scores = lineups(rows)
+    assert [each.tolist() for each in found.outcomes(scores[:, 0])] == [[-1, 2, -1], [True, False, False]]
 
 
 def test_the_majority_beats_the_mean_and_votes_are_pooled_by_person():
     # The true person's two models win one voter each; the impostor wins one by a mile, and has the best mean.
     found, voters = lineups([(0, 0, 1, 2, 0, 0), (0, 0, 1, 0, 2, 0), (0, 1, 0, 1, 1, 90)])
-    assert found.winners(voters.mean(axis=1), voters)[1].tolist() == [True]
-    assert found.winners(voters.mean(axis=1))[1].tolist() == [False]
+    assert found.outcomes(voters.mean(axis=1), voters)[1].tolist() == [True]
+    assert found.outcomes(voters.mean(axis=1))[1].tolist() == [False]
 
 
 def test_the_mean_breaks_a_tied_vote_among_the_leaders_only():
     rows = [(0, 0, 1, 9, 1), (0, 1, 0, 0, 9), (0, 2, 0, 8, 8), (1, 0, 1, 9, 0), (1, 1, 0, 1, 9)]
     found, voters = lineups(rows)
-    assert found.winners(voters.mean(axis=1), voters)[1].tolist() == [True, False]
+    assert found.outcomes(voters.mean(axis=1), voters)[1].tolist() == [True, False]
 
 
 def test_people_come_from_the_lists_or_are_inferred():

@@ -1,21 +1,15 @@
 """The report, the scripts that add to it, and `bagvox evaluate`."""
 
-import csv
 import json
 import re
 import shutil
 
 import numpy as np
 import pytest
-from support import PAPER_SYSTEMS, QUICK, TINY, bagvox, call, edit, worked_on
+from support import PAPER_SYSTEMS, QUICK, TINY, bagvox, call, edit, table, worked_on
 
 from bagvox.report.sections import Figure, ReportTable
 from bagvox.report.spreadsheet import write_csv
-
-
-def table(exp, name):
-    with (exp / f"tables/{name}.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_the_default_run_remakes_the_papers_figures_in_one_file(demo):
@@ -27,6 +21,8 @@ def test_the_default_run_remakes_the_papers_figures_in_one_file(demo):
     assert not re.search(r'(src|href)="(?!data:)', page)
     assert str(demo.root) not in page
     assert len(table(exp, "claims")) == 14
+    assert not {row["Verdict"] for row in table(exp, "claims")} & {"helps", "hurts"}
+    assert re.findall("<h2>(.*)</h2>", page)[:4] == ["In short", "Protocol", "The systems", "Results"]
     assert [len(table(exp, name)) for name in ("vq_voters", "vq_controls", "gmm_replicates")] == [11, 5, 51]
     assert all("SYNTHETIC" in row["Data"] for path in exp.glob("tables/*") for row in table(exp, path.stem))
     assert "local/run_seeds.sh --exp exp/demo" in demo.first.stdout

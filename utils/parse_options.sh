@@ -30,7 +30,7 @@ print_help() {
 }
 
 parse_options() {
-  local count=$1 word name value
+  local count=$1 word name value setting
   shift
   for word in "$@"; do
     if [[ $word == --help || $word == -h ]]; then
@@ -51,6 +51,10 @@ parse_options() {
     name=${word%%=*}
     name=${name#--}
     name=${name//-/_}
+    setting=
+    if [[ $name == *.* && " $options" == *" set "* ]]; then # --section.option=value
+      setting="$name=" name=set
+    fi
     [[ $name =~ ^[a-z_]+$ && " $options" == *" $name "* ]] || die "unknown option ${word%%=*}; see $0 --help"
     if [[ $word == *=* ]]; then
       value=${word#*=}
@@ -58,6 +62,10 @@ parse_options() {
       [[ $# -gt 0 && $1 != --* ]] || die "$word needs a value; see $0 --help"
       value=$1
       shift
+    fi
+    value=$setting$value
+    if [[ " set sweep scores " == *" $name "* && "$typed " == *" $name "* ]]; then # these add up, a line each
+      value=${!name}$'\n'$value
     fi
     printf -v "$name" %s "$value"
     typed+=" $name"

@@ -57,7 +57,8 @@ run() {
   local step=$1 status=0
   shift
   BAGVOX_CHECK_ONLY=$checking supervise "$recipe/$step" \
-    --nj "$nj" --cmd "$cmd" --config "$config" --pretrained "$pretrained" --force "$force" "$@" || status=$?
+    --nj "$nj" --cmd "$cmd" --config "$config" --set "$set" --sweep "$sweep" --pretrained "$pretrained" \
+    --force "$force" "$@" || status=$?
   if ((status == 3)); then
     die "stage $current ($title) is missing or out of date, so stage $stage cannot start; run with --stage $current"
   elif ((status == 130 || status == 143)); then
@@ -72,7 +73,7 @@ run() {
 open_finished_run() {
   find_python
   local name value
-  for name in exp data seed nj cmd config pretrained; do
+  for name in exp data seed nj cmd config set pretrained; do
     if [[ $name == exp || " $typed " != *" $name "* ]]; then
       value=$(recipe_tool recall "exp=$exp" "option=$name")
       printf -v "$name" %s "$value"

@@ -12,6 +12,8 @@ option_files+=("$recipe/utils/step.sh")
 nj=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)  # number of parallel jobs
 cmd=$bagvox_cmd  # job runner, with its options; set in cmd.sh
 config=  # file of settings that override those in conf/
+set=  # one setting, as section.option=value; --section.option=value says the same. It may be repeated
+sweep=  # a system for each value, as in vq.codewords=8,16,32. It may be repeated
 pretrained=  # adds the system neural: campplus, or an ONNX file of 3D-Speaker or WeSpeaker
 force=false  # redo work that is up to date
 
@@ -29,7 +31,8 @@ launcher=(-P -m bagvox.steps) module=$(basename -- "$script" .sh)
 exec_step() {
   find_python
   exec "$BAGVOX_PYTHON" "${launcher[@]}" "$module" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \
-    "typed=$typed" "nj=$nj" "cmd=$cmd" "config=$config" "pretrained=$pretrained" "force=$force" "$@"
+    "typed=$typed" "nj=$nj" "cmd=$cmd" "config=$config" "pretrained=$pretrained" "force=$force" \
+    "set=$set" "sweep=$sweep" "$@"
 }
 
 # The same, passing on all of the script's options.

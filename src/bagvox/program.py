@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bagvox import __version__
 from bagvox.errors import BagvoxError
 
 ERROR_PREFIX = "ERROR: "
@@ -16,6 +17,14 @@ STOPPING = (signal.SIGINT, signal.SIGTERM)
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def versions() -> dict[str, str]:
+    """Of bagvox, and of what its figures depend on."""
+    from importlib import metadata
+
+    libraries = {name: metadata.version(name) for name in ("numpy", "scipy", "numba", "soundfile", "av")}
+    return {"bagvox": __version__, "python": sys.version.split()[0], **libraries}
 
 
 def shown(path: Path) -> str:

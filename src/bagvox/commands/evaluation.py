@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from bagvox.commands.parsing import AddParser, add_command, percent
-from bagvox.commands.score_files import add_arguments, evaluation_options, read_systems, several
+from bagvox.commands.score_files import add_arguments, evaluation_options, protect_inputs, read_systems, several
 from bagvox.errors import BagvoxError
 
 
@@ -18,6 +18,10 @@ def register(add_parser: AddParser) -> None:
     meaning = "a system whose scores are distances; it may be repeated"
     parser.add_argument("--negate", action="append", default=[], metavar="NAME", help=meaning)
     parser.add_argument("--det", type=Path, metavar="STEM", help="write the DET plot to STEM.png and STEM.pdf")
+    parser.add_argument("--errors", action="store_true", help="also print who fails, and the worst trials")
+    parser.add_argument("--report", type=Path, metavar="FILE", help="write a report, as one HTML page")
+    parser.add_argument("--tables", type=Path, metavar="DIR", help="write the report's tables there, as CSV")
+    parser.add_argument("--utt2dur", type=Path, metavar="FILE", help="lines of 'name seconds', for errors by duration")
 
     parser = add_command(add_parser, calibrate)
     add_arguments(parser)
@@ -40,9 +44,11 @@ def evaluate(arguments: argparse.Namespace) -> None:
     """
     from bagvox.evaluation.evaluator import Evaluator
     from bagvox.metrics.detection import negated
+    from bagvox.report.sections import Section
     from bagvox.report.summary import terminal_text
 
-    _protect_inputs(arguments, "--det", _plot_files(arguments.det))
+    protect_inputs(arguments, "--det", _plot_files(arguments.det))
+    protect_inputs(arguments, "--report", [arguments.report] if arguments.report else [])
     options = evaluation_options(arguments)
     trials, people, scores = read_systems(arguments)
     baseline = _system(arguments.baseline or next(iter(scores)), scores, "--baseline")
@@ -51,7 +57,13 @@ def evaluate(arguments: argparse.Namespace) -> None:
     evaluator = Evaluator(trials, people, options, arguments.seed)
     figures = {name: evaluator.figures(each) for name, each in scores.items()}
     results = evaluator.results(figures, {name: baseline for name in scores if name != baseline})
-    remark = "For the DET plot, add --det STEM."
+    remark, failures = "For the DET plot, add --det STEM. For a whole report, add --report FILE.", Section("")
+    if arguments.errors or arguments.report or arguments.tables:
+        from bagvox.commands.reporting import assess_and_report
+
+        results |= assess_and_report(arguments, trials, people, scores, results, options)
+        failures = Section.from_dict(results["failures"])
+        remark = f"The report is in {arguments.report}." if arguments.report else remark
     hints = [
         f"--negate {shlex.quote(name)} turns those scores round."
         for name in scores
@@ -62,7 +74,8 @@ def evaluate(arguments: argparse.Namespace) -> None:
 
         save(det_plot(scores, evaluator.targets, arguments.trials.name), stem)
         remark = f"The DET plot is in {stem}.png and {stem}.pdf."
-    print(json.dumps(results, indent=1) if arguments.json else terminal_text(results, list(scores), [*hints, remark]))
+    remarks, more = [*failures.paragraphs, *hints, remark], failures.tables if arguments.errors else []
+    print(json.dumps(results, indent=1) if arguments.json else terminal_text(results, list(scores), remarks, more))
 
 
 def calibrate(arguments: argparse.Namespace) -> None:
@@ -77,8 +90,8 @@ def calibrate(arguments: argparse.Namespace) -> None:
     from bagvox.io.trials import write_scores
     from bagvox.report.summary import bullets, calibration_remarks, calibration_table, threshold_table
 
-    _protect_inputs(arguments, "--out", [arguments.out] if arguments.out else [])
-    _protect_inputs(arguments, "--tippett", _plot_files(arguments.tippett))
+    protect_inputs(arguments, "--out", [arguments.out] if arguments.out else [])
+    protect_inputs(arguments, "--tippett", _plot_files(arguments.tippett))
     options = evaluation_options(arguments)
     trials, people, systems = read_systems(arguments)
     files, rates = list(systems), arguments.false_accept or [1.0]
@@ -126,12 +139,3 @@ def _stem(path: Path | None) -> Path | None:
 
 def _plot_files(path: Path | None) -> list[Path]:
     return [Path(f"{_stem(path)}.{kind}") for kind in ("png", "pdf")] if path else []
-
-
-def _protect_inputs(arguments: argparse.Namespace, option: str, outputs: list[Path]) -> None:
-    """Refuse an output that is one of the command's inputs, under any name."""
-    inputs = [arguments.trials, arguments.spk2person, arguments.utt2person, *arguments.scores]
-    inputs += getattr(arguments, "apply", None) or []
-    for output in (output for output in outputs if output.exists()):
-        if any(path and path.exists() and path.samefile(output) for path in inputs):
-            raise BagvoxError(f"{option} would overwrite the input {output}; choose another name")

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, meaning in COSTS.items():
         text = f"{meaning} (default: {getattr(EvaluationOptions, name)[0]})"
         parser.add_argument(f"--{dashed(name)}", type=several(float), action="extend", metavar="N", help=text)
-    text = "resamples of people for each interval; 0 gives just the figures (default: %(default)s)"
+    text = "resamples of people for each interval; 0 is quick, and makes it the whole range (default: %(default)s)"
     parser.add_argument("--resamples", type=int, default=EvaluationOptions.resamples, metavar="N", help=text)
     parser.epilog = SEVERAL
 
@@ -86,3 +86,12 @@ def _people(path: Path, names: list[str], side: str, problems: Problems) -> dict
     for name in (name for name in names[: None if found else 1] if name not in found):
         problems.add(path, None, f"no line for the {side} {name}{'' if found else ', or for any other'}; add one")
     return {name: table[own] for name, own in found.items()}
+
+
+def protect_inputs(arguments: argparse.Namespace, option: str, outputs: list[Path]) -> None:
+    """Refuse an output that is one of the command's inputs, under any name."""
+    inputs = [arguments.trials, arguments.spk2person, arguments.utt2person, *arguments.scores]
+    inputs += getattr(arguments, "apply", None) or [getattr(arguments, "utt2dur", None)]
+    for output in (output for output in outputs if output.exists()):
+        if any(path and path.exists() and path.samefile(output) for path in inputs):
+            raise BagvoxError(f"{option} would overwrite the input {output}; choose another name")

@@ -1,5 +1,6 @@
 """Figures with intervals for one trial list. All systems share the resamples, so differences are paired."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,8 @@ from bagvox.io.trials import Trials
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.metrics.detection import Ranking, eer_if_reversed
 from bagvox.metrics.identification import Lineups
-from bagvox.metrics.intervals import Estimate, resample_people
+from bagvox.metrics.intervals import MIN_PEOPLE, Estimate, resample_people
+from bagvox.metrics.risk import resampled_sums
 
 SAME_WITHIN = 0.5  # percentage points
 
@@ -69,16 +71,21 @@ class Evaluator:
         return [Estimate(100 * eer, 100 * resampled[0], self._target_people, 100 * step / 2, (0, 50), 100), *min_dcfs]
 
     def identify(self, scores: Floats, voters: Floats | None = None) -> Estimate | None:
-        """The identification rate. In a resample, each extra copy of either person in a confusion repeats it."""
+        """The identification rate. In a resample, an error recurs with each copy of the tested person, and with each
+        extra copy of a person who alone caused it.
+        """
         if not len(tested := self._identified_people):
             return None
-        winners, correct = self._lineups.winners(scores[self._rows], None if voters is None else voters[self._rows])
-        missed, preferred, tests = tested[~correct], winners[~correct], np.bincount(tested, None, self._copies.shape[1])
-        blamed = preferred[preferred >= 0]
-        errors = [copies[missed].sum() + (copies[blamed] - 1).sum() for copies in self._copies]
-        with np.errstate(invalid="ignore"):
-            rates = 100 - 100 * np.array(errors) / [copies @ tests for copies in self._copies]
-        return Estimate(100 * float(correct.mean()), rates, len(np.unique(tested)), 100 / len(tested), (0, 100), 100)
+        culprits, correct = self._lineups.outcomes(scores[self._rows], None if voters is None else voters[self._rows])
+        people, copies = self._copies.shape[1], self._copies.astype(np.float32)
+        victims, culprits = tested[culprits >= 0], culprits[culprits >= 0]
+        tests, missed, caused = (np.bincount(each, None, people) for each in (tested, tested[~correct], culprits))
+        shared = resampled_sums(self._copies - 1, victims, culprits, np.ones((len(victims), 1)))[:, 0]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            scale = np.where(copies @ tests, 100 / (copies @ tests), np.nan)
+        rates = 100 - scale * (copies @ missed + (copies - 1) @ caused)
+        rate, count = 100 * float(correct.mean()), len(np.unique(tested))
+        return Estimate(rate, rates, count, 100 / len(tested), (0, 100), 100, scale * shared)
 
     def figures(self, scores: Floats, voters: Floats | None = None) -> Figures:
         eer, *min_dcfs = self.verify(scores)
@@ -117,7 +124,8 @@ def operating_points(options: EvaluationOptions, name: str, costs: Sequence[Esti
 
 
 def comparison(difference: Estimate, lower_is_better: bool) -> dict[str, Any]:
-    return entry("difference", difference) | {"verdict": verdict(difference, lower_is_better)}
+    found = entry("difference", difference) | {"verdict": verdict(difference, lower_is_better)}
+    return found | ({"people_to_settle": people} if (people := people_to_settle(difference)) else {})
 
 
 def verdict(difference: Estimate, lower_is_better: bool) -> str:
@@ -126,3 +134,19 @@ def verdict(difference: Estimate, lower_is_better: bool) -> str:
     if high < 0 or low > 0:
         return "helps" if (high < 0) == lower_is_better else "hurts"
     return "the same within half a point" if max(-low, high) <= SAME_WITHIN else "cannot tell"
+
+
+def people_to_settle(difference: Estimate) -> int | None:
+    """About how many people would turn "cannot tell" into a verdict, if the difference stayed as it was measured.
+
+    An interval narrows with the root of the people, until it leaves zero out or lies within half a point.
+    """
+    (low, high), size = difference.interval(), difference.value
+    if verdict(difference, True) != "cannot tell" or difference.people < MIN_PEOPLE or (low, high) == difference.limits:
+        return None
+    shrinks = [(size - low) / size if size > 0 else (high - size) / -size] if size else []
+    if abs(size) < SAME_WITHIN:
+        shrinks.append(max((high - size) / (SAME_WITHIN - size), (size - low) / (SAME_WITHIN + size)))
+    needed = difference.people * max(min(shrinks) ** 2, 1.5)  # a few more would leave it to luck
+    unit = 10 ** max(math.floor(math.log10(needed)) - 1, 1)
+    return int(math.ceil(needed / unit) * unit)

@@ -24,6 +24,7 @@ class People:
     of_model: Ints  # for each of the trials' models
     of_test: Ints
     inferred: bool
+    names: Sequence[str] = ()  # as given, or else that of each one's first model or test
 
     @property
     def count(self) -> int:
@@ -57,7 +58,7 @@ def find_people(
     hints = [*hints, *((("model", name), ("test", name)) for name in set(trials.models).intersection(trials.tests))]
     targets = zip(trials.model_index[trials.targets], trials.test_index[trials.targets], strict=True)
     links += [(("model", trials.models[model]), ("test", trials.tests[test])) for model, test in targets]
-    hinted, plain = (People(*_connect(trials, each), inferred=True) for each in ([*links, *hints], links))
+    hinted, plain = (_connect(trials, each) for each in ([*links, *hints], links))
     return hinted if len(contradictions(hinted)) == len(contradictions(plain)) else plain
 
 
@@ -65,14 +66,14 @@ def _numbered(trials: Trials, people: Sequence[str | None]) -> People:
     """From the person of each model, and then of each test."""
     numbers = {person: number for number, person in enumerate(dict.fromkeys(people))}
     found = np.fromiter(map(numbers.__getitem__, people), np.int32)
-    return People(found[: len(trials.models)], found[len(trials.models) :], inferred=False)
+    return People(found[: len(trials.models)], found[len(trials.models) :], False, list(map(str, numbers)))
 
 
 def _nodes(trials: Trials) -> list[tuple[str, str]]:
     return [*(("model", name) for name in trials.models), *(("test", name) for name in trials.tests)]
 
 
-def _connect(trials: Trials, links: list[Link]) -> tuple[Ints, Ints]:
+def _connect(trials: Trials, links: list[Link]) -> People:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -81,4 +82,5 @@ def _connect(trials: Trials, links: list[Link]) -> tuple[Ints, Ints]:
     ends = np.array([numbers.setdefault(node, len(numbers)) for link in links for node in link], np.int32)
     graph = coo_array((np.ones(len(links), bool), (ends[::2], ends[1::2])), (len(numbers), len(numbers)))
     people = connected_components(graph, directed=False)[1]  # numbered in the order of their first node
-    return people[: len(trials.models)], people[len(trials.models) : len(named)]
+    names = [named[first][1] for first in np.unique(people[: len(named)], return_index=True)[1]]
+    return People(people[: len(trials.models)], people[len(trials.models) : len(named)], True, names)

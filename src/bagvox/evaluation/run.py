@@ -1,6 +1,6 @@
 """A finished run as evaluation sees it: its lists, its people and its systems' scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -19,8 +19,12 @@ from bagvox.systems import System
 
 
 class Run:
-    def __init__(self, data: Path, exp: Path, systems: Sequence[System]) -> None:
+    def __init__(
+        self, data: Path, exp: Path, systems: Sequence[System], outside: Mapping[str, Path] | None = None
+    ) -> None:
+        """`outside` has the score files of other people's systems."""
         self.data, self.exp = data, exp
+        self.files = {each.name: exp / "scores" / each.name for each in systems} | dict(outside or {})
         self.systems = {system.name: system for system in systems}
         self.enroll, self.test = read_data_dir(data / "enroll"), read_data_dir(data / "test")
         self._scores: dict[str, Floats] = {}
@@ -30,7 +34,7 @@ class Run:
 
     def state(self) -> object:
         """What changes when any figure could."""
-        return self.lists_state(), [digest(self.exp / "scores" / name) for name in self.systems], self._descriptions
+        return self.lists_state(), {name: digest(path) for name, path in self.files.items()}, self._descriptions
 
     def lists_state(self) -> object:
         return digest(self.data / "trials"), vars(self.enroll), vars(self.test)
@@ -45,7 +49,7 @@ class Run:
 
     def scores(self, system: str) -> Floats:
         if system not in self._scores:
-            self._scores[system] = read_scores(self.exp / "scores" / system, self.trials)
+            self._scores[system] = read_scores(self.files[system], self.trials)
         return self._scores[system]
 
     def members(self, system: str) -> Floats:
@@ -55,8 +59,11 @@ class Run:
     def scoring_id(self, system: str) -> str:
         return str(read_description(self._scoring[system], "scoring")["id"])
 
+    def notes(self, system: str) -> list[str]:
+        return list(read_description(self._scoring[system], "scoring")["notes"])
+
     def voters(self, system: str) -> Floats | None:
-        return self.members(system) if self.systems[system].votes else None
+        return self.members(system) if system in self.systems and self.systems[system].votes else None
 
     def by_sex(self) -> dict[str, Bools]:
         """The trials between men and those between women, where each has both kinds.

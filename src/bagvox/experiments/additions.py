@@ -35,5 +35,5 @@ def read(exp: Path, name: str, run: str | None) -> Section | None:
 
 def show(work: Work) -> None:
     section = Section.from_dict(read_json(work.directory / SECTION)["section"])
-    claims = (f"{row[1]} {row[3]} is {row[4]}: the claim {row[6]}." for row in claim_table(section.claims).rows)
+    claims = (f"{row[1]} {row[3]} is {row[4]}. Verdict: {row[5]}." for row in claim_table(section.claims).rows)
     print("", *(table.text() for table in section.tables), bullets([*section.paragraphs, *claims]), sep="\n\n")

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from bagvox.evaluation.evaluator import SAME_WITHIN, verdict
+from bagvox.evaluation.evaluator import SAME_WITHIN, people_to_settle, verdict
 from bagvox.metrics.intervals import Estimate
-from bagvox.report.sections import Cell, Claim, Figure
+from bagvox.report.sections import Cell, Claim, Figure, Verdict
 from bagvox.report.summary import CHANGE, RATE
 
 Expected = Literal["helps", "hurts", "same"]
+UNSETTLED = "cannot tell"
 
 
 def cell(estimate: Estimate, spec: str = RATE) -> Figure:
@@ -25,8 +26,11 @@ class Yardstick:
         """The figure, and then its change from each baseline with a verdict."""
         row: list[Cell] = [cell(own)]
         for each in baselines:
-            row += [cell(own - each, CHANGE), verdict(own - each, self.lower_is_better)]
+            row += [cell(own - each, CHANGE), self.verdict(own - each)]
         return row
+
+    def verdict(self, change: Estimate) -> Verdict:
+        return Verdict(verdict(change, self.lower_is_better), people_to_settle(change))
 
     def judge(
         self, source: str, claim: str, compared: str, change: Estimate, expected: Expected, paper: Sequence[float] = ()
@@ -37,11 +41,12 @@ class Yardstick:
             holds, fails = max(-low, high) <= SAME_WITHIN, max(low, -high) > SAME_WITHIN
         else:
             holds, fails = found == expected, found not in (expected, "cannot tell")
-        outcome = "holds" if holds else "does not hold" if fails else "is not settled"
+        outcome = "holds" if holds else "does not hold" if fails else UNSETTLED
         stated = f"{paper[0]:g} to {paper[1]:g} ({paper[1] - paper[0]:+.1f})" if paper else "in words only"
         if paper and not low <= paper[1] - paper[0] <= high and not fails:
             outcome = "holds, but not at the published size" if holds else "does not hold at the published size"
-        return Claim(source, claim, stated, f"{self.name}: {compared}", cell(change, CHANGE), found, outcome)
+        people = people_to_settle(change) if outcome == UNSETTLED else None
+        return Claim(source, claim, stated, f"{self.name}: {compared}", cell(change, CHANGE), outcome, people)
 
 
 EER, IDENTIFIED = Yardstick("EER", lower_is_better=True), Yardstick("Identified", lower_is_better=False)

@@ -39,13 +39,13 @@ def sections(study: Study) -> list[Section]:
     for place, claim, first, second, expected in CLAIMS:
         if found and first in eers and second in eers:
             change = eers[first] - eers[second]
-            found[0].claims.append(EER.judge(f"GMM {place}", claim, f"{first} less {second}", change, expected))
+            found[0].claims.append(EER.judge(f"GMM {place}", claim, f"{first} minus {second}", change, expected))
     return found
 
 
 def _compare(section: Section, name: str, caption: str, eers: dict[str, Estimate], base: str, *names: str) -> None:
     rows = ([each, *EER.cells(eers[each], eers[base])] for each in names if each in eers)
-    header = ["System", "EER %", f"Less {base}", "Verdict"]
+    header = ["System", "EER %", f"Minus {base}", "Verdict"]
     section.add_table(name, caption, header, [[base, cell(eers[base]), "", ""], *rows])
 
 
@@ -92,7 +92,7 @@ def _bagging(study: Study, eers: dict[str, Estimate]) -> Section | None:
             combine: {study.run.systems[n].replicates: eers[n] - eers[FULL] for n in systems.values() if n in eers}
             for combine, systems in BAGGING.items()
         }
-        labels = "Scores combined", f"EER less that of {FULL} (points)"
+        labels = "Scores combined", f"EER minus that of {FULL} (points)"
         plot = interval_plot(curves, {FULL: eers[FULL] - eers[FULL]}, study.title, *labels)
         caption = "The change that bagging makes, with paired 95% intervals. Below the line is better."
         study.add_plot(section, "gmm_bagging_change", caption, plot)

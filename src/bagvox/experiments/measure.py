@@ -1,38 +1,41 @@
 """Everything that is measured on a finished run."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bagvox.evaluation.calibrated import calibrate
 from bagvox.evaluation.evaluator import Evaluator
 from bagvox.evaluation.run import Run
-from bagvox.experiments import gmm_paper, vq_paper
+from bagvox.experiments import gmm_paper, sweeping, vq_paper
+from bagvox.experiments.assessment import Assessment
 from bagvox.experiments.study import Study
-from bagvox.io.trials import write_scores
-from bagvox.metrics.cost import EvaluationOptions
-from bagvox.report.plots import save, tippett_plot
+from bagvox.settings.sweeps import Sweep
 
 
 def measure(
-    run: Run, headline: list[str], options: EvaluationOptions, rate: float, seed: int, title: str, out: Path
+    run: Run,
+    assessment: Assessment,
+    headline: list[str],
+    baselines: Mapping[str, str],
+    sweeps: Sequence[Sweep],
+    title: str,
+    out: Path,
 ) -> dict[str, Any]:
     """The measured parts of results.json. Plots are written into `out`."""
-    baselines = {name: system.baseline for name, system in run.systems.items()}
+    options, seed = assessment.options, assessment.seed
     evaluator = Evaluator(run.trials, run.people, options, seed)
-    figures = {name: evaluator.figures(run.scores(name), run.voters(name)) for name in run.systems}
-    study = Study(run, evaluator, figures, seed, title, out)
-    save(study.det(study.scores(*headline)), out / "det")
-
-    by_sex = {}
+    figures = {name: evaluator.figures(run.scores(name), run.voters(name)) for name in run.files}
+    study, by_sex = Study(run, evaluator, figures, seed, title, out), {}
     for sex, subset in run.by_sex().items():
         part = Evaluator(run.trials, run.people, options, seed, subset)
         own = {name: part.figures(run.scores(name), run.voters(name)) for name in headline}
         by_sex[sex] = part.results(own, baselines)
-    sections = [asdict(section) for section in (vq_paper.section(study), *gmm_paper.sections(study)) if section]
-    calibration, ratios = calibrate(run.trials, run.people, study.scores(*headline), [rate], options, seed)
-    for name, held_out in ratios.items():
-        write_scores(out / "llr" / name, run.trials, held_out)
-    if shown := {name: each for name, each in ratios.items() if name in ("neural", "best", "gmm_baseline")} or ratios:
-        save(tippett_plot(shown, evaluator.targets, title), out / "figures/tippett")
-    return evaluator.results(figures, baselines) | {"by_sex": by_sex, "calibration": calibration, "sections": sections}
+    papers = vq_paper.section(study), *gmm_paper.sections(study)
+    swept = (sweeping.section(study, sweep, f"sweep_{number}") for number, sweep in enumerate(sweeps, 1))
+    return (
+        evaluator.results(figures, baselines)
+        | assessment.of(study.scores(*headline), {name: figures[name].eer.value for name in headline}, title, out)
+        | {"by_sex": by_sex, "sections": [asdict(each) for each in papers if each]}
+        | {"sweeps": [asdict(each) for each in swept if each]}
+    )

@@ -30,9 +30,9 @@ TABLE_5 = {5: 88.67, 10: 92.19}
 TABLE_6 = dict(zip(range(2, 11), (90.63, 94.53, 95.70, 95.70, 96.48, 97.27, 96.48, 96.88, 96.88), strict=True))
 # The table, the claim, what is compared, and the sentences of the plain VQ that is to be beaten.
 CLAIMS = [
-    (5, "Ten training sentences beat five.", "plain with 10 less plain with 5", 5),
-    (6, "With five sentences, bagging beats plain VQ.", "10 voters less plain, both with 5", 5),
-    (6, "Bagging with five sentences beats plain VQ with ten.", "10 voters with 5 less plain with 10", 10),
+    (5, "Ten training sentences beat five.", "plain with 10 minus plain with 5", 5),
+    (6, "With five sentences, bagging beats plain VQ.", "10 voters minus plain, both with 5", 5),
+    (6, "Bagging with five sentences beats plain VQ with ten.", "10 voters with 5 minus plain with 10", 10),
 ]
 
 
@@ -114,7 +114,7 @@ def _add_sentence_table(section: Section, number: int, rates: list[Estimate], pu
     rows = ([str(n + 1), *IDENTIFIED.cells(rate), f"{published[n]:g}"] for n, rate in enumerate(rates))
     section.add_table(f"vq_table_{number}", caption, header, rows)
     claim = "VQ is unstable: the choice of training sentence changes its rate."
-    compared, paper = "the best sentence less the worst, allowing for that choice", (min(published), max(published))
+    compared, paper = "the best sentence minus the worst, allowing for that choice", (min(published), max(published))
     section.claims.append(
         IDENTIFIED.judge(f"VQ Table {number}", claim, compared, range_estimate(rates), "helps", paper)
     )
@@ -192,7 +192,7 @@ def small_database(
     rows = [[str(n), *IDENTIFIED.cells(rate), f"{TABLE_5[n]:g}"] for n, rate in plain.items()]
     section.add_table("vq_table_5", "Table 5: plain VQ", ["Sentences", "Identified %", "Paper"], rows)
     rows = [[str(n), cell(r), f"{TABLE_6[n]:g}", *IDENTIFIED.cells(r, *plain.values())[1:]] for n, r in bagged.items()]
-    header = ["Voters", "Identified %", "Paper", "Less plain with 5", "Against 5", "Less plain with 10", "Against 10"]
+    header = ["Voters", "Identified %", "Paper", "Minus plain with 5", "Against 5", "Minus plain with 10", "Against 10"]
     section.add_table("vq_table_6", "Table 6: bagging VQ with five sentences", header, rows)
     for table, claim, compared, base in CLAIMS:
         own, published = (plain[10], TABLE_5[10]) if table == 5 else (bagged[10], TABLE_6[10])

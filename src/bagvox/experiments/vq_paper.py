@@ -34,12 +34,12 @@ def section(study: Study) -> Section | None:
     voters = {0: plain} | curves["vq_bagging"]
     for count, other, claim, expected, paper in CLAIMS:
         if count in voters:
-            compared, change = f"{count} voters less {other or 'vq'}", voters[count] - voters[other]
+            compared, change = f"{count} voters minus {other or 'vq'}", voters[count] - voters[other]
             result.claims.append(IDENTIFIED.judge("VQ Table 4, Figure 4", claim, compared, change, expected, paper))
 
     rows = [[str(n), *IDENTIFIED.cells(rate, plain)] for n, rate in curves["vq_bagging"].items()]
     caption = "Table 4 and Figure 4: identification against the number of voters"
-    header = ["Voters", RATES, "Less vq", "Verdict"]
+    header = ["Voters", RATES, "Minus vq", "Verdict"]
     result.add_table("vq_voters", caption, header, [["none (vq)", cell(plain), "", ""], *rows])
     plot = interval_plot(curves, {"vq": plain}, study.title, "Voters", "Identified (%)")
     caption = "Figure 4 remade. Bars are 95% intervals; the table's paired ones are much narrower."
@@ -50,7 +50,7 @@ def section(study: Study) -> Section | None:
             "Bagging changes several things at once: it resamples, it restarts k-means, it has more codewords in all, "
             "and it votes. Each control isolates one of them. If a control does as well, resampling is not the cause."
         )
-        changes = [f"{word} {name}" for name in ("vq", "vq_bagging") for word in ("Less", "Against")]
+        changes = [f"{word} {name}" for name in ("vq", "vq_bagging") for word in ("Minus", "Against")]
         rows = [[name, CONTROLS[name], *IDENTIFIED.cells(rates[name], plain, rates["vq_bagging"])] for name in controls]
         result.add_table("vq_controls", "Controls for bagging VQ", ["Control", "What it is", RATES, *changes], rows)
     return result

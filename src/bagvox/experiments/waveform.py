@@ -108,5 +108,5 @@ def section(options: WaveformOptions, seed: int, predictions: Ints) -> Section:
     for claim, part, first, second, expected in CLAIMS:
         change, paper = ours[first][part] - ours[second][part], (PUBLISHED[second][part], PUBLISHED[first][part])
         yardstick = Yardstick(f"Waveform {part}", lower_is_better=True)
-        result.claims.append(yardstick.judge("VQ Table 1", claim, f"{first} less {second}", change, expected, paper))
+        result.claims.append(yardstick.judge("VQ Table 1", claim, f"{first} minus {second}", change, expected, paper))
     return result

@@ -33,20 +33,32 @@ class Lineups:
         """
         if voters is None:
             return self._by_person(scores)
-        votes = np.sum([self._first(self._by_person(column)) for column in voters.T], axis=0)
-        return np.where(self._leading(votes), self._by_person(scores), -np.inf)
+        return np.where(self._leading(self._votes(voters)), self._by_person(scores), -np.inf)
 
-    def winners(self, scores: Floats, voters: Floats | None = None) -> tuple[Ints, Bools]:
-        """For each test that counts, the person who comes first (-1 for a tie), and whether that is right."""
-        first = self._first(self.standings(scores, voters))
-        winners = np.maximum.reduceat(np.where(first, self._candidates, -1), self._test_starts)
-        return winners[self._counted], np.logical_or.reduceat(first & self._true, self._test_starts)[self._counted]
+    def outcomes(self, scores: Floats, voters: Floats | None = None) -> tuple[Ints, Bools]:
+        """For each test that counts: the one person who kept its own from coming first, and whether it is identified.
+
+        The first is -1 if nobody did, or if several did, since the error would then remain without any one of them.
+        """
+        best, votes = self._by_person(scores), np.zeros(len(self._true)) if voters is None else self._votes(voters)
+        own_best, own_votes = (self._highest(np.where(self._true, each, -np.inf)) for each in (best, votes))
+        ahead = ~self._true & ((votes > own_votes) | ((votes == own_votes) & (best >= own_best)))
+        counts = np.add.reduceat(ahead, self._test_starts, dtype=int)
+        culprits = np.maximum.reduceat(np.where(ahead, self._candidates, -1), self._test_starts)
+        return np.where(counts == 1, culprits, -1)[self._counted], (counts == 0)[self._counted]
+
+    def _votes(self, voters: Floats) -> Floats:
+        return np.asarray(np.sum([self._first(self._by_person(column)) for column in voters.T], axis=0, dtype=float))
+
+    def _highest(self, values: Floats) -> Floats:
+        """Of each test, for each of its people."""
+        return np.repeat(np.maximum.reduceat(values, self._test_starts), self._sizes)
 
     def _by_person(self, scores: Floats) -> Floats:
         return np.asarray(np.maximum.reduceat(scores[self._order], self._pair_starts))
 
     def _leading(self, values: Floats) -> Bools:
-        return np.asarray(values == np.repeat(np.maximum.reduceat(values, self._test_starts), self._sizes))
+        return np.asarray(values == self._highest(values))
 
     def _first(self, values: Floats) -> Bools:
         """Leading, and alone in that."""

@@ -41,10 +41,14 @@ class Estimate:
     step: float  # how far one more error would move it
     limits: tuple[float, float]
     whole: float = 0  # 100 for a rate in percent, 1 for a fraction, and 0 for anything else, such as a difference
+    # For identification: in each resample, the part of its swing that both people of a confusion have contributed.
+    doubled: Floats | None = None
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         limits = (self.limits[0] - other.limits[1], self.limits[1] - other.limits[0])
-        return Estimate(self.value - other.value, self.resampled - other.resampled, self.people, self.step, limits)
+        doubled = None if self.doubled is None or other.doubled is None else self.doubled - other.doubled
+        value, resampled = self.value - other.value, self.resampled - other.resampled
+        return Estimate(value, resampled, self.people, self.step, limits, doubled=doubled)
 
     def interval(self) -> tuple[float, float]:
         """The span of three intervals, each of which mends a fault of the others on few people.
@@ -53,12 +57,19 @@ class Estimate:
         2. For a rate, the exact binomial interval at the sample size that the resamples' spread implies. A
            sample that happens to lack the hard speakers shows both few errors and little spread.
         3. Three errors to each side (the rule of three): resampling cannot show an error that never occurred.
+
+        An identification rate also allows for one more person who is never identified. A difference of two such rates
+        comes from close calls, whose luck the resamples count for both people, so one of those counts is taken out.
         """
         values = self.resampled[~np.isnan(self.resampled)]
         if self.people < MIN_PEOPLE or not len(values):
             return self.limits
+        if self.doubled is not None and not self.whole and (variance := values.var()):
+            values = self.value + (values - self.value) * math.sqrt(max(1 - np.nanvar(self.doubled) / variance, 0.5))
         width = student_width(self.people, 0.975)
         ends = [*np.quantile(values, ndtr([-width, width])), self.value - 3 * self.step, self.value + 3 * self.step]
+        if self.doubled is not None and self.whole:
+            ends.append(self.value - self.whole / self.people)
         if 0 < self.value < self.whole and (spread := values.std() / self.whole):
             rate = self.value / self.whole
             size = rate * (1 - rate) / (spread * width / ndtri(0.975)) ** 2
@@ -70,11 +81,12 @@ def mean_estimate(estimates: list[Estimate]) -> Estimate:
     """The mean of figures from the same resamples."""
     value = float(np.mean([estimate.value for estimate in estimates]))
     resampled = np.mean([estimate.resampled for estimate in estimates], axis=0)
-    return replace(estimates[0], value=value, resampled=resampled)
+    parts = [estimate.doubled for estimate in estimates if estimate.doubled is not None]
+    return replace(estimates[0], value=value, resampled=resampled, doubled=np.mean(parts, axis=0) if parts else None)
 
 
 def range_estimate(estimates: list[Estimate]) -> Estimate:
-    """The highest figure less the lowest. The interval holds for all pairs at once, since the data chose these."""
+    """The highest figure minus the lowest. The interval holds for all pairs at once, since the data chose these."""
     first, values = estimates[0], np.array([estimate.value for estimate in estimates])
     swings = np.ptp([estimate.resampled - estimate.value for estimate in estimates], axis=0)
     value, width = float(np.ptp(values)), first.limits[1] - first.limits[0]

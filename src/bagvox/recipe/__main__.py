@@ -22,11 +22,14 @@ def check(recipe: Path, options: RunOptions) -> None:
     from bagvox.corpus.scripts import corpus_script
     from bagvox.jobs.dispatch import Jobs
     from bagvox.settings.conf import Settings
+    from bagvox.settings.given import outside_scores
 
     values = options.values
     corpus_script(recipe, values["corpus"])
-    settings = Settings(recipe / "conf", Path(values["config"]) if values["config"] else None, values["pretrained"])
+    config = Path(values["config"]) if values["config"] else None
+    settings = Settings(recipe / "conf", config, values["pretrained"], values["set"], values["sweep"])
     settings.check()
+    outside_scores(values["scores"], settings.names("system"))
     if values["systems"] != "auto":
         settings.systems(values["systems"].replace(",", " ").split())
     jobs = Jobs(values["cmd"], int(values["nj"]), recipe)
@@ -73,7 +76,7 @@ def main() -> None:
         elif action == "remember":
             remember(recipe, Path(values["exp"]))
         else:
-            sys.stdout.buffer.write(os.fsencode(recall(recipe, values["exp"])[values["option"]]))
+            sys.stdout.buffer.write(os.fsencode(recall(recipe, values["exp"]).get(values["option"], "")))
 
 
 if __name__ == "__main__":

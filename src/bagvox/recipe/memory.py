@@ -10,6 +10,7 @@ from bagvox.errors import BagvoxError
 from bagvox.files import read_json, write_json
 from bagvox.jobs.work import STATE
 from bagvox.program import say, shown
+from bagvox.settings.given import FORMS, read_given, write_given
 from bagvox.settings.options import convert, dashed, read_options, suggestion
 
 PATHS = ("corpus_dir", "key", "trials", "background_dir", "config", "data", "exp")
@@ -43,6 +44,9 @@ class RunOptions:
         known = (self.exp / MEMORY).exists() and (bound or "stage" in given)
         memory = read_json(self.exp / MEMORY) if known else {"given": {}, "settled": {}}
         corpus = {name: value for name, value in memory["settled"].items() if name in ("corpus", "corpus_dir")}
+        for name in given.keys() & memory["given"].keys() & {"set", "scores"}:  # these add up, until given as ''
+            if values[name].partition("\n")[0]:
+                given[name] = _settled(name, f"{memory['given'][name]}\n{given[name]}", Path())
         self._recalled: dict[str, str] = {name: value for name, value in memory["given"].items() if name not in asked}
         self._kept = {
             name: value for name, value in (self._recalled | given).items() if name not in (*FOR_ONE_CALL, "exp")
@@ -56,7 +60,7 @@ class RunOptions:
     def announce(self) -> None:
         recalled = {name: value for name, value in self._recalled.items() if value != self._defaults.get(name)}
         named = {"corpus": self.values["corpus"]} | recalled
-        words = shlex.join(word for name, value in named.items() for word in (f"--{dashed(name)}", value))
+        words = shlex.join(word for name, value in named.items() for word in _as_typed(name, value))
         if self.continues:
             say(f"Continuing the latest run, {shown(self.exp)}: {words}")
         elif recalled.keys() - {"corpus"}:
@@ -120,11 +124,20 @@ def recall(recipe: Path, exp: str) -> dict[str, str]:
 
 def _settled(name: str, text: str, base: Path) -> str:
     """An option's value, with any path in it made absolute."""
+    if name in FORMS:
+        return write_given(read_given(name, text, base.absolute()))
     if name == "pretrained" and text:
         from bagvox.features.pretrained import absolute_source
 
         return absolute_source(text, base)
     return _absolute(str(base / Path(text).expanduser())) if name in PATHS and text else text
+
+
+def _as_typed(name: str, value: str) -> list[str]:
+    if name not in FORMS:
+        return [f"--{dashed(name)}", value]
+    pairs = [f"{own if name == 'scores' else dashed(own)}={each.text}" for own, each in read_given(name, value).items()]
+    return [word for pair in pairs for word in ([f"--{pair}"] if name == "set" else [f"--{name}", pair])]
 
 
 def _absolute(path: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from bagvox.report.sections import Figure, ReportTable, Section
+from bagvox.report.sections import Claim, Figure, ReportTable, Section
 from bagvox.report.summary import (
     CHANGE,
     Results,
@@ -17,6 +17,7 @@ from bagvox.report.summary import (
     duration_table,
     figure,
     protocol_lines,
+    reversed_remarks,
     summary_table,
     threshold_table,
 )
@@ -33,14 +34,21 @@ HEADLINES = [
 
 @dataclass(frozen=True)
 class Report:
-    exp: Path
+    folders: list[Path]  # in which its plots lie
     results: Results | None  # None for a report of the waveform experiment alone
-    sections: list[Section]
+    sections: list[Section]  # of the papers' experiments
     left_out: list[str]
 
-    def claims(self) -> ReportTable:
+    def claims(self) -> list[Claim]:
         claims = [claim for section in self.sections for claim in section.claims]
-        return claim_table(sorted(claims, key=lambda claim: claim.source if claim.source.startswith("VQ") else "~"))
+        return sorted(claims, key=lambda claim: claim.source if claim.source.startswith("VQ") else "~")
+
+    def failures(self) -> Section | None:
+        stored = self.results and self.results.get("failures")
+        return Section.from_dict(stored) if stored else None
+
+    def sweeps(self) -> list[Section]:
+        return list(map(Section.from_dict, self.results.get("sweeps", []) if self.results else []))
 
     def overview(self) -> dict[str, list[ReportTable]]:
         """The tables of the systems: the headline ones, those by sex, and those of every system."""
@@ -68,20 +76,33 @@ class Report:
             "all": complete if everything != headline else [],
         }
 
-    def answers(self) -> list[str]:
-        """Each headline comparison of bagging, in a sentence."""
-        sentences = []
-        for system, part, name, subject, measure in HEADLINES:
-            if self.results and "baseline" in (entry := self.results[part].get(system, {})):
-                before = self.results[part][entry["baseline"]][name]
-                sentences.append(
-                    f"{subject}: {entry['verdict']}. {measure} is {entry[name]:.1f}%, against {before:.1f}% for "
-                    f"{entry['baseline']}: a change of {figure(entry, 'difference', CHANGE)} points."
+    def answers(self) -> list[tuple[str, str]]:
+        """The lowest EER, and each headline comparison: its verdict, and then its figures."""
+        if not (results := self.results) or not (eers := results["verification"]):
+            return []
+        best = min(results["headline"], key=lambda name: eers[name]["eer"])
+        answers = [(f"The lowest EER is that of {best}.", f"It is {figure(eers[best], 'eer', '.1f')}%.")]
+        outside = [
+            (name, "verification", "eer", f"{name} in place of its baseline", "The EER")
+            for name in results.get("outside", ())
+        ]
+        for system, part, name, subject, measure in (*outside, *HEADLINES):
+            if "baseline" in (entry := results[part].get(system, {})):
+                before = f"{results[part][entry['baseline']][name]:.1f}% for {entry['baseline']}"
+                change = f"a change of {figure(entry, 'difference', CHANGE)} points"
+                people = entry.get("people_to_settle")
+                settling = f" About {people:,} people could settle it." if people else ""
+                answers.append(
+                    (
+                        f"{subject}: {entry['verdict']}.",
+                        f"{measure} is {entry[name]:.1f}%, against {before}: {change}.{settling}",
+                    )
                 )
-        return sentences
+        return answers
 
     def tables(self) -> list[ReportTable]:
-        groups = [[self.claims()], *self.overview().values(), *(section.tables for section in self.sections)]
+        sections = filter(None, [self.failures(), *self.sweeps(), *self.sections])
+        groups = [[claim_table(self.claims())], *self.overview().values(), *(section.tables for section in sections)]
         return [table for group in groups for table in group if table.rows]
 
     def html(self) -> str:
@@ -92,8 +113,12 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters["remarks"] = calibration_remarks
+        environment.filters |= {"remarks": calibration_remarks, "embedded": self._embedded, "as_table": claim_table}
+        environment.filters["wrong_way"] = reversed_remarks
         environment.tests["figure"] = lambda cell: isinstance(cell, Figure)
-        environment.filters["embedded"] = lambda stem: b64encode((self.exp / f"{stem}.png").read_bytes()).decode()
         protocol = protocol_lines(self.results["protocol"]) if self.results and self.results["verification"] else []
         return environment.get_template("report.html").render(report=self, results=self.results, protocol=protocol)
+
+    def _embedded(self, stem: str) -> str:
+        path = next(path for folder in self.folders if (path := folder / f"{stem}.png").exists())
+        return b64encode(path.read_bytes()).decode()

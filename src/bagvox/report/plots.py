@@ -3,7 +3,8 @@
 import itertools
 import textwrap
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from bagvox.files import replacing
 from bagvox.metrics.cost import Cost
 from bagvox.metrics.detection import Ranking
 from bagvox.metrics.intervals import Estimate
+from bagvox.report.sections import Claim
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Dashes keep lines apart in grey.
 COLOURS = ("#000000", "#e69f00", "#0072b2", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
@@ -34,8 +36,10 @@ def new_axes(title: str, xlabel: str, ylabel: str, height: float) -> tuple[Figur
     return figure, axes
 
 
-def add_legend(figure: Figure, lines: Sequence[Line2D], labels: Sequence[str]) -> None:
-    for text in figure.legend(lines, labels, fontsize=8, loc="outside lower center", ncols=2, frameon=False).texts:
+def add_legend(figure: Figure, lines: Sequence[Line2D], labels: Sequence[str], columns: int = 2) -> None:
+    for text in figure.legend(
+        lines, labels, fontsize=8, loc="outside lower center", ncols=columns, frameon=False
+    ).texts:
         text.set_parse_math(False)
 
 
@@ -53,6 +57,56 @@ def interval_plot(
         lines += axes.plot(places, [each.value for each in curve.values()], color=colour, marker="os"[index % 2])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     add_legend(figure, lines, [*levels, *curves])
+    return figure
+
+
+def sweep_plot(
+    measures: Mapping[str, tuple[Mapping[str, Estimate], Estimate]],
+    same: Collection[str],
+    title: str,
+    setting: str,
+    baseline: str,
+) -> Figure:
+    """For each measure, its figure at each value of a setting, and beside that the paired change from a baseline.
+
+    The values in `same` give the baseline's very scores, so their change has no interval.
+    """
+    figure = Figure(figsize=(8.4, 0.6 + 2.8 * len(measures)), layout="constrained")
+    figure.suptitle(textwrap.fill(title, 100), fontsize=9, parse_math=False)
+    for row, (name, (curve, base)) in zip(
+        figure.subplots(len(measures), 2, squeeze=False), measures.items(), strict=True
+    ):
+        changes = [replace(each - base, step=0) if value in same else each - base for value, each in curve.items()]
+        panels = (f"{name} (%)", curve.values(), base.value), (f"Minus {baseline} (points)", changes, 0)
+        for axes, (label, estimates, level) in zip(row, panels, strict=True):
+            axes.axhline(level, color=COLOURS[0], linestyle="--", linewidth=1)
+            axes.vlines(range(len(curve)), *zip(*map(Estimate.interval, estimates), strict=True), color=COLOURS[2])
+            axes.plot([each.value for each in estimates], color=COLOURS[2], marker="o", linewidth=0.8)
+            axes.set_xticks(range(len(curve)), list(curve), parse_math=False)
+            axes.set(xlabel=setting, ylabel=label, xlim=(-0.4, len(curve) - 0.6))
+            axes.grid(color="0.9")
+    return figure
+
+
+def claims_plot(claims: Sequence[Claim], title: str) -> Figure:
+    """Each claim's interval under its words. The scale is even near zero and logarithmic beyond a point."""
+    figure, axes = new_axes(title, "Our change, in points (compressed beyond 1)", "", 1.5 + 0.42 * len(claims))
+    kinds = {"holds": (COLOURS[3], "o"), "does not hold": (COLOURS[4], "X"), "cannot tell": ("0.45", "s")}
+    for row, claim in enumerate(claims):
+        colour, marker = next(style for kind, style in kinds.items() if claim.outcome.startswith(kind))
+        axes.plot(claim.ours.interval, [row, row], color=colour, linewidth=2)
+        axes.plot(claim.ours.value, row, color=colour, marker=marker, markersize=6)
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+        text = f"{claim.source}: {claim.claim}" + (f" Published: {claim.published}" if "(" in claim.published else "")
+        axes.text(0.005, row - 0.25, text, transform=axes.get_yaxis_transform(), fontsize=7.5, bbox=box)
+    reach = 1.15 * max(2, *(abs(end) for claim in claims for end in claim.ours.interval))
+    ticks = [sign * size for size in (0.5, 1, 2, 5, 10, 20, 50) for sign in (-1, 1) if size < reach]
+    axes.axvline(0, color="0.3", linewidth=0.8, zorder=1.8)
+    axes.set_xscale("symlog", linthresh=1, linscale=0.6)
+    axes.set_xticks([0, *ticks], ["0", *(f"{tick:+g}" for tick in ticks)], fontsize=8)
+    axes.set(xlim=(-reach, reach), ylim=(len(claims) - 0.6, -0.8), yticks=[])
+    axes.minorticks_off()
+    add_legend(figure, [Line2D([], [], color=c, marker=m) for c, m in kinds.values()], list(kinds), columns=3)
     return figure
 
 

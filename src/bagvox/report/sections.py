@@ -18,7 +18,18 @@ class Figure:
         return f"{value} [{low}, {high}]"
 
 
-Cell = Figure | str
+@dataclass(frozen=True)
+class Verdict:
+    """A cell that says what a paired interval allows, and how many people would settle what it leaves open."""
+
+    word: str
+    people: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.word} (needs about {self.people:,} people)" if self.people else self.word
+
+
+Cell = Figure | Verdict | str
 
 
 @dataclass(frozen=True)
@@ -27,9 +38,10 @@ class ReportTable:
     caption: str
     header: list[str]
     rows: list[list[Cell]]
+    shown: int | None = None  # how many rows are for reading. The CSV file has all
 
     def text(self) -> str:
-        lines = [self.header, *([str(cell) for cell in row] for row in self.rows)]
+        lines = [self.header, *([str(cell) for cell in row] for row in self.rows[: self.shown])]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         return "\n".join([self.caption, *padded])
@@ -44,8 +56,8 @@ class Claim:
     published: str
     measure: str
     ours: Figure
-    verdict: str
     outcome: str
+    people: int | None = None  # who would settle it
 
 
 @dataclass
@@ -56,15 +68,22 @@ class Section:
     tables: list[ReportTable] = field(default_factory=list)
     plots: dict[str, str] = field(default_factory=dict)  # the caption of each file in figures/, by its stem
 
-    def add_table(self, name: str, caption: str, header: list[str], rows: Iterable[list[Cell]]) -> None:
-        self.tables.append(ReportTable(name, caption, header, list(rows)))
+    def add_table(
+        self, name: str, caption: str, header: list[str], rows: Iterable[list[Cell]], shown: int | None = None
+    ) -> None:
+        self.tables.append(ReportTable(name, caption, header, list(rows), shown))
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Section":
-        """The inverse of `dataclasses.asdict`."""
-        claims = [Claim(**claim | {"ours": Figure(**claim["ours"])}) for claim in stored["claims"]]
+        """The inverse of `dataclasses.asdict`. A claim of 0.1 has a second verdict."""
+        kept: Any = ({name: value for name, value in claim.items() if name != "verdict"} for claim in stored["claims"])
+        claims = [Claim(**claim | {"ours": Figure(**claim["ours"])}) for claim in kept]
         section = cls(stored["title"], stored["paragraphs"], claims, [], stored["plots"])
         for table in stored["tables"]:
-            rows = ([each if isinstance(each, str) else Figure(**each) for each in row] for row in table["rows"])
+            rows = (list(map(_cell, row)) for row in table["rows"])
             section.add_table(**table | {"rows": rows})
         return section
+
+
+def _cell(stored: Any) -> Cell:
+    return stored if isinstance(stored, str) else Verdict(**stored) if "word" in stored else Figure(**stored)

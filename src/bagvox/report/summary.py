@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from bagvox.report.sections import Cell, Claim, Figure, ReportTable
+from bagvox.report.sections import Cell, Claim, Figure, ReportTable, Verdict
 
 Results = Mapping[str, Any]  # the contents of results.json
 RATE, CHANGE = "z.2f", "+z.2f"
@@ -15,6 +15,10 @@ WRONG_WAY = "In '{}', the scores run the wrong way: they are higher for differen
 def figure(entry: Results, name: str, spec: str = RATE) -> Cell:
     """The figure `name` of an entry of results.json, or an empty cell."""
     return Figure(entry[name], entry[f"{name}_ci"], spec) if name in entry else ""
+
+
+def verdict_cell(entry: Results) -> Cell:
+    return Verdict(entry["verdict"], entry.get("people_to_settle")) if "verdict" in entry else ""
 
 
 def summary_table(results: Results, systems: Iterable[str], name: str = "summary", of: str = "Results") -> ReportTable:
@@ -38,10 +42,10 @@ def difference_table(results: Results, systems: Iterable[str], name: str = "diff
     for system in systems:
         verified, identified = results["verification"][system], results["identification"].get(system, {})
         if "baseline" in verified:
-            row = [system, verified["baseline"], figure(verified, "difference", CHANGE), verified["verdict"]]
-            rows.append([*row, figure(identified, "difference", CHANGE), identified.get("verdict", "")])
+            row = [system, verified["baseline"], figure(verified, "difference", CHANGE), verdict_cell(verified)]
+            rows.append([*row, figure(identified, "difference", CHANGE), verdict_cell(identified)])
     header = ["System", "Baseline", "EER change", "Verification", "Identified change", "Identification"]
-    return ReportTable(name, "Each system less its baseline, in points, with paired 95% intervals", header, rows)
+    return ReportTable(name, "Each system minus its baseline, in points, with paired 95% intervals", header, rows)
 
 
 def calibration_table(calibration: Results) -> ReportTable:
@@ -93,8 +97,10 @@ def duration_table(model: Results) -> ReportTable:
 
 
 def claim_table(claims: Iterable[Claim]) -> ReportTable:
-    header = ["Source", "Claim", "Published", "Measured as", "Ours, in points", "Verdict", "The claim"]
-    rows: list[list[Cell]] = [[c.source, c.claim, c.published, c.measure, c.ours, c.verdict, c.outcome] for c in claims]
+    header = ["Source", "Claim", "Published", "Measured as", "Ours, in points", "Verdict"]
+    rows: list[list[Cell]] = [
+        [c.source, c.claim, c.published, c.measure, c.ours, Verdict(c.outcome, c.people)] for c in claims
+    ]
     return ReportTable("claims", "The papers' claims, with paired 95% intervals", header, rows)
 
 
@@ -121,14 +127,19 @@ def bullets(remarks: Iterable[str]) -> str:
     return "\n".join(map(wrapper.fill, remarks))
 
 
-def terminal_text(results: Results, systems: Sequence[str], remarks: Sequence[str] = ()) -> str:
+def reversed_remarks(verification: Results) -> list[str]:
+    return [
+        f"{WRONG_WAY.format(system)} Negated, they have an EER of {eer:.2f}%. Or are the labels the wrong way round?"
+        for system, entry in verification.items()
+        if (eer := entry.get("negated_eer")) is not None
+    ]
+
+
+def terminal_text(
+    results: Results, systems: Sequence[str], remarks: Sequence[str] = (), more: Iterable[ReportTable] = ()
+) -> str:
     if not results["verification"]:
         return bullets(remarks)
-    tables = [summary_table(results, systems), difference_table(results, systems)]
-    texts = [table.text() for table in tables if table.rows]
-    reversed_systems = [
-        f"{WRONG_WAY.format(system)} Negated, they have an EER of {eer:.2f}%. Or are the labels the wrong way round?"
-        for system in systems
-        if (eer := results["verification"][system].get("negated_eer")) is not None
-    ]
-    return "\n\n".join([*texts, bullets([*reversed_systems, *protocol_lines(results["protocol"]), *remarks])])
+    tables = [summary_table(results, systems), difference_table(results, systems), *more]
+    lines = [*reversed_remarks(results["verification"]), *protocol_lines(results["protocol"]), *remarks]
+    return "\n\n".join([*(table.text() for table in tables if table.rows[: table.shown]), bullets(lines)])

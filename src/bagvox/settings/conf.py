@@ -13,7 +13,9 @@ from bagvox.features.network import NetworkOptions, inspect_network
 from bagvox.features.pretrained import absolute_source, find_network, split_source
 from bagvox.features.vad import VadOptions
 from bagvox.metrics.cost import EvaluationOptions
+from bagvox.settings.given import read_given
 from bagvox.settings.options import Options, Setting, build, dashed, format_options, read_options, suggestion
+from bagvox.settings.sweeps import Sweep, add_sweep
 from bagvox.settings.training import AugmentationOptions, ModelOptions, UbmOptions
 from bagvox.systems import Part, System, find_kind, own_kinds
 from bagvox.systems.interface import BACKGROUND, SUPPLIED
@@ -41,21 +43,36 @@ RESERVED = re.compile(
 
 
 class Settings:
-    def __init__(self, conf_dir: Path, config: Path | None = None, pretrained: str = "") -> None:
-        """`pretrained` is that option of run.sh. It gives `neural` its network, and makes that the exported model."""
-        self.config = config
+    def __init__(
+        self, conf_dir: Path, config: Path | None = None, pretrained: str = "", given: str = "", sweeps: str = ""
+    ) -> None:
+        """The last three are the options --pretrained, --set and --sweep of run.sh.
+
+        The first of them gives `neural` its network, and makes that the exported model.
+        """
+        self.config, self.given = config, given
         self._sections: dict[str, dict[str, Setting]] = {}
-        for path in [*(conf_dir / name for name in SHIPPED_FILES), *([config] if config else [])]:
-            for name, setting in read_options(path).items():
+        shipped = [conf_dir / name for name in SHIPPED_FILES]
+        for options in (*map(read_options, filter(None, [*shipped, config])), read_given("set", given)):
+            for name, setting in options.items():
                 section, dot, option = name.partition(".")
                 if dot:  # names without a dot are options of run.sh
-                    text = setting.text.replace("-", "_") if option in (*LINKS, "like") else setting.text
-                    self._sections.setdefault(section, {})[option] = replace(setting, text=text)
+                    self._sections.setdefault(section, {})[option] = _with_underscores(option, setting)
         if pretrained:
             self._sections["embedding"][SOURCE] = Setting(pretrained, Path("--pretrained"), 0)
-        if self._source("embedding") and (exported := self._sections["model"]["system"]).file != config:
+        if self._source("embedding") and (exported := self._sections["model"]["system"]).file in shipped:
             self._sections["model"]["system"] = replace(exported, text="neural")
         self._kinds = {name: self._kind(name) for name in self._sections}
+        own, self.sweeps = self.names("system"), list[Sweep]()
+        for name, values in read_given("sweep", sweeps).items():
+            values = _with_underscores(name.rpartition(".")[2], values)
+            self.sweeps.append(add_sweep(self._sections, self._inherited, own, name, values))
+        self._kinds = {name: self._kind(name) for name in self._sections}
+
+    @property
+    def swept(self) -> list[str]:
+        """The systems that the sweeps have added."""
+        return [name for sweep in self.sweeps for name in sweep.systems.values()]
 
     def override(self, section: str, option: str, text: str) -> None:
         """With a script's option of the same name."""
@@ -105,10 +122,11 @@ class Settings:
     def systems(self, names: Sequence[str] = ("all",)) -> list[System]:
         """The named systems in the order of the conf files. "main" names those that are not experiments.
 
-        Neither it nor "all" names a system that lacks its network.
+        Neither it nor "all" names a system that lacks its network. Those of a sweep are always among them.
         """
         known = {name: self._system(name) for name in self.names("system")}
         wanted = [name.replace("-", "_") for name in names]
+        wanted += [*self.swept, *(sweep.system for sweep in self.sweeps)] if wanted else []
         for name in wanted or [""]:
             if name not in (*known, "all", "main"):
                 raise BagvoxError(f"there is no system '{name}'; {suggestion(name, known)}")
@@ -226,3 +244,8 @@ class Settings:
             raise BagvoxError(f"{file.where}: there is no file {file.as_path()}")
         changes = {name.partition(".")[2]: value for name, value in options.items() if name.startswith(f"{part}.")}
         return build(cls, (read_options(file.as_path()) if file else {}) | changes, f"{frontend}.{part}")
+
+
+def _with_underscores(option: str, setting: Setting) -> Setting:
+    """In the name of a section, a dash is an underscore."""
+    return replace(setting, text=setting.text.replace("-", "_")) if option in (*LINKS, "like") else setting

@@ -32,7 +32,7 @@ class Setting:
 
     @property
     def where(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else str(self.file)
+        return f"{self.file}:{self.line}" if self.line else self.file.name
 
     def as_path(self) -> Path:
         """A path in a file is relative to that file."""

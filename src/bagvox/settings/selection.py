@@ -55,9 +55,9 @@ def select_systems(
         (round(enroll["seconds"] / 3600, 1), limits.max_enroll_hours, "hours of enrolment"),
     ]
     excess = [f"{size} {unit} (the limit is {limit:g})" for size, limit, unit in sizes if size > limit]
-    reasons = {}
+    reasons, varied = {}, [sweep.system for sweep in settings.sweeps]
     for system in everything:
-        if (reason := _unfit(settings, system, corpus)) or not system.experiment:
+        if (reason := _unfit(settings, system, corpus)) or not system.experiment or system.name in varied:
             pass
         elif not corpus["labelled"]:
             reason = "the trials have no labels to judge them by. Give a key"

@@ -39,6 +39,7 @@ class UbmOptions(EmOptions):
     frontend: str
     background: str = BACKGROUND
     by_sex: bool
+    seed_name: str = ""  # from which its random start derives, in place of its own name
     pretrained: Path | None = None  # a directory whose final.dubm is used in place of training
     apply_cmn: bool = True  # whether Kaldi trained that one with sliding mean subtraction
 

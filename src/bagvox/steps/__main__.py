@@ -37,7 +37,8 @@ def call(module: str, arguments: Sequence[str]) -> None:
                 raise BagvoxError(f"--{dashed(name)} must be {error}, not {text!r}") from None
 
         recipe = take("recipe", Path)
-        settings = Settings(recipe / "conf", take("config", Path | None), take("pretrained", str))
+        others = (take(name, str) for name in ("pretrained", "set", "sweep"))
+        settings = Settings(recipe / "conf", take("config", Path | None), *others)
         jobs = Jobs(take("cmd", str), take("nj", int), recipe)
         context = Context(recipe, settings, jobs, force=take("force", bool), check=take("check", bool))
         run = importlib.import_module(module).run

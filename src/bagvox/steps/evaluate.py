@@ -1,11 +1,8 @@
 """EER, minDCF and identification rates with their intervals, the DET plot, and the papers' experiments."""
 
-import platform
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from bagvox import __version__
 from bagvox.deciding.support import can_accept
 from bagvox.errors import counted
 from bagvox.evaluation.run import Run
@@ -15,21 +12,28 @@ from bagvox.io.stored import DESCRIPTION
 from bagvox.io.trials import NO_SPEECH_SCORE
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
+from bagvox.pipeline.places import Places
+from bagvox.program import versions
+from bagvox.settings.given import outside_scores
 from bagvox.settings.selection import SUMMARY, select_systems
+from bagvox.systems.interface import SUPPLIED
 
 RESULTS = "results.json"
 
 
-def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed: int) -> None:
+def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], scores: str, seed: int) -> None:
     corpus = read_json(data / SUMMARY)
     chosen, left_out = select_systems(context.settings, systems, corpus)
-    finished, settings = Run(data, exp, chosen), context.settings.lines(chosen, corpus["name"])
+    outside, sweeps = outside_scores(scores, context.settings.names("system")), context.settings.sweeps
+    finished, settings = Run(data, exp, chosen, outside), context.settings.lines(chosen, corpus["name"])
     model = _exported(exp, finished)
     leftover = not model and (exp / "model" / DESCRIPTION).exists()
-    inputs = [finished.state(), model, leftover, corpus, chosen, left_out, settings, seed]
+    inputs = [finished.state(), model, leftover, corpus, chosen, left_out, settings, sweeps, seed]
     work = Work(exp, "evaluate", inputs, [RESULTS, "det.png", "det.pdf", "figures", "llr"])
-    if not context.start(work, f"evaluating {len(chosen)} systems"):
+    if not context.start(work, f"evaluating {len(finished.files)} systems"):
         return
+    unswept = [system for system in chosen if system.name not in context.settings.swept]
+    main = [system.name for system in unswept if not system.experiment] or [system.name for system in unswept]
     results: dict[str, Any] = {
         "id": work.fingerprint,
         "corpus": corpus,
@@ -37,21 +41,24 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
             each.name: each.description
             + (" (on the supplied features)" if corpus["features"] and not each.takes_vectors else "")
             for each in chosen
-        },
-        "headline": [system.name for system in chosen if not system.experiment] or list(finished.systems),
+        }
+        | {name: f"An outside system, from the scores in '{path.name}'" for name, path in outside.items()},
+        "headline": [*main, *outside],
+        "outside": list(outside),
         "verification": {},
         "identification": {},
         "by_sex": {},
         "calibration": {},
         "model": model,
+        "failures": None,
+        "sweeps": [],
         "sections": [],
         "notes": [*corpus["notes"], *finished.gathered("notes")],
         "left_out": left_out,
         "no_speech": {kind: finished.gathered(f"silent_{kind}") for kind in ("models", "tests")},
         "seed": seed,
         "settings": settings,
-        "versions": {"bagvox": __version__, "python": platform.python_version()}
-        | {name: metadata.version(name) for name in ("numpy", "scipy", "numba", "soundfile", "av")},
+        "versions": versions(),
     }
     if leftover:
         results["notes"].append(
@@ -69,12 +76,28 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     if finished.trials.targets is None:
         results["notes"].append("The trials have no labels, so they were scored but not evaluated.")
     else:
-        from bagvox.experiments.measure import measure
-
-        options, rate = context.settings.evaluation(), context.settings.model().false_accept
-        results |= measure(finished, results["headline"], options, rate, seed, corpus["description"], work.staging)
+        results |= _measure(context, finished, main, corpus["description"], seed, work.staging)
     write_json(work.staging / RESULTS, results)
     work.publish()
+
+
+def _measure(context: Context, run: Run, main: list[str], title: str, seed: int, out: Path) -> dict[str, Any]:
+    """An outside system is compared with the one that is exported, or else with the last of the main ones."""
+    from bagvox.evaluation import provenance
+    from bagvox.experiments.assessment import Assessment
+    from bagvox.experiments.measure import measure
+
+    settings, outside = context.settings, [name for name in run.files if name not in run.systems]
+    ours = settings.model().system if settings.model().system in run.systems else main[-1]
+    baselines = {name: system.baseline for name, system in run.systems.items()} | dict.fromkeys(outside, ours)
+    seconds: list[dict[str, float]] = [{}, {}]
+    if (part := settings.parts(run.systems[ours])[0]).frontend != SUPPLIED and (run.data / part.frontend).exists():
+        sets = [Places(run.data, run.exp).features(part, name) for name in ("enroll", "test")]
+        step = sets[0].frontend(settings.processing(part.frontend)).frame_seconds
+        seconds = [{name: count * step for name, count in each.frames.items()} for each in sets]
+    sides = provenance.of_run(run.trials, run.enroll, run.test, seconds)
+    assessment = Assessment(run.trials, run.people, settings.evaluation(), settings.model().false_accept, seed, *sides)
+    return measure(run, assessment, [*main, *outside], baselines, settings.sweeps, title, out)
 
 
 def _exported(exp: Path, finished: Run) -> dict[str, Any] | None:

@@ -29,7 +29,9 @@ def run(context: Context, exp: Path) -> None:
     if not results and not sections:
         raise BagvoxError(f"{shown(exp)} has no {RESULTS}; run steps/evaluate.sh first")
     missing = [name for name, section in added.items() if not section and results and results["verification"]]
-    plots = [digest(path) for path in sorted([*exp.glob("det.png"), *exp.glob("figures/*.png")])]
+    plots = [
+        digest(path) for path in sorted([*exp.glob("det.png"), *exp.glob("figures/*.png")]) if path.stem != "claims"
+    ]
     work = Work(exp, "make_report", [exp, results, sections, plots], ["report.html", "report.txt", "tables"])
     if not context.start(work, "writing the report"):
         return
@@ -38,14 +40,20 @@ def run(context: Context, exp: Path) -> None:
         hints = [f"local/run_{name}.sh --exp {place} adds {additions.ADDITIONS[name]}." for name in missing]
         return [*(results["left_out"] if results else []), *hints]
 
-    report = Report(exp, results, sections, left_out("DIR"))  # the page is passed on, so it holds no paths
-    write_lines(work.staging / "report.html", [report.html()])
+    report = Report([work.staging, exp], results, sections, left_out("DIR"))  # it is passed on, so it holds no paths
     data = results["corpus"]["description"] if results else SIMULATED
+    if claims := report.claims():
+        from bagvox.report.plots import claims_plot, save
+
+        save(claims_plot(claims, data), work.staging / "figures/claims")
+    write_lines(work.staging / "report.html", [report.html()])
     for table in report.tables():
         write_csv(work.staging / f"tables/{table.name}.csv", table, SIMULATED if table.name == "waveform" else data)
     if results:
-        remarks = [*results["notes"], *_decision_remarks(results, exp), *left_out(shlex.quote(shown(exp)))]
-        text = terminal_text(results, results["headline"], remarks)
+        findings = [text for each in (*report.sweeps(), report.failures()) if each for text in each.paragraphs]
+        remarks = [*findings, *results["notes"], *_decision_remarks(results, exp), *left_out(shlex.quote(shown(exp)))]
+        swept = [table for each in report.sweeps() for table in each.tables]
+        text = terminal_text(results, results["headline"], remarks, swept)
         write_lines(work.staging / "report.txt", [data, "", text])
     work.publish()
 

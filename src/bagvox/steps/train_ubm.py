@@ -1,7 +1,7 @@
 """The universal background model: a mixture for each sex, trained by EM over shards of frames, and joined."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
 from bagvox.files import digest
+from bagvox.fingerprints import fingerprint
 from bagvox.io.dubm import read_dubm, write_dubm
 from bagvox.io.featuredir import FeatureDir, Utterance
 from bagvox.io.stored import DESCRIPTION, read_arrays, write_array, write_arrays, write_description
@@ -46,7 +47,7 @@ def run(context: Context, background: Path, out: Path, ubm: str, seed: int) -> N
 
 def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) -> None:
     """Train each named UBM from its features into its directory. Small ones share a round of jobs."""
-    begun, alone = [], []
+    begun, alone, trained = [], [], dict[str, Work]()
     for ubm, (background, out) in ubms.items():
         options, features = context.settings.ubm(ubm), FeatureDir(background)
         if options.pretrained:
@@ -60,7 +61,16 @@ def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) ->
         parts, notes = _plan(features, options, work.scratch)
         for line in [*(f"{part.name}: {part.size} components on {part.frames} frames" for part in parts), *notes]:
             say(f"    {line}")
-        begun.append((work, parts, frontend, options, notes))
+        # UBMs that differ only in a size to which the background does not reach are one.
+        ubm, sizes = options.seed_name or ubm, [(part.name, part.size) for part in parts]
+        same = fingerprint(
+            features.state, frontend, replace(options, num_gauss=1, min_frames_per_gauss=1, seed_name=ubm), sizes
+        )
+        twin = trained.setdefault(same, work)
+        begun.append((work, twin.scratch, parts, frontend, options, notes))
+        if twin is not work:
+            say("    That is the same as a UBM above, so it is trained once.")
+            continue
         # Rounds of jobs cost time, so each part stays in one job if there are no more jobs to use, or little to do.
         if context.jobs.count <= len(parts) or sum(part.frames * part.size for part in parts) < MIN_SHARED_WORK:
             for part in parts:
@@ -70,12 +80,14 @@ def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) ->
             _train(partial(context.jobs.run, work), work.scratch, parts, frontend, options, ubm, seed)
     if begun:
         context.jobs.run(begun[0][0], "train_ubm", alone)
-    for finished in begun:
+    for finished in reversed(begun):  # publishing removes a UBM's checkpoints, which a later one may share
         _publish(*finished)
 
 
-def _publish(work: Work, parts: list[Submixture], frontend: FrontEnd, options: UbmOptions, notes: list[str]) -> None:
-    finals = [_checkpoint(work.scratch, part, options.num_iters) for part in parts]
+def _publish(
+    work: Work, scratch: Path, parts: list[Submixture], frontend: FrontEnd, options: UbmOptions, notes: list[str]
+) -> None:
+    finals = [_checkpoint(scratch, part, options.num_iters) for part in parts]
     write_dubm(work.staging / MODEL, em.join([_read_gmm(path) for path in finals]))
     summary = {
         part.name: {"components": part.size, "frames": part.frames, "log_likelihood": [*read_arrays(path)["history"]]}

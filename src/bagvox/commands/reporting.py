@@ -1,0 +1,78 @@
+"""`bagvox evaluate --errors`, `--report` and `--tables`: the recipe's report, with no run behind it."""
+
+import argparse
+import math
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bagvox.arrays import Floats
+from bagvox.commands.score_files import protect_inputs
+from bagvox.errors import BagvoxError, Problems
+from bagvox.evaluation import provenance
+from bagvox.evaluation.people import People
+from bagvox.experiments.assessment import Assessment
+from bagvox.files import write_lines
+from bagvox.io.names import match_names
+from bagvox.io.trials import Trials
+from bagvox.kaldi.tables import read_table
+from bagvox.metrics.cost import EvaluationOptions
+from bagvox.program import versions
+from bagvox.report.page import Report
+from bagvox.report.spreadsheet import write_csv
+
+RATE = 1.0  # percent of false accepts, as in the recipe
+
+
+def assess_and_report(
+    arguments: argparse.Namespace,
+    trials: Trials,
+    people: People,
+    scores: Mapping[str, Floats],
+    results: Mapping[str, Any],
+    options: EvaluationOptions,
+) -> dict[str, Any]:
+    """Write what is asked for, and return the further parts of the results."""
+    sides = provenance.of_names(trials, _durations(arguments.utt2dur, trials) if arguments.utt2dur else {})
+    assessment, title = (
+        Assessment(trials, people, options, RATE, arguments.seed, *sides),
+        f"The trials in '{arguments.trials.name}'",
+    )
+    eers = {name: entry["eer"] for name, entry in results["verification"].items()}
+    with tempfile.TemporaryDirectory() as folder:
+        found = assessment.of(scores, eers, title, Path(folder) if arguments.report else None)
+        about = {
+            "corpus": {"description": title, "synthetic": False, "sets": {}},
+            "systems": {name: f"The scores in '{Path(name).name}'" for name in scores},
+            "headline": list(scores),
+            "outside": list(scores),
+            "seed": arguments.seed,
+            "versions": versions(),
+        }
+        absent: dict[str, Any] = {"by_sex": {}, "no_speech": {}, "model": None, "notes": [], "settings": []}
+        report = Report([Path(folder)], {**results, **found, **about, **absent}, [], [])
+        tables = {arguments.tables / f"{table.name}.csv": table for table in report.tables() if arguments.tables}
+        protect_inputs(arguments, "--tables", list(tables))
+        if arguments.report:
+            write_lines(arguments.report, [report.html()])
+    for path, table in tables.items():
+        write_csv(path, table, title)
+    return found
+
+
+def _durations(path: Path, trials: Trials) -> dict[str, float]:
+    """Every test must have one. The models' are used if they all have."""
+    path.stat()  # an absent table would pass for an empty one
+    table, seconds = read_table(path, problems := Problems(), "name seconds"), {}
+    for name, own in (match_names(trials.models, table) | match_names(trials.tests, table)).items():
+        try:
+            seconds[name] = float(table[own])
+        except ValueError:
+            seconds[name] = math.nan
+        if not 0 <= seconds[name] < math.inf:
+            table.complain(problems, own, f"{table[own]!r} must be a number of seconds, such as 1.25")
+    problems.raise_if_any()
+    if lacking := [name for name in trials.tests if name not in seconds]:
+        raise BagvoxError(f"{path} has no line for {len(lacking)} of the tests, such as {lacking[0]}")
+    return seconds

@@ -1,0 +1,95 @@
+"""Settings on the command line, sweeps, outside systems, and the tutorial."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+from support import ROOT, TINY, call, edit, table, worked_on
+
+
+def codewords(recipe, system):
+    return np.load(recipe.root / f"exp/kaldi/{system}/codebooks.npz")["codebooks"].shape[2]
+
+
+def test_settings_on_the_command_line_win_add_up_and_can_be_dropped(recipe, corpus):
+    recipe.config("--vq.codewords=16")
+    short = ["--stop-stage", 2]
+    recipe.run_kaldi(corpus, "--vq.codewords=4", *short, systems="vq")
+    assert codewords(recipe, "vq") == 4
+    recipe.run("--stage", 2, "--vq_bagging.replicates", 3, *short)
+    assert "--vq.codewords=4 --vq-bagging.replicates=3" in recipe.run("--stage", 2, *short).stderr
+    assert codewords(recipe, "vq") == 4
+    recipe.run("--stage", 2, "--set", "", *short)
+    assert codewords(recipe, "vq") == 16
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--vq.codeword=4"], "codewords"),
+        (["--vq.codewords=many"], "--vq.codewords"),
+        (["--sweep", "vq.codewords=8"], "two values or more"),
+        (["--sweep", "vq.codewords=8,many"], "many"),
+        (["--sweep", "vq.codeword=8,16"], "codewords"),
+        (["--sweep", "vq:ubm.num-gauss=8,16"], "is not a setting of vq"),
+        (["--sweep", "8,16"], "expected --sweep"),
+        (["--scores", "mine=absent"], "there is no file"),
+        (["--scores", "vq=run.sh"], "choose another"),
+        (["--scores", "../mine=run.sh"], "expected --scores"),
+    ],
+)
+def test_mistakes_are_named_before_any_work(recipe, arguments, message):
+    assert message in recipe.run(*arguments, ok=False).stderr
+    assert not (recipe.root / "data/demo").exists()
+
+
+def test_a_sweep_equals_separate_runs_and_shares_their_work(recipe, corpus):
+    exp = recipe.root / "exp/kaldi"
+    recipe.run_kaldi(corpus, "--vq.codewords=4", "--stop-stage", 6, systems="vq,gmm_baseline")
+    alone = recipe.scores("kaldi", "vq")
+    sweeps = ["--sweep", "vq.codewords=4,32", "--sweep", "ubm.num-gauss=8,32,4096,8192"]
+    done = recipe.run_kaldi(corpus, "--set", "", *sweeps, systems="vq,gmm_baseline")
+    assert recipe.scores("kaldi", "vq_codewords_4") == alone != recipe.scores("kaldi", "vq")
+    assert not [folder for folder in worked_on(done) if folder.startswith("data") or folder.endswith("/ubm")]
+    assert "so it is trained once" in done.stderr
+    assert "The values 4096 and 8192 come to the same thing" in " ".join(done.stdout.split())
+
+    four, own = table(exp, "sweep_1_eer")
+    eers = {name: entry["eer"] for name, entry in recipe.results("kaldi")["verification"].items()}
+    assert float(four["Change"]) == pytest.approx(eers["vq_codewords_4"] - eers["vq"], abs=1e-3)
+    assert own["Verdict"] == table(exp, "sweep_1_identified")[1]["Verdict"] == "the same scores"
+    assert (exp / "figures/sweep_2.pdf").exists()
+    assert not worked_on(recipe.run("--stage", 1))
+    recipe.run("--stage", 6, "--sweep", "")
+    assert sorted(path.name for path in exp.glob("scores/*")) == ["gmm_baseline", "vq"]
+    assert not [*exp.glob("*/sweep_*")]
+
+
+def test_an_outside_system_gets_the_figures_of_its_scores(recipe, corpus, demo, tmp_path, rng):
+    theirs = tmp_path / "their scores.txt"
+    shutil.copy(demo.root / "exp/demo/scores/gmm_baseline", theirs)
+    edit(theirs, rng.permutation)
+    done = recipe.run_kaldi(corpus, "--scores", f"x-vector={theirs}", systems="vq")
+    entry, expected = recipe.results("kaldi")["verification"]["x-vector"], demo.results("demo")["verification"]
+    assert (entry["eer_ci"], entry["baseline"]) == (expected["gmm_baseline"]["eer_ci"], "vq")
+    assert re.search(r"\nx-vector +vq ", done.stdout)
+    assert "x-vector" in {row["System"] for row in table(recipe.root / "exp/kaldi", "errors_by_person")}
+    assert str(tmp_path) not in (recipe.root / "exp/kaldi/report.html").read_text()
+
+    edit(theirs, lambda lines: lines[1:])
+    assert "has no score" in recipe.run("--stage", 7, ok=False).stderr
+    assert "x-vector" not in recipe.run("--stage", 7, "--scores", "").stdout
+
+
+def test_the_tutorials_commands_run_as_they_stand(recipe):
+    """On fewer voices than the demo has by default."""
+    for path in (recipe.root / "conf").glob("*.conf"):
+        for line in TINY.splitlines():
+            path.write_text(re.sub(f"(?m)^{line.partition('=')[0]}=.*", line, path.read_text()))
+    commands = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    said = call("bash", "-ec", "".join(commands), cwd=recipe.root).stdout
+    assert recipe.results("demo")["protocol"]["people"] == 6
+    assert "EER at each vq.codewords" in said
+    assert "fused" in recipe.results("demo")["verification"]
+    assert "fused" in (recipe.root / "fused.html").read_text()
