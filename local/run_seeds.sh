@@ -15,6 +15,7 @@ compared=vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging 
 
 parse_options 0 "$@"
 [[ $seeds =~ ^[1-9][0-9]*$ ]] || die "--seeds must be a positive whole number"
+[[ -z $set ]] || die "this repeats a run with that run's settings; to change one, give it to run.sh first"
 open_finished_run
 out=$exp/experiments/seeds
 for ((each = seed; each < seed + seeds; each++)); do

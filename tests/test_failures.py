@@ -68,6 +68,17 @@ def test_wrong_labels_are_pointed_out_and_right_ones_are_not(tmp_path, voice_of,
     assert all(text in remark for text, remark in zip(expected, remarks, strict=True))
 
 
+def test_two_doubles_among_few_people_are_both_found(tmp_path):
+    results = evaluate(tmp_path, lambda name: name[:4].replace("01", "00").replace("03", "02"), names=NAMES[:72])[1]
+    assert "(2): id00 and id01, id02 and id03" in results["failures"]["paragraphs"][1]
+
+
+def test_a_folder_of_tables_keeps_nothing_of_earlier_scores(tmp_path):
+    for separation in (1, 20):
+        evaluate(tmp_path, lambda name: name[:4], "--tables", "tables", names=NAMES[:72], separation=separation)
+        assert bool(table(tmp_path, "worst_trials")) == (separation == 1)
+
+
 def test_of_only_two_sessions_neither_is_blamed(tmp_path):
     names = [name for name in NAMES if "day2" not in name]
     results = evaluate(tmp_path, lambda name: "other" if name.startswith("id07/day1") else name[:4], names=names)[1]
@@ -89,6 +100,13 @@ def test_a_report_needs_no_run_and_never_replaces_an_input(tmp_path):
     before = (tmp_path / "mine").read_text()
     assert "--report" in bagvox("evaluate", "trials", "mine", "--report", "mine", cwd=tmp_path, ok=False).stderr
     assert (tmp_path / "mine").read_text() == before
+    for options, message in ((["."], "is a folder"), (["z.png", "--det", "z"], "would both write")):
+        assert (
+            message
+            in bagvox(
+                "evaluate", "trials", "mine", "--resamples", 0, "--report", *options, cwd=tmp_path, ok=False
+            ).stderr
+        )
 
 
 def test_a_run_names_its_people_and_their_files(demo):

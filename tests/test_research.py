@@ -7,6 +7,10 @@ import numpy as np
 import pytest
 from support import ROOT, TINY, call, edit, table, worked_on
 
+from bagvox.files import write_lines
+from bagvox.settings.conf import Settings
+from bagvox.settings.options import read_options
+
 
 def codewords(recipe, system):
     return np.load(recipe.root / f"exp/kaldi/{system}/codebooks.npz")["codebooks"].shape[2]
@@ -53,7 +57,7 @@ def test_a_sweep_equals_separate_runs_and_shares_their_work(recipe, corpus):
     assert recipe.scores("kaldi", "vq_codewords_4") == alone != recipe.scores("kaldi", "vq")
     assert not [folder for folder in worked_on(done) if folder.startswith("data") or folder.endswith("/ubm")]
     assert "so it is trained once" in done.stderr
-    assert "The values 4096 and 8192 come to the same thing" in " ".join(done.stdout.split())
+    assert "The values 32, 4096 and 8192 come to the same thing" in " ".join(done.stdout.split())
 
     four, own = table(exp, "sweep_1_eer")
     eers = {name: entry["eer"] for name, entry in recipe.results("kaldi")["verification"].items()}
@@ -64,6 +68,31 @@ def test_a_sweep_equals_separate_runs_and_shares_their_work(recipe, corpus):
     recipe.run("--stage", 6, "--sweep", "")
     assert sorted(path.name for path in exp.glob("scores/*")) == ["gmm_baseline", "vq"]
     assert not [*exp.glob("*/sweep_*")]
+
+
+def test_sweeps_add_up_share_sections_and_tell_files_of_one_name_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, cepstra in (("mfcc_vq.conf", 4), ("other/mfcc_vq.conf", 5)):
+        write_lines(tmp_path / name, [f"--num-ceps={cepstra}"])
+    write_lines(tmp_path / "my.conf", ["--sweep=ubm.num-gauss=8,16", "--sweep=ubm.num-gauss=64"])
+    lines = [read_options(tmp_path / "my.conf")["sweep"].text, "gmm_bagging:ubm.num-gauss=8,16"]
+    settings = Settings(
+        ROOT / "conf", sweeps="\n".join([*lines, "mfcc_vq.mfcc-config=mfcc_vq.conf,other/mfcc_vq.conf"])
+    )
+    systems = {each.name: each for each in settings.systems()}
+    baseline, bagging, files = ([systems[name] for name in sweep.systems.values()] for sweep in settings.sweeps)
+    assert [settings.ubm(each.ubm).num_gauss for each in baseline] == [8, 16, 64]
+    assert [each.ubm for each in bagging] == [each.ubm for each in baseline[:2]]
+    assert [settings.extraction(each.frontend).mfcc.num_ceps for each in files] == [4, 5]
+
+
+def test_scripts_never_pass_other_settings_off_as_a_runs(recipe, corpus):
+    recipe.run_kaldi(corpus, "--vq.codewords=4", systems="vq")
+    assert "--vq.codewords=4" in recipe.results("kaldi")["settings"]
+    for option in ("--vq.codewords=8", "--sweep=vq.codewords=4,8"):
+        assert "run.sh" in call("local/run_seeds.sh", option, cwd=recipe.root, ok=False).stderr
+    call("steps/evaluate.sh", "--systems", "vq", "data/kaldi", "exp/kaldi", cwd=recipe.root)
+    assert recipe.results("kaldi")["settings"] == []
 
 
 def test_an_outside_system_gets_the_figures_of_its_scores(recipe, corpus, demo, tmp_path, rng):

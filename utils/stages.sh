@@ -73,12 +73,14 @@ run() {
 open_finished_run() {
   find_python
   local name value
-  for name in exp data seed nj cmd config set pretrained; do
+  [[ -z $sweep ]] || die "--sweep is an option of run.sh, not of this script"
+  for name in exp data seed nj cmd config pretrained; do
     if [[ $name == exp || " $typed " != *" $name "* ]]; then
       value=$(recipe_tool recall "exp=$exp" "option=$name")
       printf -v "$name" %s "$value"
     fi
   done
+  set=$(recipe_tool recall "exp=$exp" option=set)$'\n'/$PWD$'\n'$set # paths that were typed now start here
   update_report
 }
 

@@ -32,6 +32,8 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, and rename into place on success."""
+    if path.is_dir():
+        raise BagvoxError(f"{path} is a folder; name a file to write")
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
     try:

@@ -49,7 +49,9 @@ def evaluate(arguments: argparse.Namespace) -> None:
 
     protect_inputs(arguments, "--det", _plot_files(arguments.det))
     protect_inputs(arguments, "--report", [arguments.report] if arguments.report else [])
-    options = evaluation_options(arguments)
+    if arguments.report and arguments.report.resolve() in map(Path.resolve, _plot_files(arguments.det)):
+        raise BagvoxError(f"--report and --det would both write {arguments.report}")
+    options, errors = evaluation_options(arguments), arguments.errors or arguments.utt2dur
     trials, people, scores = read_systems(arguments)
     baseline = _system(arguments.baseline or next(iter(scores)), scores, "--baseline")
     for name in {_system(given, scores, "--negate") for given in arguments.negate}:
@@ -57,13 +59,12 @@ def evaluate(arguments: argparse.Namespace) -> None:
     evaluator = Evaluator(trials, people, options, arguments.seed)
     figures = {name: evaluator.figures(each) for name, each in scores.items()}
     results = evaluator.results(figures, {name: baseline for name in scores if name != baseline})
-    remark, failures = "For the DET plot, add --det STEM. For a whole report, add --report FILE.", Section("")
-    if arguments.errors or arguments.report or arguments.tables:
+    written, failures = [f"The report is in {arguments.report}."] if arguments.report else [], Section("")
+    if errors or arguments.report or arguments.tables:
         from bagvox.commands.reporting import assess_and_report
 
         results |= assess_and_report(arguments, trials, people, scores, results, options)
         failures = Section.from_dict(results["failures"])
-        remark = f"The report is in {arguments.report}." if arguments.report else remark
     hints = [
         f"--negate {shlex.quote(name)} turns those scores round."
         for name in scores
@@ -73,8 +74,9 @@ def evaluate(arguments: argparse.Namespace) -> None:
         from bagvox.report.plots import det_plot, save
 
         save(det_plot(scores, evaluator.targets, arguments.trials.name), stem)
-        remark = f"The DET plot is in {stem}.png and {stem}.pdf."
-    remarks, more = [*failures.paragraphs, *hints, remark], failures.tables if arguments.errors else []
+        written.append(f"The DET plot is in {stem}.png and {stem}.pdf.")
+    written = written or ["For the DET plot, add --det STEM. For a whole report, add --report FILE."]
+    remarks, more = [*failures.paragraphs, *hints, *written], failures.tables if errors else []
     print(json.dumps(results, indent=1) if arguments.json else terminal_text(results, list(scores), remarks, more))
 
 

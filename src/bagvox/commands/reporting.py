@@ -56,7 +56,7 @@ def assess_and_report(
         protect_inputs(arguments, "--tables", list(tables))
         if arguments.report:
             write_lines(arguments.report, [report.html()])
-    for path, table in tables.items():
+    for path, table in tables.items():  # empty ones too, so that none is left from other scores
         write_csv(path, table, title)
     return found
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats
 from bagvox.evaluation.people import People
+from bagvox.fingerprints import fingerprint
 from bagvox.io.trials import Trials
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.metrics.detection import Ranking, eer_if_reversed
@@ -65,10 +66,11 @@ class Evaluator:
         """The EER in percent, and then minDCF at each operating point."""
         ranking, min_dcfs = Ranking(scores[self._rows], self.targets, self._sides), []
         step = 1 / min(self.targets.sum(), (~self.targets).sum())  # in one error rate, and half that in the EER
+        source, people = fingerprint(scores[self._rows]), self._target_people
         for cost in self._options.costs:
             (eer, min_dcf, _), resampled = ranking.figures(cost), ranking.resampled(cost, self._copies)
-            min_dcfs.append(Estimate(min_dcf, resampled[1], self._target_people, step, (0, 1), 1))
-        return [Estimate(100 * eer, 100 * resampled[0], self._target_people, 100 * step / 2, (0, 50), 100), *min_dcfs]
+            min_dcfs.append(Estimate(min_dcf, resampled[1], people, step, (0, 1), 1, source=source))
+        return [Estimate(100 * eer, 100 * resampled[0], people, 100 * step / 2, (0, 50), 100, source=source), *min_dcfs]
 
     def identify(self, scores: Floats, voters: Floats | None = None) -> Estimate | None:
         """The identification rate. In a resample, an error recurs with each copy of the tested person, and with each
@@ -76,7 +78,8 @@ class Evaluator:
         """
         if not len(tested := self._identified_people):
             return None
-        culprits, correct = self._lineups.outcomes(scores[self._rows], None if voters is None else voters[self._rows])
+        given = [each[self._rows] for each in (scores, voters) if each is not None]
+        culprits, correct = self._lineups.outcomes(*given)
         people, copies = self._copies.shape[1], self._copies.astype(np.float32)
         victims, culprits = tested[culprits >= 0], culprits[culprits >= 0]
         tests, missed, caused = (np.bincount(each, None, people) for each in (tested, tested[~correct], culprits))
@@ -85,7 +88,7 @@ class Evaluator:
             scale = np.where(copies @ tests, 100 / (copies @ tests), np.nan)
         rates = 100 - scale * (copies @ missed + (copies - 1) @ caused)
         rate, count = 100 * float(correct.mean()), len(np.unique(tested))
-        return Estimate(rate, rates, count, 100 / len(tested), (0, 100), 100, scale * shared)
+        return Estimate(rate, rates, count, 100 / len(tested), (0, 100), 100, scale * shared, fingerprint(*given))
 
     def figures(self, scores: Floats, voters: Floats | None = None) -> Figures:
         eer, *min_dcfs = self.verify(scores)
@@ -131,6 +134,8 @@ def comparison(difference: Estimate, lower_is_better: bool) -> dict[str, Any]:
 def verdict(difference: Estimate, lower_is_better: bool) -> str:
     """What the interval of a paired difference in points allows one to say."""
     low, high = difference.interval()
+    if difference.limits == (0, 0):
+        return "the same scores"
     if high < 0 or low > 0:
         return "helps" if (high < 0) == lower_is_better else "hurts"
     return "the same within half a point" if max(-low, high) <= SAME_WITHIN else "cannot tell"

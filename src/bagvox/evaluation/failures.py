@@ -13,7 +13,8 @@ from bagvox.metrics.risk import pair_numbers
 LEAST_TRIALS = 3  # to say anything of a session, or of a pair of people
 STRANGER, SPEAKER = 0.9, 0.25  # quantiles: of nontarget scores, which a match must pass, and of target scores
 MAX_FAILING = 0.25  # of all target trials, below the first of those. With more, it is the system that fails
-MAX_ALIKE = 0.01  # of the other nontarget trials, above the second. With more, the system confuses too many
+# A system confuses too many to tell if, apart from this many pairs, this share of nontargets lies above the second.
+SUSPECTS, MAX_ALIKE = 4, 0.01
 DURATION_GROUPS = 4
 
 
@@ -92,11 +93,16 @@ class Failures:
     def doubles(self) -> list[tuple[int, int]]:
         """Pairs of people whose trials with each other mostly score as target trials do, and as hardly any others."""
         (first, second, pair), scores, bar = self._pairs, self.scores[~self.targets], self._quantile(True, SPEAKER)
-        others = scores[pair != np.bincount(pair[scores > bar], None, len(first)).argmax()]
+        counts, high = np.bincount(pair), np.bincount(pair[scores > bar], None, len(first))
+        others = scores[~np.isin(pair, np.argsort(-high, kind="stable")[: np.clip(len(first) // 10, 1, SUSPECTS)])]
         if not len(others) or np.mean(others > bar) > MAX_ALIKE:
             return []
-        counts, high = np.bincount(pair), np.bincount(pair[scores > bar], None, len(first))
-        return [(int(first[n]), int(second[n])) for n in np.flatnonzero((counts >= LEAST_TRIALS) & (2 * high > counts))]
+        found, speakers, own = [], self.sides[0][self.targets], self.scores[self.targets]
+        for n in np.flatnonzero((counts >= LEAST_TRIALS) & (2 * high > counts)):
+            theirs = own[np.isin(speakers, [first[n], second[n]])]  # some people score high against everyone
+            if not len(theirs) or np.median(scores[pair == n]) > np.quantile(theirs, SPEAKER, method="lower"):
+                found.append((int(first[n]), int(second[n])))
+        return found
 
     @cached_property
     def _pairs(self) -> tuple[Ints, Ints, Ints]:

@@ -39,6 +39,8 @@ class Assessment:
             rules[name] = f"its threshold for {self.rate:g}% false accepts"
             if threshold is None:
                 threshold, rules[name] = equal_error_threshold(own, targets), "the threshold of its EER"
+            if entry.get("negated"):
+                rules[name] += ", and with its scores negated"
             failures[name] = Failures(self.trials, self.people, own, threshold)
         if out:
             from bagvox.report.plots import det_plot, save, tippett_plot

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 
-from bagvox.experiments.claims import EER, IDENTIFIED, cell
+from bagvox.experiments.claims import EER, IDENTIFIED
 from bagvox.experiments.study import Study
 from bagvox.report.plots import sweep_plot
-from bagvox.report.sections import Cell, Figure, Section, Verdict
-from bagvox.report.summary import CHANGE
+from bagvox.report.sections import Cell, Section
 from bagvox.settings.sweeps import Sweep
 
 
@@ -14,36 +13,29 @@ def section(study: Study, sweep: Sweep, stem: str) -> Section | None:
     if not study.has(sweep.system, *sweep.systems.values()):
         return None
     base, figures = study.figures[sweep.system], {value: study.figures[name] for value, name in sweep.systems.items()}
-    same = [value for value, name in sweep.systems.items() if _outcome(study, name) == _outcome(study, sweep.system)]
     found = Section(f"Sweep of {sweep.setting} in {sweep.system}", _sameness(study, sweep))
     measures = {EER: ({value: each.eer for value, each in figures.items()}, base.eer)}
     if base.accuracy:
         measures[IDENTIFIED] = {value: each.accuracy for value, each in figures.items() if each.accuracy}, base.accuracy
     for measure, (curve, own) in measures.items():
-        rows: list[list[Cell]] = []
-        for value, estimate in curve.items():
-            unchanged: list[Cell] = [cell(estimate), Figure(0, (0, 0), CHANGE), Verdict("the same scores")]
-            rows.append([value, sweep.systems[value], *(unchanged if value in same else measure.cells(estimate, own))])
+        rows: list[list[Cell]] = [
+            [value, sweep.systems[value], *measure.cells(each, own)] for value, each in curve.items()
+        ]
         caption = f"{measure.name} at each {sweep.setting}, and the change from {sweep.system} as it is set"
         header = [sweep.setting, "System", f"{measure.name} %", "Change", "Verdict"]
         found.add_table(f"{stem}_{measure.name.lower()}", caption, header, rows)
 
     caption = f"Left: the figures, with 95% intervals. Right: the paired change from {sweep.system} as it is set."
     curves = {measure.name: each for measure, each in measures.items()}
-    study.add_plot(found, stem, caption, sweep_plot(curves, same, study.title, sweep.setting, sweep.system))
+    study.add_plot(found, stem, caption, sweep_plot(curves, study.title, sweep.setting, sweep.system))
     return found
-
-
-def _outcome(study: Study, name: str) -> bytes:
-    voters = study.run.voters(name)
-    return study.run.scores(name).tobytes() + (b"" if voters is None else voters.tobytes())
 
 
 def _sameness(study: Study, sweep: Sweep) -> list[str]:
     """Which values give the very same scores, and the systems' notes on why."""
-    groups: dict[bytes, list[str]] = defaultdict(list)
+    groups: dict[str, list[str]] = defaultdict(list)
     for value, name in sweep.systems.items():
-        groups[_outcome(study, name)].append(value)
+        groups[(study.figures[name].accuracy or study.figures[name].eer).source].append(value)
     sentences = []
     for values in (group for group in groups.values() if group[1:]):
         notes = study.run.notes(sweep.systems[values[-1]])

@@ -83,7 +83,7 @@ def _worst(system: str, own: Failures, models: Provenance, tests: Provenance) ->
             model, test = own.trials.model_index[trial], own.trials.test_index[trial]
             files = [models.files[model], tests.files[test]] if tests.files else []
             pair = own.trials.models[model], own.trials.tests[test]
-            rows.append((rank // (SHOWN // 2), [system, kind, f"{own.scores[trial]:.3f}", *pair, *files]))
+            rows.append((rank // (SHOWN // 2), [system, kind, f"{own.scores[trial]:.6g}", *pair, *files]))
     return [row for _, row in sorted(rows, key=lambda each: each[0])]
 
 

@@ -14,6 +14,7 @@ from bagvox.jobs.locks import hold_lock
 from bagvox.program import say, shown
 
 STATE = ".bagvox"
+MEMORY = f"{STATE}/options.json"  # in <exp>: the options of run.sh that made it
 BACKUP = ".backup"
 RESUMABLE = "resumable"
 # The steps under whose names 0.1 recorded the same outputs.

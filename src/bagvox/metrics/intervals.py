@@ -43,8 +43,11 @@ class Estimate:
     whole: float = 0  # 100 for a rate in percent, 1 for a fraction, and 0 for anything else, such as a difference
     # For identification: in each resample, the part of its swing that both people of a confusion have contributed.
     doubled: Floats | None = None
+    source: str = ""  # a fingerprint of the scores behind it, if it is one system's
 
     def __sub__(self, other: "Estimate") -> "Estimate":
+        if self.source and self.source == other.source:
+            return Estimate(0, np.zeros_like(self.resampled), self.people, 0, (0, 0))
         limits = (self.limits[0] - other.limits[1], self.limits[1] - other.limits[0])
         doubled = None if self.doubled is None or other.doubled is None else self.doubled - other.doubled
         value, resampled = self.value - other.value, self.resampled - other.resampled
@@ -82,7 +85,8 @@ def mean_estimate(estimates: list[Estimate]) -> Estimate:
     value = float(np.mean([estimate.value for estimate in estimates]))
     resampled = np.mean([estimate.resampled for estimate in estimates], axis=0)
     parts = [estimate.doubled for estimate in estimates if estimate.doubled is not None]
-    return replace(estimates[0], value=value, resampled=resampled, doubled=np.mean(parts, axis=0) if parts else None)
+    doubled = np.mean(parts, axis=0) if parts else None
+    return replace(estimates[0], value=value, resampled=resampled, doubled=doubled, source="")
 
 
 def range_estimate(estimates: list[Estimate]) -> Estimate:

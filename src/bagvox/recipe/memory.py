@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.files import read_json, write_json
-from bagvox.jobs.work import STATE
+from bagvox.jobs.work import MEMORY, STATE
 from bagvox.program import say, shown
 from bagvox.settings.given import FORMS, read_given, write_given
 from bagvox.settings.options import convert, dashed, read_options, suggestion
@@ -18,7 +18,6 @@ FOR_ONE_CALL = ("stage", "stop_stage", "force")
 TYPES: dict[str, type] = {"stage": int, "stop_stage": int, "nj": int, "seed": int, "force": bool}
 LAST_STAGE = 8
 
-MEMORY = f"{STATE}/options.json"
 NEXT_MEMORY = f"{STATE}/options.next.json"
 BOUND = f"{STATE}/bound"  # run.sh makes this once stage 0 has accepted the corpus
 LATEST = f"exp/{STATE}/latest.json"
@@ -73,8 +72,8 @@ class RunOptions:
     def _from_config(self, config: str) -> dict[str, str]:
         options = {name: each for name, each in read_options(Path(config)).items() if "." not in name} if config else {}
         for name, setting in options.items():
-            if name not in self._defaults or name == "config":
-                hint = suggestion(dashed(name), map(dashed, self._defaults.keys() - {"config"}))
+            if name not in self._defaults or name in ("config", "set"):
+                hint = suggestion(dashed(name), map(dashed, self._defaults.keys() - {"config", "set"}))
                 raise BagvoxError(
                     f"{setting.where}: {dashed(name)} is neither section.option nor an option of run.sh; {hint}"
                 )

@@ -101,9 +101,11 @@ class Report:
         return answers
 
     def tables(self) -> list[ReportTable]:
+        """Some may have no rows."""
         sections = filter(None, [self.failures(), *self.sweeps(), *self.sections])
-        groups = [[claim_table(self.claims())], *self.overview().values(), *(section.tables for section in sections)]
-        return [table for group in groups for table in group if table.rows]
+        claims = [claim_table(self.claims())] if self.claims() else []
+        groups = [claims, *self.overview().values(), *(section.tables for section in sections)]
+        return [table for group in groups for table in group]
 
     def html(self) -> str:
         environment = jinja2.Environment(

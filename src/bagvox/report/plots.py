@@ -3,8 +3,7 @@
 import itertools
 import textwrap
 import warnings
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -62,21 +61,17 @@ def interval_plot(
 
 def sweep_plot(
     measures: Mapping[str, tuple[Mapping[str, Estimate], Estimate]],
-    same: Collection[str],
     title: str,
     setting: str,
     baseline: str,
 ) -> Figure:
-    """For each measure, its figure at each value of a setting, and beside that the paired change from a baseline.
-
-    The values in `same` give the baseline's very scores, so their change has no interval.
-    """
+    """For each measure, its figure at each value of a setting, and beside that the paired change from a baseline."""
     figure = Figure(figsize=(8.4, 0.6 + 2.8 * len(measures)), layout="constrained")
     figure.suptitle(textwrap.fill(title, 100), fontsize=9, parse_math=False)
     for row, (name, (curve, base)) in zip(
         figure.subplots(len(measures), 2, squeeze=False), measures.items(), strict=True
     ):
-        changes = [replace(each - base, step=0) if value in same else each - base for value, each in curve.items()]
+        changes = [each - base for each in curve.values()]
         panels = (f"{name} (%)", curve.values(), base.value), (f"Minus {baseline} (points)", changes, 0)
         for axes, (label, estimates, level) in zip(row, panels, strict=True):
             axes.axhline(level, color=COLOURS[0], linestyle="--", linewidth=1)

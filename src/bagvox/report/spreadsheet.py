@@ -13,7 +13,8 @@ ENDINGS: dict[type, list[str]] = {Figure: ["", " low", " high"], Verdict: ["", "
 
 def write_csv(path: Path, table: ReportTable, data: str) -> None:
     """A figure becomes three columns. The last column names the `data`, since a file travels without its report."""
-    endings = [max((ENDINGS.get(type(row[n]), [""]) for row in table.rows), key=len) for n in range(len(table.header))]
+    kinds = ([ENDINGS.get(type(row[n]), [""]) for row in table.rows] for n in range(len(table.header)))
+    endings = [max(column, key=len, default=[""]) for column in kinds]
     lines: list[list[object]] = [
         [_text(name + end) for name, own in zip(table.header, endings, strict=True) for end in own]
     ]
@@ -34,5 +35,5 @@ def _values(cell: Cell) -> list[object]:
 
 def _text(cell: str) -> str:
     """Keep a spreadsheet from taking the cell for a formula."""
-    risky = cell.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+\.\d+", cell)
+    risky = cell.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+(\.\d+)?(e[-+]\d+)?", cell)
     return f"'{cell}" if risky else cell

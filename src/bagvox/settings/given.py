@@ -20,7 +20,7 @@ FORMS = {
 
 def read_given(option: str, text: str, base: Path | None = None) -> dict[str, Setting]:
     """By their names. Those of settings have underscores."""
-    found, base = {}, base or Path.cwd()
+    found, base = dict[str, Setting](), base or Path.cwd()
     for line in filter(None, text.split("\n")):
         name, equals, value = line.partition("=")
         if line.startswith("//"):
@@ -29,7 +29,10 @@ def read_given(option: str, text: str, base: Path | None = None) -> dict[str, Se
             raise BagvoxError(f"expected {FORMS[option][1]}; found {line!r}")
         else:
             where = f"--{dashed(name)}" if option == "set" else f"--{option} {name}"
-            found[name if option == "scores" else name.replace("-", "_")] = Setting(value, base / where, 0)
+            name = name if option == "scores" else name.replace("-", "_")
+            if option == "sweep" and name in found:
+                value = f"{found[name].text},{value}"
+            found[name] = Setting(value, base / where, 0)
     return found
 
 

@@ -41,13 +41,15 @@ class Setting:
 
 def read_options(path: Path) -> dict[str, Setting]:
     """Lines of `--name=value` or `name=value`, keyed by the name with underscores. Nothing is executed."""
-    options = {}
+    options: dict[str, Setting] = {}
     for number, line in read_lines(path):
         if line.startswith("#"):
             continue
         if not (match := LINE.fullmatch(line)):
             raise BagvoxError(f"{path}:{number}: expected '--name=value'; found {line[:80]!r}")
         text = next((value for value in match.group("double", "single", "bare") if value is not None), "true")
+        if match["name"] in ("sweep", "scores") and match["name"] in options:  # these add up, a line each
+            text = f"{options[match['name']].text}\n{text}"
         options[match["name"].replace("-", "_")] = Setting(text, path, number)
     return options
 

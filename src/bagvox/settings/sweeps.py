@@ -1,10 +1,13 @@
 """A sweep: a system for each value of one setting, made of copies of the sections that the setting reaches."""
 
+import itertools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from bagvox.errors import BagvoxError
+from bagvox.files import stamp
 from bagvox.settings.options import Setting, dashed, suggestion
 
 Sections = dict[str, dict[str, Setting]]
@@ -50,24 +53,36 @@ def add_sweep(
         for key, targets in uses(own).items():
             if (copies := [copy(each, text) for each in targets]) != targets:
                 changes[key] = ",".join(copies)
-        if inherits(own) and getattr(options_of(own).get(option), "text", None) != text:
+        if inherits(own) and not _same(options_of(own).get(option), replace(values, text=text)):
             changes[option] = text
         if not changes and not always:
             return own
-        new = re.sub(r"\W", "_", f"{own}_{option.rpartition('.')[2]}_{text.rpartition('/')[2].replace('-', 'minus')}")
-        if new in sections and new not in made.setdefault(text, set()):
-            raise BagvoxError(f"{values.where}: its section for {text} would be called '{new}', and that name is taken")
-        made.setdefault(text, set()).add(new)
         if options_of(own)["kind"].text == "ubm":  # the same random start, so that only the setting differs
             changes = {"seed_name": getattr(options_of(own).get("seed_name"), "text", "") or own} | changes
         if always:
             changes |= {"baseline": own, "description": f"{own} with {dashed(setting)}={text}"}
-        sections[new] = {key: replace(values, text=value) for key, value in ({"like": own} | changes).items()}
-        return new
+        stem = re.sub(r"\W", "_", f"{own}_{option.rpartition('.')[2]}_{Path(text).name.replace('-', 'minus')}")
+        options = {key: replace(values, text=value) for key, value in ({"like": own} | changes).items()}
+        return _add(sections, stem, options)
 
-    made: dict[str, set[str]] = {}
     candidates = [chosen] if chosen else [section] if section in systems else systems
     if not (system := next(filter(reached, candidates), None)):
         whom = chosen or "any system"
         raise BagvoxError(f"{values.where}: {dashed(setting)} is not a setting of {whom}, its front ends or its UBMs")
     return Sweep(f"{section}.{dashed(option)}", system, {text: copy(system, text, always=True) for text in texts})
+
+
+def _add(sections: Sections, stem: str, options: dict[str, Setting]) -> str:
+    """The name of a section with these options, which another sweep may have made. A taken name gets a number."""
+    for name in itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2))):
+        there = sections.setdefault(name, options)
+        if there.keys() == options.keys() and all(_same(there[key], options[key]) for key in options):
+            break
+    return name
+
+
+def _same(first: Setting | None, second: Setting) -> bool:
+    """Equal text may name two files, if it was written in two folders."""
+    if first is None or first.text != second.text:
+        return False
+    return first.as_path() == second.as_path() or not (stamp(first.as_path()) or stamp(second.as_path()))

@@ -4,17 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from bagvox.deciding.support import can_accept
-from bagvox.errors import counted
+from bagvox.errors import BagvoxError, counted
 from bagvox.evaluation.run import Run
 from bagvox.features.frontend import MIN_SPEECH_FRAMES
 from bagvox.files import read_json, write_json
 from bagvox.io.stored import DESCRIPTION
 from bagvox.io.trials import NO_SPEECH_SCORE
 from bagvox.jobs.context import Context
-from bagvox.jobs.work import Work
+from bagvox.jobs.work import MEMORY, Work
 from bagvox.pipeline.places import Places
 from bagvox.program import versions
-from bagvox.settings.given import outside_scores
+from bagvox.settings.given import outside_scores, read_given
 from bagvox.settings.selection import SUMMARY, select_systems
 from bagvox.systems.interface import SUPPLIED
 
@@ -26,12 +26,16 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], score
     chosen, left_out = select_systems(context.settings, systems, corpus)
     outside, sweeps = outside_scores(scores, context.settings.names("system")), context.settings.sweeps
     finished, settings = Run(data, exp, chosen, outside), context.settings.lines(chosen, corpus["name"])
+    if not context.check and not _has_the_runs_settings(context, exp):
+        settings = []  # they would not be those behind the scores
     model = _exported(exp, finished)
     leftover = not model and (exp / "model" / DESCRIPTION).exists()
     inputs = [finished.state(), model, leftover, corpus, chosen, left_out, settings, sweeps, seed]
     work = Work(exp, "evaluate", inputs, [RESULTS, "det.png", "det.pdf", "figures", "llr"])
     if not context.start(work, f"evaluating {len(finished.files)} systems"):
         return
+    if outside and finished.trials.targets is None:
+        raise BagvoxError("--scores needs trials with labels; to go on without it, give --scores ''")
     unswept = [system for system in chosen if system.name not in context.settings.swept]
     main = [system.name for system in unswept if not system.experiment] or [system.name for system in unswept]
     results: dict[str, Any] = {
@@ -79,6 +83,15 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], score
         results |= _measure(context, finished, main, corpus["description"], seed, work.staging)
     write_json(work.staging / RESULTS, results)
     work.publish()
+
+
+def _has_the_runs_settings(context: Context, exp: Path) -> bool:
+    """A step that is called alone may be given others than those with which run.sh made `exp`."""
+    if not (exp / MEMORY).exists():
+        return True
+    run, config = read_json(exp / MEMORY)["settled"], context.settings.config
+    same_file = str(config.resolve() if config else "") == run["config"]
+    return same_file and read_given("set", context.settings.given) == read_given("set", run.get("set", ""))
 
 
 def _measure(context: Context, run: Run, main: list[str], title: str, seed: int, out: Path) -> dict[str, Any]:

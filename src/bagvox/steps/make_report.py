@@ -47,7 +47,7 @@ def run(context: Context, exp: Path) -> None:
 
         save(claims_plot(claims, data), work.staging / "figures/claims")
     write_lines(work.staging / "report.html", [report.html()])
-    for table in report.tables():
+    for table in (each for each in report.tables() if each.rows):
         write_csv(work.staging / f"tables/{table.name}.csv", table, SIMULATED if table.name == "waveform" else data)
     if results:
         findings = [text for each in (*report.sweeps(), report.failures()) if each for text in each.paragraphs]
