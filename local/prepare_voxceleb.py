@@ -82,7 +82,7 @@ def prepare(request: Request) -> Corpus:
     if outside and not (outside / "utt2spk").exists() and any(map(_is_utterance, itertools.islice(walk(outside), 100))):
         others = replace(tree, files=defaultdict(dict))  # it shares the lists
         others.add(outside, request.notes)
-        outside = None
+        tree.files, outside = others.files | tree.files, None  # the trials may name people who are only there
     tree.read_meta()
 
     trials = request.trials or _official_trials(root, tree)
