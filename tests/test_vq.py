@@ -28,7 +28,7 @@ def test_distortion_is_as_low_as_scikit_learns(rng):
 def test_an_empty_cell_is_refilled(rng):
     points = rng.normal(size=(100, 2)).astype("f")
     codebook = np.array([[0, 0], [500, 500], [-900, 900]], "f")
-    vq._lloyd(points, vq._interleave(points), np.ones(100), codebook)
+    vq._improve(points, vq._interleave(points), np.ones(100), codebook)
     assert set(((points[:, None] - codebook) ** 2).sum(axis=2).argmin(axis=1)) == {0, 1, 2}
 
 

@@ -1,9 +1,9 @@
 """What every entry point shares: one BLAS thread, messages on stderr, and errors as one line."""
 
+import gc
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +13,7 @@ from bagvox.errors import BagvoxError
 
 ERROR_PREFIX = "ERROR: "
 STOPPING = (signal.SIGINT, signal.SIGTERM)
+YOUNG_OBJECTS = 100_000  # between collections. At Python's 700, a program with long lists spends half its time in them
 
 
 def say(message: str) -> None:
@@ -41,6 +42,7 @@ def program() -> Iterator[None]:
     """
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    gc.set_threshold(YOUNG_OBJECTS, 50, 100)
     for number in STOPPING:
         signal.signal(number, _stop)
     try:
@@ -55,9 +57,11 @@ def program() -> Iterator[None]:
         say(f"{ERROR_PREFIX}{where}{error.strerror or error}")
         sys.exit(BagvoxError.exit_status)
     except Exception as error:  # a fault of ours must not end in Python's status 1, which means "reject"
-        traceback.print_exc()
+        sys.excepthook(type(error), error, error.__traceback__)
         say(f"{ERROR_PREFIX}{error!r}")
         sys.exit(BagvoxError.exit_status)
+    finally:
+        gc.freeze()  # spares the last collection
 
 
 def _stop(received: int, _: object) -> None:

@@ -1,8 +1,10 @@
-"""`python -m bagvox.warmup [PART]` compiles the kernels into numba's cache, so that no job has to."""
+"""`python -m bagvox.warmup` compiles the package and its kernels, so that no job has to."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from bagvox.features.mfcc import MfccOptions, mfcc
 from bagvox.kernels import codebooks, top_scoring
 from bagvox.metrics.cost import Cost
 from bagvox.metrics.detection import Ranking
-from bagvox.models.mixture import FUSED_SIZE, Gmm
+from bagvox.models.mixture import Gmm
 
 FRAMES = np.arange(64, dtype=np.float32).reshape(32, 2)
 
@@ -19,11 +21,12 @@ def codebooks_and_metrics() -> None:
     codebook = codebooks.train_codebook(FRAMES, np.ones(len(FRAMES)), 2, np.random.default_rng(0))
     codebooks.mean_distortions([FRAMES], codebook[None])
     Ranking(FRAMES[:, 0], np.arange(len(FRAMES)) % 2 == 0).figures(Cost())
+    compileall.compile_dir(Path(__file__).parent, quiet=2)  # as pip does, but not for a clone
 
 
 def features_and_mixtures() -> None:
     mfcc(np.ones(800, np.float32), MfccOptions(dither=0))
-    gmm = Gmm(np.full(FUSED_SIZE, 1 / FUSED_SIZE), np.zeros((FUSED_SIZE, 2)), np.ones((FUSED_SIZE, 2)))
+    gmm = Gmm(np.full(2, 0.5), np.zeros((2, 2)), np.ones((2, 2)))
     gmm.statistics(FRAMES)
     selected = top_scoring.select_components(gmm, FRAMES, 2)[0]
     top_scoring.mean_log_likelihoods(top_scoring.pack([gmm]), [FRAMES], [selected])

@@ -1,6 +1,6 @@
 """Figures of scores and their labels, as the recipe computes them. `bagvox evaluate` adds intervals."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +10,7 @@ from bagvox.errors import require
 from bagvox.io.layouts import LABELS
 from bagvox.io.trials import as_loaded
 from bagvox.metrics.cost import Cost, log_losses
-
-if TYPE_CHECKING:
-    from bagvox.metrics.detection import Ranking
+from bagvox.metrics.detection import Ranking
 
 MEANINGS: dict[object, int] = dict([(1, 1), (0, 0), (-1, 0), *LABELS.items()])
 
@@ -53,9 +51,7 @@ def cllr(llrs: ArrayLike, labels: ArrayLike) -> float:
     return float(losses[targets].mean() + losses[~targets].mean()) / 2
 
 
-def _ranking(scores: ArrayLike, labels: ArrayLike) -> "Ranking":
-    from bagvox.metrics.detection import Ranking  # it loads numba
-
+def _ranking(scores: ArrayLike, labels: ArrayLike) -> Ranking:
     return Ranking(*_checked(scores, labels))
 
 

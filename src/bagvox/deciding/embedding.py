@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from bagvox.arrays import Floats
 from bagvox.corpus.existing import existing_data_dir
@@ -13,6 +12,7 @@ from bagvox.errors import BagvoxError, Problems, counted
 from bagvox.features.frontend import MIN_SPEECH_FRAMES
 from bagvox.files import replacing
 from bagvox.io.utterances import Segmented, recordings_of
+from bagvox.jobs.progress import progress
 from bagvox.jobs.work import Work
 from bagvox.kaldi import archive
 from bagvox.kaldi.tables import write_table
@@ -30,7 +30,7 @@ def embed_directory(model: Model, source: Path, out: Path, threads: int) -> str:
         raise BagvoxError("--nj must be at least 1")
     work, recordings = Work(out, "embed", [], OUTPUTS), recordings_of(data)
     work.begin(afresh=True)
-    scorers, vectors = model.scorers, dict[str, Floats]()
+    scorers = model.scorers
 
     def embed(recording: Segmented) -> dict[str, Floats]:
         found = {}
@@ -41,9 +41,12 @@ def embed_directory(model: Model, source: Path, out: Path, threads: int) -> str:
                 found[name] = np.concatenate(parts, dtype=np.float32)
         return found
 
-    with ThreadPoolExecutor(threads) as pool:
-        for found in tqdm(pool.map(embed, recordings), total=len(recordings), unit="recording", disable=None):
-            vectors |= found
+    heard: list[dict[str, Floats]] = []
+    with ThreadPoolExecutor(threads) as pool, progress("embed", len(recordings), "recording", heard.__len__) as update:
+        for found in pool.map(embed, recordings):
+            heard.append(found)
+            update()
+    vectors = {name: vector for found in heard for name, vector in found.items()}
     speakers = {each: kept for each, own in data.spk2utt().items() if (kept := [n for n in own if n in vectors])}
     means = {speaker: np.mean([vectors[name] for name in names], axis=0) for speaker, names in speakers.items()}
     _write(work, "xvector", vectors)

@@ -91,7 +91,7 @@ def mfcc(samples: Floats, options: MfccOptions) -> Floats:
 
     Dither is seeded by the samples, so the same audio always gives the same features.
     """
-    samples, size, shift = np.require(samples, np.float32, ["C", "W"]), options.window_size, options.shift
+    samples, size, shift = np.require(samples, np.float32, "C"), options.window_size, options.shift
     count = 1 + (len(samples) - size) // shift if options.snip_edges else (len(samples) + shift // 2) // shift
     cepstra = np.empty((max(count, 0), options.num_ceps), np.float32)
     noise = np.random.default_rng(zlib.crc32(samples.data)) if options.dither else None
@@ -112,7 +112,7 @@ def mfcc(samples: Floats, options: MfccOptions) -> Floats:
 
 @cache
 def analyser(options: MfccOptions) -> Callable[[Floats, int, int], Floats]:
-    from bagvox.kernels.spectra import Analyser  # it loads numba, which reading the options need not
+    from bagvox.kernels.spectra import Analyser  # it loads LLVM, which reading the options need not
 
     emphasis = options.preemphasis_coefficient
     return Analyser(window(options), filterbank(options), options.fft_size, options.remove_dc_offset, emphasis)

@@ -8,11 +8,16 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.files import replacing
+from bagvox.jobs import local, worker
+from bagvox.jobs.forking import CAN_FORK
+from bagvox.jobs.progress import progress
+from bagvox.jobs.runner import Submission
 from bagvox.jobs.tasks import Task
 from bagvox.jobs.work import Work
 from bagvox.program import ERROR_PREFIX, shown
@@ -27,6 +32,7 @@ class Jobs:
         except ValueError:
             raise BagvoxError(f"--cmd must name a job runner, such as {OWN_RUNNERS[0]}; got {cmd!r}") from None
         self._runner = str(recipe / "utils" / runner) if runner in OWN_RUNNERS else runner
+        self._forks = CAN_FORK and runner == OWN_RUNNERS[0]  # then this process is the runner
         if count < 1:
             raise BagvoxError(f"--nj must be at least 1, not {count}")
         self.cmd, self.count = cmd, count
@@ -61,9 +67,12 @@ class Jobs:
             variable = "JOB"
             while variable in f"{queue} {sys.executable}":  # runners replace it wherever it occurs
                 variable += "X"
-            command = [self._runner, *self._options, f"{variable}=1:{count}", str(logs / f"{name}.{variable}.log")]
-            command += [sys.executable, "-P", "-m", "bagvox.jobs.worker", str(queue), variable]
-            status, said = _supervise(command, name, len(tasks), lambda: sum(task.output.exists() for task in tasks))
+            words = [*self._options, f"{variable}=1:{count}", str(logs / f"{name}.{variable}.log")]
+            words += [sys.executable, "-P", "-m", "bagvox.jobs.worker", str(queue), variable]
+            with progress(name, len(tasks), "task", lambda: sum(task.output.exists() for task in tasks)) as update:
+                if self._forks:
+                    local.run(Submission.parse(words), worker.main, update)
+                said = "" if self._forks else _supervise([self._runner, *words], update)
 
             for directory in {task.output.parent for task in waiting if task.output.parent.exists()}:
                 os.utime(directory)  # makes an NFS client forget that the outputs were absent
@@ -71,38 +80,26 @@ class Jobs:
                 return
             failed = sorted({claim.read_text() for claim in undone if claim.exists()} - {""})
         log = logs / f"{name}.{failed[0] if failed else 1}.log"
-        cause = _cause(log) or said or f"{self._runner} ended with status {status}"
+        cause = _cause(log) or said or "a job ended early"
         if shutil.disk_usage(work.directory).free < 2**20:  # then the log may be empty
             cause = f"the disk that holds {shown(work.directory)} is full"
         raise BagvoxError(f"{cause}\n  {len(failed) or count} of {count} jobs failed; see the log {shown(log)}")
 
 
-def _supervise(command: list[str], name: str, total: int, done: Callable[[], int]) -> tuple[int, str]:
-    """Run the runner, with a progress bar on a terminal. Return its status and its messages."""
+def _supervise(command: list[str], meanwhile: Callable[[], None]) -> str:
+    """Run the runner, and return what it said."""
     with tempfile.TemporaryFile() as messages:
         # Descriptors stay open so that the jobs hold the run's lock for as long as any of them lives.
         runner = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=messages, stderr=messages, close_fds=False)
         try:
-            if sys.stderr.isatty():
-                _show_progress(runner, name, total, done)
-            status = runner.wait()
+            while runner.poll() is None:
+                time.sleep(0.01)
+                meanwhile()
         finally:
             runner.terminate()
             runner.wait()
         messages.seek(0)
-        return status, messages.read().decode(errors="replace").strip()
-
-
-def _show_progress(runner: "subprocess.Popen[bytes]", name: str, total: int, done: Callable[[], int]) -> None:
-    from tqdm import tqdm
-
-    with tqdm(desc=f"  {name}", total=total, initial=done(), unit="task", leave=False) as bar:
-        while True:
-            try:
-                runner.wait(0.3)
-                return
-            except subprocess.TimeoutExpired:
-                bar.update(done() - bar.n)
+        return messages.read().decode(errors="replace").strip() or f"{command[0]} ended with status {runner.returncode}"
 
 
 def _cause(log: Path) -> str:

@@ -3,8 +3,9 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 
-from bagvox.jobs.runner import Job, Submission
+from bagvox.jobs.runner import Job, Main, Submission
 from bagvox.program import program
 
 
@@ -12,7 +13,8 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run(request: Submission) -> int:
+def run(request: Submission, main: Main | None = None, meanwhile: Callable[[], None] = lambda: None) -> list[int]:
+    """Return the numbers of the jobs that failed."""
     limit = request.max_jobs or cores()
     waiting = list(request.numbers)
     running: list[Job] = []
@@ -20,8 +22,9 @@ def run(request: Submission) -> int:
     try:
         while waiting or running:
             while waiting and len(running) < limit:
-                running.append(Job(request, waiting.pop(0)))
-            time.sleep(0.005)
+                running.append(Job(request, waiting.pop(0), main))
+            time.sleep(0.002)
+            meanwhile()
             for job in [job for job in running if job.process.poll() is not None]:
                 running.remove(job)
                 if not job.finish():
@@ -31,9 +34,10 @@ def run(request: Submission) -> int:
             job.process.terminate()
         for job in running:
             job.finish()
-    return request.report("run_local.sh", failed)
+    return failed
 
 
 if __name__ == "__main__":
     with program():
-        sys.exit(run(Submission.parse(sys.argv[1:])))
+        submission = Submission.parse(sys.argv[1:])
+        sys.exit(submission.report("run_local.sh", run(submission)))

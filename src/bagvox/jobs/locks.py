@@ -5,7 +5,6 @@ import fcntl
 import os
 import subprocess
 import time
-import uuid
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
@@ -37,7 +36,7 @@ def _claim(path: Path) -> int | None:
 
     So of two that start together, at least one sees the other. No two machines' clocks are compared.
     """
-    own, (reader, writer) = path.with_name(f"{path.name}.{uuid.uuid4().hex}"), os.pipe()
+    own, (reader, writer) = path.with_name(f"{path.name}.{os.urandom(16).hex()}"), os.pipe()
     own.touch()
     unheard = subprocess.DEVNULL
     subprocess.Popen(["bash", "-c", KEEPER, own], stdin=reader, stdout=unheard, stderr=unheard, start_new_session=True)

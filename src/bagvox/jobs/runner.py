@@ -4,11 +4,13 @@ import re
 import shlex
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
+from bagvox.jobs.forking import Fork
 from bagvox.program import say
 
 MAX_JOBS, THREADS = "--max-jobs-run", "--num-threads"
@@ -20,6 +22,7 @@ FLAGS = re.compile(
 QSUB_NAMES = {"-tc": MAX_JOBS, "-pe": THREADS, "-sync": "-sync"}
 
 Option = tuple[str, str | None]
+Main = Callable[[list[str]], None]
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,8 @@ def _take_option(words: list[str]) -> Option:
 class Job:
     """A running command, with its output between a header and a footer in its log. No shell sees it."""
 
-    def __init__(self, request: Submission, number: int) -> None:
+    def __init__(self, request: Submission, number: int, main: Main | None = None) -> None:
+        """`main` does what the command would, given its words. It is called in a fork, which starts far sooner."""
         self.number = number
         command = [request.expand(word, number) for word in request.command]
         self._log = Path(request.expand(request.log, number))
@@ -102,10 +106,12 @@ class Job:
         self._start = time.monotonic()
         with self._log.open("w", errors="surrogateescape") as log:
             print(f"# {shlex.join(command)}\n# Started at {time.ctime()}\n#", file=log, flush=True)
-            # Through env, a missing program is a failed job with the reason in its log.
-            self.process = subprocess.Popen(
-                ["env", *command], stdin=subprocess.DEVNULL, stdout=log, stderr=log, close_fds=False
-            )
+            if main:
+                self.process: Fork | subprocess.Popen[bytes] = Fork(partial(main, command), log)
+            else:  # through env, a missing program is a failed job with the reason in its log
+                self.process = subprocess.Popen(
+                    ["env", *command], stdin=subprocess.DEVNULL, stdout=log, stderr=log, close_fds=False
+                )
 
     def finish(self) -> bool:
         """Wait for the command, end the log, and say whether it succeeded."""

@@ -9,12 +9,13 @@ import sys
 import time
 from pathlib import Path
 
+from bagvox.errors import BagvoxError
 from bagvox.program import program, say
 
 
-def main() -> None:
+def main(command: list[str]) -> None:
     with program():
-        queue, job = Path(sys.argv[1]), sys.argv[2]
+        queue, job = Path(command[-2]), command[-1]
         for number, pickled in enumerate(pickle.loads((queue / "tasks").read_bytes())):
             try:
                 with (queue / str(number)).open("x") as claim:
@@ -22,11 +23,11 @@ def main() -> None:
             except FileExistsError:
                 continue
             except FileNotFoundError:  # the run was stopped, and its runner did not stop this job
-                sys.exit("the run that started this job has ended")
+                raise BagvoxError("the run that started this job has ended") from None
             task, start = pickle.loads(pickled), time.monotonic()
             task.run()
             say(f"wrote {task.output.name} in {time.monotonic() - start:.2f} s")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv)

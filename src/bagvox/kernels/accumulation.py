@@ -1,12 +1,13 @@
-"""The E step for large mixtures: both matrix products and the softmax between them, in one compiled pass.
+"""The E step: both matrix products and the softmax between them, in one compiled pass.
 
 BLAS spends a third of its time packing these thin matrices. Here the components stay in panels throughout.
 """
 
 import numpy as np
 
-from bagvox.arrays import Floats, batches
-from bagvox.kernels.lanes import LANES, WIDE_REGISTERS, aligned, exp, fma, kernel, load, maximum, splat, store
+from bagvox.arrays import Floats, Ints, batches
+from bagvox.kernels.calling import helper, inline, kernel
+from bagvox.kernels.lanes import LANES, WIDE_REGISTERS, aligned, exp, fma, highest, load, maximum, splat, splat_at, store
 
 # A tile of the products is 6 rows by one panel, which takes twelve registers on AVX2 and on AVX-512.
 ROWS = 6
@@ -19,84 +20,98 @@ def to_panels(terms: Floats) -> Floats:
     """[components, 2D + 1] as [panels, 2D + 1, PANEL], filled up with components that are never likely."""
     padded = np.pad(terms, ((0, -len(terms) % PANEL), (0, 0)))
     padded[len(terms) :, -1] = -1e30
-    panels = aligned((len(padded) // PANEL, terms.shape[1], PANEL))
+    panels = aligned(len(padded) // PANEL, terms.shape[1], PANEL)
     panels[:] = padded.reshape(-1, PANEL, terms.shape[1]).transpose(0, 2, 1)
     return panels
 
 
-def accumulate(panels: Floats, frames: Floats, weights: Floats) -> tuple[Floats, float]:
-    """Statistics [rows of weights, components of all panels, 2D + 1], and the total log-likelihood."""
-    count, width = len(panels), panels.shape[1]
-    shape = len(weights), count, width + -width % ROWS, PANEL
-    totals, recent, densities = np.zeros(shape), aligned(shape), aligned((count, FRAMES_PER_BLOCK, PANEL))
-    log_likelihood = 0.0
+def accumulate(panels: Floats, frames: Floats, weights: Floats | Ints, squares: bool = True) -> tuple[Floats, float]:
+    """The sums of [x, x^2, 1] or of [x, 1] for [rows of weights, components of all panels], and the log-likelihood."""
+    count, depth, _ = panels.shape
+    width = depth if squares else frames.shape[1] + 1
+    recent, totals = aligned(len(weights), count, width + -width % ROWS, PANEL), np.zeros((len(weights), count, PANEL, width))
+    powers = aligned(2, FRAMES_PER_BLOCK, (depth + ROWS) // LANES * LANES + LANES)
+    work = powers, aligned(count, FRAMES_PER_BLOCK, PANEL), aligned(FRAMES_PER_BLOCK, LANES), aligned(2, FRAMES_PER_BLOCK)
+    lists, log_likelihood = np.arange(2 * max(depth, FRAMES_PER_BLOCK)).reshape(2, -1), 0.0
     for place in batches(len(frames), FRAMES_PER_SUM):
-        block, rows = (np.array(each, np.float32, order="C") for each in (frames[place], weights[:, place]))
-        log_likelihood += _accumulate(panels, block, rows, densities, recent)
-        totals += recent
-        recent[:] = 0
-    return totals[:, :, :width].transpose(0, 1, 3, 2).reshape(len(weights), -1, width), log_likelihood
+        block, rows = (np.ascontiguousarray(each, np.float32) for each in (frames[place], weights[:, place]))
+        log_likelihood += _accumulate(panels, block, rows, work, lists, recent, totals)
+    return totals.reshape(len(weights), -1, width), log_likelihood
 
 
 @kernel
-def _accumulate(panels: Floats, frames: Floats, weights: Floats, densities: Floats, totals: Floats) -> float:
-    dimension, width = frames.shape[1], totals.shape[2]
-    powers = np.zeros((FRAMES_PER_BLOCK, width), np.float32)
-    across, down = np.zeros(FRAMES_PER_BLOCK * width, np.float32), np.zeros(FRAMES_PER_BLOCK * width, np.float32)
-    lanes = np.empty((FRAMES_PER_BLOCK, LANES), np.float32)
-    peaks, sums = np.empty(FRAMES_PER_BLOCK, np.float32), np.empty(FRAMES_PER_BLOCK, np.float32)
-    log_likelihood = 0.0
+def _accumulate(
+    panels: Floats, frames: Floats, weights: Floats, work: tuple[Floats, ...], lists: Ints, recent: Floats, totals: Floats
+) -> float:
+    """`lists[0]` counts from zero. `recent` must be zeros, and is left so."""
+    both, densities, lanes, scales = work
+    powers, weighted, every, drawn = both[0], both[1], lists[0], lists[1]
+    dimension, width, pitch, log_likelihood = frames.shape[1], totals.shape[3], both.shape[2], 0.0
     for start in range(0, len(frames), FRAMES_PER_BLOCK):
-        count, depth = min(FRAMES_PER_BLOCK, len(frames) - start), 2 * dimension + 1
+        count = min(FRAMES_PER_BLOCK, len(frames) - start)
         for t in range(count):
             for d in range(dimension):
                 powers[t, d], powers[t, dimension + d] = frames[start + t, d], frames[start + t, d] ** 2
             powers[t, 2 * dimension] = 1
-            for k in range(depth):
-                across[(t // ROWS * depth + k) * ROWS + t % ROWS] = powers[t, k]
-
-        lanes[:] = -np.inf
+            store(lanes, t * LANES, splat(-np.inf))
         for panel in range(len(panels)):
-            own = densities[panel]
-            _multiply(across, count, depth, panels[panel], own, False)
+            _multiply(powers, pitch, 1, count, every[: 2 * dimension + 1], panels[panel], densities[panel], False)
             for place in range(0, count * PANEL, LANES):
                 frame = place // PANEL * LANES
-                store(lanes, frame, maximum(load(own, place), load(lanes, frame)))
-        for t in range(count):
-            peaks[t] = lanes[t, 0]
-            for lane in range(LANES):
-                peaks[t], lanes[t, lane] = max(peaks[t], lanes[t, lane]), 0
-        for panel in range(len(panels)):
-            own = densities[panel]
-            for place in range(0, count * PANEL, LANES):
-                value, frame = exp(load(own, place) - splat(peaks[place // PANEL])), place // PANEL * LANES
-                store(own, place, value)
-                store(lanes, frame, load(lanes, frame) + value)
-        for t in range(count):
-            sums[t] = 0
-            for lane in range(LANES):
-                sums[t] += lanes[t, lane]
-            log_likelihood += peaks[t] + np.log(np.float64(sums[t]))
+                store(lanes, frame, maximum(load(densities[panel], place), load(lanes, frame)))
+        log_likelihood += _exponentiate(densities, count, lanes, scales[0], scales[1])
 
         for row in range(len(weights)):
+            found = 0
             for t in range(count):
-                share = weights[row, start + t] / sums[t]
-                for k in range(width):
-                    down[(k // ROWS * count + t) * ROWS + k % ROWS] = share * powers[t, k]
+                share = weights[row, start + t] / scales[1, t]
+                for place in range(t * pitch, t * pitch + width, LANES):
+                    store(weighted, place, splat(share) * load(powers, place))
+                weighted[t, width - 1], drawn[found] = share, t
+                found += share != 0
             for panel in range(len(panels)):
-                _multiply(down, width, count, densities[panel], totals[row, panel], True)
+                _multiply(weighted, 1, pitch, width, drawn[:found], densities[panel], recent[row, panel], True)
+
+    for row, panel in np.ndindex(len(weights), len(panels)):
+        for k in range(recent.shape[2]):
+            for lane in range(PANEL if k < width else 0):
+                totals[row, panel, lane, k] += recent[row, panel, k, lane]
+            for lane in range(PANEL):
+                recent[row, panel, k, lane] = 0
     return log_likelihood
 
 
-@kernel
-def _multiply(left: Floats, rows: int, depth: int, right: Floats, out: Floats, add: bool) -> None:
-    """out[rows, PANEL] = left @ right[depth, PANEL], or += that. `left` is flat [rows / 6, depth, 6]."""
+@inline
+def _exponentiate(densities: Floats, count: int, lanes: Floats, peaks: Floats, sums: Floats) -> float:
+    """Turn log densities into densities over each frame's highest, which is among its `lanes`."""
+    for t in range(count):
+        peaks[t] = highest(load(lanes, t * LANES))
+        store(lanes, t * LANES, splat(0.0))
+    for panel in range(len(densities)):
+        own = densities[panel]
+        for place in range(0, count * PANEL, LANES):
+            value, frame = exp(load(own, place) - splat(peaks[place // PANEL])), place // PANEL * LANES
+            store(own, place, value)
+            store(lanes, frame, load(lanes, frame) + value)
+    log_likelihood = 0.0
+    for t in range(count):
+        total = np.float32(0)
+        for lane in range(LANES):
+            total += lanes[t, lane]
+        sums[t] = total
+        log_likelihood += peaks[t] + np.log(np.float64(total))
+    return log_likelihood
+
+
+@helper
+def _multiply(left: Floats, down: int, across: int, rows: int, terms: Ints, right: Floats, out: Floats, add: bool) -> None:
+    """out[rows, PANEL] = left[:, terms] @ right[terms], or += that. `left` is read flat, with these two strides."""
     for tile in range(0, rows, ROWS):
         a = b = c = d = e = f = g = h = i = j = m = n = splat(0.0)
-        for k in range(depth):
-            at, low = np.uint64(tile * depth + k * ROWS), load(right, k * PANEL)
-            u, v, w = splat(left[at]), splat(left[at + np.uint64(1)]), splat(left[at + np.uint64(2)])
-            x, y, z = splat(left[at + np.uint64(3)]), splat(left[at + np.uint64(4)]), splat(left[at + np.uint64(5)])
+        for k in terms:
+            at, low = tile * down + k * across, load(right, k * PANEL)
+            u, v, w = splat_at(left, at), splat_at(left, at + down), splat_at(left, at + 2 * down)
+            x, y, z = splat_at(left, at + 3 * down), splat_at(left, at + 4 * down), splat_at(left, at + 5 * down)
             a, b, c = fma(u, low, a), fma(v, low, b), fma(w, low, c)
             d, e, f = fma(x, low, d), fma(y, low, e), fma(z, low, f)
             if PANEL > LANES:

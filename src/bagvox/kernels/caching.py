@@ -1,39 +1,78 @@
-"""Where compiled kernels are kept."""
+"""The processor that kernels are compiled for, and where their machine code is kept. Numba's variables are heeded."""
 
 import hashlib
 import os
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import numba
 from llvmlite import binding
-from numba.core.codegen import get_host_cpu_features
 
-CPU_FEATURES: str = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+from bagvox.files import digest, replacing
+
+TOOLS = ("lanes.py", "calling.py", "compiling.py", "caching.py")  # every kernel's code depends on these
+
+
+class Processor(NamedTuple):
+    triple: str
+    name: str
+    features: str
+
+
+@cache
+def processor() -> Processor:
+    name = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
+    own = "" if name == "generic" else binding.get_host_cpu_features().flatten()
+    return Processor(binding.get_process_triple(), name, os.environ.get("NUMBA_CPU_FEATURES", own))
+
+
+def target_machine() -> Any:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    triple, name, features = processor()
+    placing = "static" if triple.startswith("x86") else "pic" if triple.startswith("p") else "default"
+    return binding.Target.from_triple(triple).create_target_machine(name, features, 3, placing, jit=True)
+
+
+def kept_code(function: Callable[..., Any], kinds: object, compiled: Callable[[], bytes]) -> bytes:
+    """From the cache, or else from `compiled`. A file starts with its digest, since damaged code would be run."""
+    if not (folder := cache_folder()):
+        return compiled()
+    source = digest(Path(sys.modules[function.__module__].__file__ or ""))
+    path = folder / f"{function.__name__.strip('_')}.{_mark(f'{source} {kinds}'.encode()).decode()}.o"
+    with suppress(OSError):
+        mark, _, code = path.read_bytes().partition(b"\n")
+        if mark == _mark(code):
+            return code
+    code = compiled()
+    with suppress(OSError), replacing(path) as file:
+        file.write(_mark(code) + b"\n" + code)
+    return code
 
 
 @cache
 def cache_folder() -> Path | None:
-    """The first that can be written to, or None if there is none.
-
-    Each kind of processor has its own. In a shared one, two that compile at the same time pick the same file name, and
-    one of them later loads the other's code. Numba watches only a kernel's own file, so lanes.py counts here too.
-    """
-    processor = f"{numba.config.CPU_NAME or binding.get_host_cpu_name()} {CPU_FEATURES}".encode()
-    name = hashlib.sha256(processor + Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()[:16]
+    """The first that can be written to, or None if there is none. Each kind of processor has its own."""
+    tools = [digest(Path(__file__).with_name(name)) for name in TOOLS]
+    name = _mark(repr((processor(), tools, binding.llvm_version_info)).encode()).decode()
     for folder in (place / f"bagvox-{name}" for place in _places()):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-            return folder
+            if os.access(folder, os.W_OK):
+                return folder
     return None
 
 
+def _mark(data: bytes) -> bytes:
+    return hashlib.sha256(data).hexdigest()[:16].encode()
+
+
 def _places() -> Iterator[Path]:
-    yield from [Path(numba.config.CACHE_DIR)] if numba.config.CACHE_DIR else []
+    yield from map(Path, filter(None, [os.environ.get("NUMBA_CACHE_DIR")]))
     yield Path(__file__).with_name("__pycache__")
     if (home := Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))).is_absolute():  # noqa: PTH111
         yield home / "numba"

@@ -5,7 +5,10 @@ from functools import cache
 import numpy as np
 
 from bagvox.arrays import Floats, Ints
-from bagvox.kernels.lanes import LANES, aligned, fma, kernel, load, splat, store
+from bagvox.kernels.calling import helper, inline, kernel
+from bagvox.kernels.lanes import LANES, Lanes, aligned, fma, load, splat, store, transpose
+
+Complex = tuple[Lanes, Lanes]
 
 
 class Analyser:
@@ -22,7 +25,8 @@ class Analyser:
         """For frames that start every `shift` samples: the filters' energies, then the frame's before and after."""
         bins, size = self._filters.shape[1], len(self._places)
         out = np.empty((-(-count // LANES), len(self._filters) + 2, LANES), np.float32)
-        work = aligned((len(self._window), LANES)), aligned((size, LANES)), aligned((bins, LANES))
+        rows = aligned(len(self._window) + size + bins, LANES)
+        work = rows[:size], rows[size:-bins], rows[-bins:]
         shaping = self._window, self._remove_mean, self._emphasis
         _analyse(samples, shift, count, shaping, (self._turns, self._places), (self._filters, self._reach), work, out)
         return out.transpose(0, 2, 1).reshape(-1, out.shape[1])[:count]
@@ -54,12 +58,15 @@ def _analyse(
     work: tuple[Floats, Floats, Floats],
     out: Floats,
 ) -> None:
-    (window, remove_mean, emphasis), (turns, places), (filters, reach), (raw, data, power) = shaping, tables, bank, work
+    (window, remove_mean, emphasis), (turns, places), (filters, reach), (data, raw, power) = shaping, tables, bank, work
     length, size = len(window), len(places)
     for block in range(len(out)):
+        whole = length - length % LANES if (block + 1) * LANES <= count else 0
+        for n in range(0, whole, LANES):
+            transpose(samples[block * LANES * shift + n :], shift, raw[n:])
         for lane in range(LANES):
             frame = samples[min(block * LANES + lane, count - 1) * shift :]
-            for n in range(length):
+            for n in range(whole, length):
                 raw[n, lane] = frame[n]
         mean = splat(0.0)
         for n in range(length if remove_mean else 0):
@@ -87,36 +94,56 @@ def _analyse(
         store(out[block], (len(filters) + 1) * LANES, after)
 
 
-@kernel
+@inline
+def _turn(turns: Floats, index: int) -> Complex:
+    return splat(turns[index, 0]), splat(turns[index, 1])
+
+
+@inline
+def _pair(data: Floats, at: int) -> Complex:
+    return load(data, at), load(data, at + LANES)
+
+
+@inline
+def _butterfly(a: Complex, b: Complex, turn: Complex) -> tuple[Complex, Complex]:
+    real, imaginary = b[0] * turn[0] - b[1] * turn[1], fma(b[0], turn[1], b[1] * turn[0])
+    return (a[0] + real, a[1] + imaginary), (a[0] - real, a[1] - imaginary)
+
+
+@inline
+def _put(data: Floats, at: int, step: int, values: tuple[Complex, Complex]) -> None:
+    store(data, at, values[0][0])
+    store(data, at + LANES, values[0][1])
+    store(data, at + step, values[1][0])
+    store(data, at + step + LANES, values[1][1])
+
+
+@helper
 def _fft_power(data: Floats, turns: Floats, power: Floats) -> None:
-    """A radix-2 FFT of the complex pairs in place, unpacked into the real signal's power spectrum."""
+    """A radix-2 FFT of the complex pairs in place, two stages a pass, unpacked into the real signal's power spectrum."""
     half, span = len(data) // 2, 1
-    while span < half:
+    while 2 * span < half:
+        step, turn = 2 * span * LANES, half // span // 2
         for k in range(span):
-            cos, sin = splat(turns[k * (half // span), 0]), splat(turns[k * (half // span), 1])
-            for first in range(2 * k * LANES, 2 * half * LANES, 4 * span * LANES):
-                second = first + 2 * span * LANES
-                ar, ai, br, bi = (
-                    load(data, first),
-                    load(data, first + LANES),
-                    load(data, second),
-                    load(data, second + LANES),
-                )
-                tr, ti = br * cos - bi * sin, fma(br, sin, bi * cos)
-                store(data, first, ar + tr)
-                store(data, first + LANES, ai + ti)
-                store(data, second, ar - tr)
-                store(data, second + LANES, ai - ti)
-        span *= 2
+            inner, early, late = _turn(turns, 2 * k * turn), _turn(turns, k * turn), _turn(turns, (k + span) * turn)
+            for at in range(2 * k * LANES, 2 * half * LANES, 4 * step):
+                a, b = _butterfly(_pair(data, at), _pair(data, at + step), inner)
+                c, d = _butterfly(_pair(data, at + 2 * step), _pair(data, at + 3 * step), inner)
+                _put(data, at, 2 * step, _butterfly(a, c, early))
+                _put(data, at + step, 2 * step, _butterfly(b, d, late))
+        span *= 4
+    for k in range(span if span < half else 0):
+        at, step = 2 * k * LANES, 2 * span * LANES
+        _put(data, at, step, _butterfly(_pair(data, at), _pair(data, at + step), _turn(turns, 2 * k)))
     for k in range(half + 1):
         ahead, behind = 2 * (k & (half - 1)) * LANES, 2 * (-k & (half - 1)) * LANES
-        ar, ai, br, bi = load(data, ahead), load(data, ahead + LANES), load(data, behind), load(data, behind + LANES)
-        cos, sin, odd_r, odd_i = splat(turns[k, 0]), splat(turns[k, 1]), ai + bi, br - ar
+        (ar, ai), (br, bi), (cos, sin) = _pair(data, ahead), _pair(data, behind), _turn(turns, k)
+        odd_r, odd_i = ai + bi, br - ar
         real, imaginary = ar + br + odd_r * cos - odd_i * sin, ai - bi + odd_r * sin + odd_i * cos
         store(power, k * LANES, fma(real, real, imaginary * imaginary) * splat(0.25))
 
 
-@kernel
+@helper
 def _direct_power(data: Floats, turns: Floats, power: Floats) -> None:
     """For a size that is not a power of two."""
     for k in range(len(power)):

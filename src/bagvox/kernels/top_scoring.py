@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bagvox.arrays import Floats, Ints, batches, group_rows
-from bagvox.kernels.lanes import LANES, aligned, exp, fma, kernel, load, maximum, prefetch, splat, store
+from bagvox.kernels.calling import kernel
+from bagvox.kernels.lanes import LANES, aligned, exp, fma, highest, load, maximum, prefetch, splat, store
 from bagvox.models.mixture import Gmm
 
 FRAMES_PER_PASS = 16384  # bounds the memory, unless a single test is longer
@@ -19,13 +20,15 @@ TILE = LANES * LANES
 def select_components(ubm: Gmm, frames: Floats, top: int) -> tuple[Ints, float]:
     """Each frame's best components [frames, top], and the mean log-likelihood a frame on just those."""
     selected = np.empty((len(frames), min(top, ubm.size)), np.int32)
-    total = sum(_select(densities, selected[place]) for place, _, densities in ubm.blocks(frames))
+    tiles = -(-ubm.size // TILE)
+    work = np.full((tiles, LANES, LANES), -np.inf, np.float32), aligned(tiles, LANES), aligned(LANES)
+    total = sum(_select(densities, selected[place], work) for place, densities in ubm.log_densities(frames))
     return selected, total / max(len(frames), 1)
 
 
 def pack(models: Sequence[Gmm]) -> Floats:
     """The terms of up to 16 models side by side: [components, 2D + 1, 16]."""
-    packed = aligned((*models[0].terms.shape, LANES))
+    packed = aligned(*models[0].terms.shape, LANES)
     for rows in batches(len(packed), 64):  # in pieces that stay in the cache
         packed[rows, :, : len(models)] = np.stack([model.terms[rows] for model in models], axis=2)
     return packed
@@ -36,25 +39,25 @@ def mean_log_likelihoods(packed: Floats, frames: Sequence[Floats], selected: Seq
     result, lengths = np.empty((len(frames), LANES)), np.array([len(each) for each in frames], int)
     for tests in group_rows(np.cumsum(lengths) // FRAMES_PER_PASS).values():
         joined, components = (np.concatenate([each[n] for n in tests]) for each in (frames, selected))
-        densities = np.empty((*components.shape, LANES), np.float32)
-        _log_densities(packed, joined, components, densities)
-        result[tests] = _average_frames(densities, lengths[tests])
+        densities, means = np.empty((*components.shape, LANES), np.float32), np.zeros((len(tests), LANES))
+        sorting = np.zeros(len(packed) + 1, int), *np.empty((2, components.size), np.uint32)
+        _log_densities(packed, joined, components, sorting, densities)
+        _average_frames(densities, lengths[tests], aligned(2 * LANES), means)
+        result[tests] = means
     return result
 
 
 @kernel
-def _select(densities: Floats, selected: Ints) -> float:
+def _select(densities: Floats, selected: Ints, work: tuple[Floats, Floats, Floats]) -> float:
     """A tournament: the best lane, that lane's best tile, and that tile's best component. The winner then leaves."""
     width, top = densities.shape[1], selected.shape[1]
-    tiles, whole = -(-width // TILE), width - width % LANES
-    row = np.full((tiles, LANES, LANES), -np.inf, np.float32)
-    flat, tile_peaks, lane_peaks = row.ravel(), np.empty((tiles, LANES), np.float32), np.empty(LANES, np.float32)
-    total = 0.0
+    row, tile_peaks, lane_peaks = work
+    tiles, whole, total = len(row), width - width % LANES, 0.0
     for frame in range(len(densities)):
         for place in range(0, whole, LANES):
             store(row, place, load(densities, frame * width + place))
         for place in range(whole, width):
-            flat[place] = densities[frame, place]
+            row[place // TILE, place % TILE // LANES, place % LANES] = densities[frame, place]
         overall = splat(-np.inf)
         for tile in range(tiles):
             peak = load(row, tile * TILE)
@@ -66,9 +69,7 @@ def _select(densities: Floats, selected: Ints) -> float:
 
         first, rest = np.float32(0), 0.0
         for rank in range(top):
-            best, lane, tile, place = lane_peaks[0], 0, 0, 0
-            for other in range(1, LANES):
-                best = max(best, lane_peaks[other])
+            best, lane, tile, place = highest(load(lane_peaks, 0)), 0, 0, 0
             for other in range(LANES):
                 lane = other if lane_peaks[other] == best else lane
             for other in range(tiles):
@@ -90,17 +91,16 @@ def _select(densities: Floats, selected: Ints) -> float:
 
 
 @kernel
-def _log_densities(packed: Floats, frames: Floats, selected: Ints, out: Floats) -> None:
+def _log_densities(packed: Floats, frames: Floats, selected: Ints, sorting: tuple[Ints, ...], out: Floats) -> None:
     """Fill out[frame, rank, lane], visiting each component's parameters once."""
     components, top, dimensions = len(packed), selected.shape[1], frames.shape[1]
     # A counting sort of the (frame, rank) pairs by component.
-    ends = np.zeros(components + 1, np.int64)
+    ends, sources, slots = sorting
     for row in range(len(frames)):
         for rank in range(top):
             ends[selected[row, rank] + 1] += 1
     for component in range(components):
         ends[component + 1] += ends[component]
-    sources, slots = np.empty(selected.size, np.uint32), np.empty(selected.size, np.uint32)
     for row in range(len(frames)):
         for rank in range(top):
             component = selected[row, rank]
@@ -131,11 +131,9 @@ def _log_densities(packed: Floats, frames: Floats, selected: Ints, out: Floats) 
 
 
 @kernel
-def _average_frames(densities: Floats, lengths: Ints) -> Floats:
+def _average_frames(densities: Floats, lengths: Ints, partial: Floats, means: Floats) -> None:
     """Log-sum-exp over ranks, averaged over each test's frames."""
     top = densities.shape[1]
-    means = np.zeros((len(lengths), LANES))
-    partial = np.empty(2 * LANES, np.float32)
     # A frame's sum lies between 1 and `top`, so this many multiply without overflow and share one logarithm.
     run = int(80 / np.log(top + 10))
     start = 0
@@ -156,4 +154,3 @@ def _average_frames(densities: Floats, lengths: Ints) -> Floats:
             for lane in range(LANES):
                 means[test, lane] += (partial[lane] + np.log(np.float64(partial[LANES + lane]))) / lengths[test]
         start = end
-    return means

@@ -13,9 +13,7 @@ import numpy as np
 from bagvox.arrays import Floats, Ints, batches
 
 FRAMES_PER_BLOCK = 512
-FUSED_SIZE = 1024  # from this many components on, a compiled E step repays the time to load it
 KINDS_OF_SOUND = 8  # a component's neighbours are one in so many of all
-LOG_POSTERIOR_FLOOR = -60.0  # keeps clear of the slow subnormal numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +39,15 @@ class Gmm:
         constant = np.log(self.weights) - normaliser / 2
         return np.hstack([scaled, -precisions / 2, constant[:, None]], dtype=np.float32)
 
-    def blocks(self, frames: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
-        """For each block of frames: its place, its [x, x^2, 1] and its log(weight * density), until the next."""
+    def log_densities(self, frames: Floats) -> Iterator[tuple[slice, Floats]]:
+        """For each block of frames: its place, and its log(weight * density), which the next overwrites."""
         dimension, rows = self.dimension, min(len(frames), FRAMES_PER_BLOCK)
         powers, densities = np.ones((rows, 2 * dimension + 1), np.float32), np.empty((rows, self.size), np.float32)
         for place in batches(len(frames), FRAMES_PER_BLOCK):
             block = powers[: len(frames) - place.start]
             block[:, :dimension] = frames[place]
             np.square(block[:, :dimension], out=block[:, dimension:-1])
-            yield place, block, np.matmul(block, self._columns, out=densities[: len(block)])
+            yield place, np.matmul(block, self._columns, out=densities[: len(block)])
 
     @cached_property
     def _columns(self) -> Floats:
@@ -60,24 +58,16 @@ class Gmm:
 
         Without weights there is one row, which counts every frame once.
         """
-        weights = np.ones((1, len(frames))) if weights is None else weights
-        if self.size < FUSED_SIZE:
-            return self.statistics_by_numpy(frames, weights)
         from bagvox.kernels.accumulation import accumulate
 
-        totals, log_likelihood = accumulate(self._panels, frames, weights.astype(np.float32))
+        totals, log_likelihood = accumulate(self._panels, frames, np.ones((1, len(frames))) if weights is None else weights)
         return totals[:, : self.size], log_likelihood
 
-    def statistics_by_numpy(self, frames: Floats, weights: Floats | Ints) -> tuple[Floats, float]:
-        totals, log_likelihood = np.zeros((len(weights), *self.terms.shape)), 0.0
-        for place, powers, densities in self.blocks(frames):
-            peaks = densities.max(axis=1)
-            densities -= peaks[:, None]
-            sums = np.exp(np.maximum(densities, LOG_POSTERIOR_FLOOR, out=densities), out=densities).sum(axis=1)
-            log_likelihood += (peaks + np.log(sums)).sum(dtype=np.float64)
-            for total, row in zip(totals, weights[:, place], strict=True):
-                total += densities.T @ (powers * (row / sums).astype(np.float32)[:, None])
-        return totals, float(log_likelihood)
+    def first_statistics(self, frames: Floats) -> Floats:
+        """[components, D + 1]: the sums of x and 1 alone, which are less work."""
+        from bagvox.kernels.accumulation import accumulate
+
+        return accumulate(self._panels, frames, np.ones((1, len(frames))), squares=False)[0][0, : self.size]
 
     def narrowness(self, counts: Floats | Ints) -> float:
         """The divergence of some speech's counts of frames from the weights. It grows as speech keeps to few sounds."""

@@ -15,7 +15,6 @@ import numpy as np
 
 from bagvox.arrays import Arrays, Bools, Floats, batches, unit_rows
 from bagvox.errors import BagvoxError, require
-from bagvox.models.mixture import split_statistics
 from bagvox.seeds import spread
 from bagvox.systems.interface import Background, Cohort, Part, Scorer, Speech, System
 
@@ -85,8 +84,9 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
         return total
 
     def _collect(self, frames: Floats) -> Floats:
-        counts, first, _ = split_statistics(self.ubm.statistics(frames)[0][0])
-        return np.hstack([(first - counts * self.ubm.means) / np.sqrt(self.ubm.variances), counts])
+        sums = self.ubm.first_statistics(frames)
+        sums[:, :-1] = (sums[:, :-1] - sums[:, -1:] * self.ubm.means) / self._deviations
+        return sums
 
     def _chunks(self, speech: Speech, least: int, most: int) -> list[Floats]:
         """The statistics of short stretches of one speaker."""
@@ -108,6 +108,10 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
         vectors = self._supervectors(statistics) - self.state["centre"]
         vectors -= (vectors @ self._directions.T * self.state["shrinkage"]) @ self._directions
         return unit_rows(vectors)
+
+    @cached_property
+    def _deviations(self) -> Floats:
+        return np.sqrt(self.ubm.variances)
 
     @cached_property
     def _directions(self) -> Floats:
