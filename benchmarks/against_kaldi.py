@@ -127,7 +127,7 @@ def top(bench: Bench) -> Iterator[Row]:
     speakers, tests = bench.exp / "speakers", bench.frames("mfcc_gmm", "test")
     enrolled, model = Enrolled.read(speakers, bench.context.settings.systems(["gmm_baseline"])[0]), speakers / MODEL
     names, ubm, feats = enrolled.description["speakers"], read_dubm(model), bench.write_archive("test.ark", tests)
-    for index, own in enumerate(enrolled.models(0)):
+    for index, own in enumerate(enrolled.models(0).read()):
         write_dubm(bench.scratch / f"{index}.mdl", map_adapt(ubm, own["none.statistics"].sum(axis=0), "m", 16))
 
     def by_kaldi() -> None:

@@ -35,8 +35,8 @@ def kernels(bench: Bench) -> Iterator[Row]:
     yield _spectra(bench)
     yield _row(
         "E step",
-        lambda: ubm.statistics(frames)[0],
-        lambda: ubm.statistics_by_numpy(frames, np.ones((1, len(frames))))[0],
+        lambda: ubm.statistics(frames)[0][0],
+        lambda: _statistics(ubm, frames),
     )
     yield from _top_scoring(ubm, tests[:TESTS])
     yield _distortions(bench)
@@ -47,6 +47,15 @@ def _row(name: str, ours: Callable[[], Floats], plain: Callable[[], Floats]) -> 
     own, theirs = ours(), plain()
     agreement = agree("relative values", float(np.abs(own - theirs).max() / np.abs(theirs).max()), 1e-4)
     return Row(f"Kernel: {name}", "NumPy and SciPy", fastest(plain), fastest(ours), agreement)
+
+
+def _statistics(ubm: Gmm, frames: Floats) -> Floats:
+    totals = np.zeros(ubm.terms.shape)
+    for place, densities in ubm.log_densities(frames):
+        densities -= densities.max(axis=1, keepdims=True)
+        sums = np.exp(np.maximum(densities, -60, out=densities), out=densities).sum(axis=1, keepdims=True)
+        totals += densities.T @ (np.c_[frames[place], frames[place] ** 2, np.ones_like(sums)] / sums)
+    return totals
 
 
 def _spectra(bench: Bench) -> Row:
@@ -69,7 +78,9 @@ def _spectra(bench: Bench) -> Row:
 
 def _top_scoring(ubm: Gmm, tests: list[Floats]) -> Iterator[Row]:
     def select(frames: Floats) -> float:
-        best = np.vstack([np.take_along_axis(d, np.argpartition(d, -TOP)[:, -TOP:], 1) for *_, d in ubm.blocks(frames)])
+        best = np.vstack(
+            [np.take_along_axis(d, np.argpartition(d, -TOP)[:, -TOP:], 1) for _, d in ubm.log_densities(frames)]
+        )
         return float(np.logaddexp.reduce(best, axis=1).mean())
 
     yield _row(

@@ -44,7 +44,7 @@ def test_supervector_scores_match_the_formula(rng, monkeypatch):
     pieces = [(each, np.ones(80, bool)) for each in speech]
     system = kind.KIND(name="", kind="", ubms=("",), relevance_factor=4, rank=99, norm="as", norm_top=3)
     scorer = system.scorer(system, FrontEnd.as_given(3), asdict(ubm), 0)
-    fitted = scorer.fit(Background({str(n): pieces[2 * n :][:2] for n in range(6)}, 960))
+    fitted = scorer.fit(Background([pieces[2 * n :][:2] for n in range(6)], 960))
     scorer = replace(scorer, state=scorer.state | fitted)
     ours = Comparison(scorer, scorer.cohort(), scorer.represent([pieces[13:]])).scores(
         [pieces[12:13]], [""], np.ones((1, 1), bool)
@@ -205,9 +205,7 @@ def test_only_the_score_files_have_a_number_for_silence(tmp_path):
 
 def test_a_cap_keeps_as_many_as_it_allows():
     speakers = {f"{n:03}": [f"{n:03}-a"] for n in range(401)}
-    background = SimpleNamespace(
-        data=SimpleNamespace(spk2utt=lambda: speakers), frames={f"{n}-a": 50 for n in speakers}
-    )
+    background = SimpleNamespace(speakers=speakers, frames={f"{n}-a": 50 for n in speakers})
     assert len(cohort_speakers([background])) == len(set(cohort_tests(speakers.values()))) == 200
     trials = make_trials((model, test, model == test) for model in speakers for test in speakers)
     assert len(Design.of(trials, find_people(trials, {}, {}), speakers).owners["enroll"]) == 250

@@ -71,7 +71,7 @@ def test_a_scorer_keeps_the_contract(recipe, rng, name):
         return [(each, rng.random(len(each)) < 0.9) for each in frames]
 
     unfitted = system.scorer(system, FrontEnd.as_given(5), asdict(ubm) if system.parts()[0].ubm else {}, 0)
-    fitted = unfitted.fit(Background({str(n): speaker() for n in range(8)}, 7600))
+    fitted = unfitted.fit(Background([speaker() for _ in range(8)], 7600))
     scorer, people, names = replace(unfitted, state={**unfitted.state, **fitted}), [speaker() for _ in "abcd"], "abcd"
     enrolments, tests, everything = [own[:2] for own in people], [own[2:] for own in people], np.ones((4, 4), bool)
 

@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal
 from support import ROOT, Recipe, call, column, edit, read_vectors, worked_on, write_vectors
 
 from bagvox.api import eer
-from bagvox.models.plda import Plda, Scatter, train_plda
+from bagvox.models.plda import Plda, Scatter, share_out, tally, train_plda
 
 SIZE, LDA = 24, 16
 
@@ -147,21 +147,36 @@ def test_a_ratio_is_that_of_the_joint_densities(rng):
         covariance = np.kron(np.ones((len(vectors),) * 2), np.diag(psi)) + np.eye(vectors.size)
         return multivariate_normal(cov=covariance).logpdf(vectors.ravel())
 
-    found = Plda(np.zeros(3), np.eye(3), psi).ratios(enrolled.mean(axis=0)[None], np.array([[2]]), test)
-    assert found[0, 0] == pytest.approx(together(np.r_[enrolled, test]) - together(enrolled) - together(test))
+    terms = Plda(np.zeros(3), np.eye(3), psi).ratio_terms(enrolled.mean(axis=0)[None], np.array([[2]]))
+    assert terms[0] @ np.r_[test[0], test[0] ** 2, 1] == pytest.approx(
+        together(np.r_[enrolled, test]) - together(enrolled) - together(test)
+    )
+
+
+def scatter(speakers, draw=None, shares=1):
+    times, counts = share_out(np.ones(len(speakers), int) if draw is None else draw), np.array([*map(len, speakers)])
+    groups = np.array_split(np.arange(len(speakers)), shares)
+    return Scatter.of([tally(np.concatenate([speakers[n] for n in own]), counts[own], times[own]) for own in groups])
+
+
+def test_a_draw_tallied_in_shares_is_the_drawn_speakers_tallied_at_once(rng):
+    speakers, draw = [rng.normal(n, 1, (1 + n % 4, 6)) for n in range(30)], rng.integers(4, size=30)
+    ours, plain = scatter(speakers, draw, 7), scatter([speakers[n] for n in np.repeat(np.arange(30), draw)])
+    for name, value in vars(plain).items():
+        np.testing.assert_allclose(getattr(ours, name), value, atol=1e-9)
 
 
 def test_training_finds_the_true_covariances(rng):
     mixing, psi = np.linalg.qr(rng.normal(size=(4, 4)))[0] * [0.4, 0.5, 0.6, 0.7], np.array([6, 3, 1, 0.5])
     speakers = [(rng.normal(0, psi**0.5) + rng.normal(size=(2 + n % 5, 4))) @ mixing for n in range(5000)]
-    plda = train_plda(Scatter.of(speakers))
+    plda = train_plda(scatter(speakers))
     np.testing.assert_allclose(plda.psi, psi, rtol=0.08)
     np.testing.assert_allclose(np.abs(plda.transform @ mixing.T), np.eye(4), atol=0.07)
 
 
 def test_the_variance_within_speakers_is_sound_from_few_vectors_and_exact_from_many(rng):
     noise = np.geomspace(0.01, 1, 40)
-    few, many = (Scatter.of([*rng.normal(0, noise, (count, 3, 40))]).within / (2 * count) for count in (10, 1000))
+    few, many = (scatter([*rng.normal(0, noise, (count, 3, 40))]).within / (2 * count) for count in (10, 1000))
     assert np.linalg.eigvalsh(few).min() > noise.min() ** 2
     np.testing.assert_allclose(np.linalg.eigvalsh(many), noise**2, rtol=0.15)
 

@@ -15,20 +15,55 @@ Item = TypeVar("Item")
 
 
 class Lazy(Sequence[Item]):
-    """`function` of each key, called whenever that item is read."""
+    """`function` of each key, called whenever that item is read.
 
-    def __init__(self, function: Callable[[Any], Item], keys: Sequence[Any] | Ints) -> None:
-        self._function, self._keys = function, keys
+    `bulk`, if given, takes many keys and gives their items' arrays joined, without a step in Python for each.
+    """
+
+    def __init__(
+        self, function: Callable[[Any], Item], keys: Sequence[Any] | Ints, bulk: Callable[[Any], Arrays] | None = None
+    ) -> None:
+        self.function, self.keys, self.bulk = function, keys, bulk
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self.keys)
 
     def __getitem__(self, place: Any) -> Any:
-        keys = self._keys[place]
-        return Lazy(self._function, keys) if isinstance(place, slice) else self._function(keys)
+        keys = self.keys[place]
+        return Lazy(self.function, keys, self.bulk) if isinstance(place, slice) else self.function(keys)
 
     def __iter__(self) -> Iterator[Item]:
-        return map(self._function, self._keys)
+        return map(self.function, self.keys)
+
+
+def in_bulk(items: Sequence[Any]) -> Arrays | None:
+    return items.bulk(items.keys) if isinstance(items, Lazy) and items.bulk else None
+
+
+def picked(items: Sequence[Item], places: Ints) -> Sequence[Item]:
+    """Without reading them."""
+    if isinstance(items, Lazy) and isinstance(items.keys, np.ndarray):
+        return Lazy(items.function, items.keys[places], items.bulk)
+    return Lazy(items.__getitem__, places.tolist())
+
+
+def stacked(items: Sequence[Arrays]) -> Arrays:
+    """Items of the same shapes, as one array of each name with a row for each."""
+    if (arrays := in_bulk(items)) is not None:
+        return arrays
+    each = list(items)
+    return {name: np.stack([item[name] for item in each]) for name in each[0]}
+
+
+def unstacked(arrays: Arrays) -> Sequence[Arrays]:
+    """The inverse."""
+
+    def rows(keys: Any) -> Arrays:
+        whole = np.ndim(keys) and len(keys) == len(every) and np.array_equal(keys, every)
+        return arrays if whole else {name: array[keys] for name, array in arrays.items()}
+
+    every = np.arange(len(next(iter(arrays.values()), ())))
+    return Lazy(rows, every, rows)
 
 
 def batches(count: int, size: int) -> list[slice]:
@@ -44,4 +79,4 @@ def group_rows(index: Ints) -> dict[int, Ints]:
 
 def unit_rows(vectors: Floats) -> Floats:
     """Each row at unit length. Zeros stay as they are."""
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
+    return np.asarray(vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors))[:, None], 1e-12))

@@ -1,6 +1,7 @@
 """Reading text, and writing files that appear whole or not at all."""
 
 import hashlib
+import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -47,11 +48,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     with replacing(path) as file:
-        file.writelines(f"{line}\n".encode() for line in lines)
+        rest = iter(lines)
+        while block := list(itertools.islice(rest, 4096)):
+            file.write("\n".join([*block, ""]).encode())
 
 
-def write_json(path: Path, value: object) -> None:
-    write_lines(path, [json.dumps(value, indent=1, allow_nan=False)])
+def write_json(path: Path, value: object, indent: int | None = 1) -> None:
+    """Without an indent it is several times as fast."""
+    write_lines(path, [json.dumps(value, indent=indent, allow_nan=False)])
 
 
 def read_json(path: Path) -> Any:

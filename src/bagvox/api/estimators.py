@@ -36,7 +36,7 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         width = own[0][0].shape[1]
         others = own if background is None else _pieces(background, width)
         scorer = system.scorer(system, FrontEnd.as_given(width), self._ubm(others, seed), seed)
-        fitted = scorer.fit(Background({"": others}, sum(len(frames) for frames, _ in others)))
+        fitted = scorer.fit(Background([others], sum(len(frames) for frames, _ in others)))
         self.n_features_in_, self._scorer = width, replace(scorer, state={**scorer.state, **fitted})
         self.classes_, speakers = np.unique(labels, return_inverse=True)
         speech = [[own[n] for n in rows] for rows in group_rows(speakers).values()]

@@ -1,7 +1,7 @@
 """The checks of stage 0: what is unreadable, what is unknown, and what would make a result look too good."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 
@@ -103,21 +103,24 @@ def _check_shared_audio(corpus: Corpus, findings: Findings, problems: Problems) 
 
 def same_audio(corpus: Corpus, findings: Findings, first: str, second: str) -> Iterator[tuple[str, str]]:
     """Utterances of two sets with the same samples, or with overlapping parts of recordings that have."""
+    ours, theirs = findings.by_set[first], findings.by_set[second]
+    shared = {digest for each in theirs.values() for digest in (each.content, each.recording) if digest}
     by_digest: dict[str, list[tuple[str, Segment]]] = defaultdict(list)
-    for utterance, digest, span in _spans(corpus.sets()[first], findings.by_set[first]):
+    for utterance, digest, span in _spans(corpus.sets()[first], ours, shared):
         by_digest[digest].append((utterance, span))
     pairs = {
         (other, utterance)
-        for utterance, digest, span in _spans(corpus.sets()[second], findings.by_set[second])
-        for other, other_span in by_digest.get(digest, ())
+        for utterance, digest, span in _spans(corpus.sets()[second], theirs, by_digest)
+        for other, other_span in by_digest[digest]
         if max(span.start, other_span.start) < min(span.end, other_span.end)
     }
     yield from sorted(pairs)
 
 
-def _spans(data: DataDir, found: dict[str, Finding]) -> Iterator[tuple[str, str, Segment]]:
+def _spans(data: DataDir, found: dict[str, Finding], wanted: Container[str]) -> Iterator[tuple[str, str, Segment]]:
+    """Each utterance as a whole, and as a part of its recording, where that has one of the wanted digests."""
     for utterance, finding in found.items():
-        if finding.content:
+        if finding.content in wanted:
             yield utterance, finding.content, Segment(utterance)
-            if finding.recording not in ("", finding.content):
-                yield utterance, finding.recording, data.segment(utterance)
+        if finding.recording in wanted and finding.content not in ("", finding.recording):
+            yield utterance, finding.recording, data.segment(utterance)

@@ -1,10 +1,11 @@
 """Reading all of a corpus once, before the long work, to learn what it holds and what cannot be read."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bagvox.arrays import Floats
 from bagvox.corpus.protocol import Corpus
@@ -17,12 +18,12 @@ from bagvox.jobs.dispatch import Jobs
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
 from bagvox.kaldi.archive import read_matrix, read_vector
+from bagvox.kaldi.vector_lists import read_plain_vectors
 
-RECORDINGS_PER_TASK = 64
+RECORDINGS_PER_TASK, VECTORS_PER_TASK = 64, 10_000
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """What was found for one utterance."""
 
     error: str = ""
@@ -53,36 +54,53 @@ class Findings:
         return [finding for found in self.by_set.values() for finding in found.values()]
 
 
-def inspect(corpus: Corpus, jobs: Jobs, work: Work) -> Findings:
-    def tasks(name: str, function: Callable[[Path, list[Any]], None], items: Sequence[Any]) -> list[Task]:
-        shares = enumerate(split(items, RECORDINGS_PER_TASK))
-        return [task(work.scratch / f"{name}.{number}.json", function, share) for number, share in shares]
+def inspect(corpus: Corpus, origins: Mapping[str, Mapping[str, str]], jobs: Jobs, work: Work, afresh: bool) -> Findings:
+    """`origins` has those of each set's utterances. Audio that has been read before is not read again."""
 
-    speech, vectors = {}, {}
+    def tasks(name: str, function: Callable[[Path, list[Any]], None], items: Sequence[Any], size: int) -> list[Task]:
+        shares = enumerate(split(items, size))
+        return [task(work.scratch / f"{name}.{len(items)}.{number}.json", function, share) for number, share in shares]
+
+    known = {} if afresh or not work.memo.exists() else _read(work.memo)
+    speech, vectors, covered = {}, {}, set(known)
     for name, data in corpus.sets().items():
         entries = [(each, data.vectors[each]) for each in sorted(data.utt2spk) if data.vectors]
-        vectors[name] = tasks(f"{name}.vectors", _inspect_vectors, entries)
+        vectors[name] = tasks(f"{name}.vectors", _inspect_vectors, entries, VECTORS_PER_TASK)
         if data.wav:
-            speech[name] = tasks(name, _inspect_audio, recordings_of(data))
+            unread = [
+                each for each in recordings_of(data) if not covered.issuperset(map(origins[name].get, each.names))
+            ]
+            speech[name] = tasks(name, _inspect_audio, unread, RECORDINGS_PER_TASK)
+            covered.update(origins[name].values())
         else:
-            speech[name] = tasks(name, _inspect_features, supplied_in(data) if data.feats else [])
+            speech[name] = tasks(name, _inspect_features, supplied_in(data) if data.feats else [], RECORDINGS_PER_TASK)
     jobs.run(work, "inspect", [each for group in (*speech.values(), *vectors.values()) for each in group])
-    of_vectors = {name: _gather(group) for name, group in vectors.items()}
-    return Findings({name: _gather(group) or of_vectors[name] for name, group in speech.items()}, of_vectors)
+    by_set, of_vectors = ({name: _gather(group) for name, group in each.items()} for each in (speech, vectors))
+    for name, own in origins.items():
+        known |= {own[utterance]: by_set[name][utterance] for utterance in own.keys() & by_set[name].keys()}
+        by_set[name] = {each: known[own[each]] for each in sorted(own)} or by_set[name] or of_vectors[name]
+    # An error's remedy may lie where no digest looks, such as on PATH.
+    sound = {origin: known[origin] for own in origins.values() for origin in own.values() if not known[origin].error}
+    write_json(work.memo, sound, indent=None)
+    for each in (each for group in (*speech.values(), *vectors.values()) for each in group):
+        each.output.unlink()
+    return Findings(by_set, of_vectors)
 
 
 def _gather(tasks: list[Task]) -> dict[str, Finding]:
-    findings: dict[str, Finding] = {}
-    for done in tasks:
-        found = {key: Finding(**fields) for key, fields in read_json(done.output).items()}
-        findings |= found
-        if any(finding.error for finding in found.values()):
-            done.output.unlink()  # the remedy may lie where no fingerprint looks, such as on PATH
-    return findings
+    return {name: finding for done in tasks for name, finding in _read(done.output).items()}
+
+
+def _read(path: Path) -> dict[str, Finding]:
+    return {key: Finding._make(fields) for key, fields in read_json(path).items()}
 
 
 def _content(values: Floats) -> str:
-    return hashlib.sha256(values.data).hexdigest()[:24] if values.size and values.min() < values.max() else ""
+    return _digest(values) if values.size and values.min() < values.max() else ""
+
+
+def _digest(values: Floats) -> str:
+    return hashlib.sha256(values.data).hexdigest()[:24]
 
 
 def _inspect_audio(output: Path, recordings: list[Segmented]) -> None:
@@ -128,17 +146,20 @@ def _inspect_features(output: Path, entries: list[Supplied]) -> None:
 
 
 def _inspect_vectors(output: Path, entries: list[tuple[str, str]]) -> None:
-    found = {}
-    for name, entry in entries:
+    found, size = {}, 1
+    with suppress(BagvoxError):
+        size = len(read_vector(entries[0][1])) or 1
+    vectors, plain = read_plain_vectors([entry for _, entry in entries], size)
+    usual = plain & (vectors.min(axis=1) < vectors.max(axis=1))
+    for (name, entry), vector, is_usual in zip(entries, vectors, usual.tolist(), strict=True):
         try:
-            vector = read_vector(entry)
-            found[name] = Finding("" if len(vector) else "it is empty", columns=len(vector), content=_content(vector))
+            vector = vector if is_usual else read_vector(entry)
+            content = _digest(vector) if is_usual else _content(vector)
+            found[name] = Finding("" if len(vector) else "it is empty", columns=len(vector), content=content)
         except BagvoxError as error:
             found[name] = Finding(error=str(error))
     _write(output, found)
 
 
 def _write(output: Path, found: dict[str, Finding]) -> None:
-    """Without the fields that are as usual, since there may be a million."""
-    usual = vars(Finding()).items()
-    write_json(output, {name: dict(vars(finding).items() - usual) for name, finding in found.items()})
+    write_json(output, found, indent=None)

@@ -92,13 +92,14 @@ def single_sentences(
     section: Section, run: Run, enroll: FeatureDir, frontend: FrontEnd, identifier: Identifier, codewords: int
 ) -> None:
     """Table 3: the run's own tests and candidates, with each enrolment utterance in turn as all the training."""
-    speakers = enroll.speakers()
+    speakers = enroll.speakers
     count = min(len(TABLE_3), *(len(speakers[model]) for model in run.trials.models))
     if count < 2:
         section.paragraphs.append("Table 3 is left out: it needs at least two enrolment utterances for every model.")
         return
     trainings = (
-        {model: [speakers[model][n].read(frontend.columns)] for model in run.trials.models} for n in range(count)
+        {model: [enroll.utterances[speakers[model][n]].read(frontend.columns)] for model in run.trials.models}
+        for n in range(count)
     )
     rates = [identifier.rate(identifier.scores(training, codewords)) for training in trainings]
     section.paragraphs.append(
@@ -126,7 +127,8 @@ def cut_speakers(run: Run, enroll: FeatureDir, frontend: FrontEnd, seed: int, ac
     The training cuts come from one model's enrolment. The rest follow them there, or come `across` sessions
     from another model of the same person that shares no recording with it.
     """
-    speakers, sexes = enroll.speakers(), run.enroll.spk2gender
+    speakers = {model: [enroll.utterances[name] for name in names] for model, names in enroll.speakers.items()}
+    sexes = run.enroll.spk2gender
     person = dict(zip(run.trials.models, run.people.of_model, strict=True))
     sources = {model: {run.enroll.source(each.name) for each in speakers[model]} for model in person}
     order = sorted(person, key=lambda name: stream(seed, "database-256", name).random())

@@ -1,5 +1,7 @@
 """How high the speech in a recording reaches, whatever its sample rate claims."""
 
+from statistics import median
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -9,6 +11,7 @@ TELEPHONE_RATE = 8000
 WIDEBAND = 8000  # Hz; nothing above this is looked at
 BAND = 250  # Hz
 BINS_PER_BAND, MAX_FRAMES = 8, 300
+MEAN = np.full(BINS_PER_BAND, 1 / BINS_PER_BAND, np.float32)
 # Speech fades with frequency, but never by this much within a few bands. A telephone's cliff may end in steady
 # noise, which makes it lower.
 CLIFF_DB, CLIFF_INTO_NOISE_DB, STEADY_DB = 30, 15, 1.5
@@ -24,20 +27,31 @@ def bandwidth(samples: Floats, rate: int) -> int:
     frames = sliding_window_view(samples, size)[:: max(size, len(samples) // MAX_FRAMES)]
     frames = frames[frames.any(axis=1)] * np.hanning(size).astype(np.float32)
     bands = min(rate // 2, WIDEBAND) // BAND
-    power = np.abs(np.fft.rfft(frames)[:, : bands * BINS_PER_BAND]) ** 2 + np.float32(1e-3)
+    power = power_spectra(frames, slice(bands * BINS_PER_BAND)) + np.float32(1e-3)
     if len(power) < 8:
         return rate // 2
-    limits = [*_cliffs(power.reshape(len(power), bands, -1).mean(axis=2)), *_mirrors(power, rate / size)]
+    limits = [
+        *_cliffs((power.reshape(-1, BINS_PER_BAND) @ MEAN).reshape(len(power), bands)),
+        *_mirrors(power, rate / size),
+    ]
     return min([rate // 2, *(500 * round(limit / 500) for limit in limits if limit < 6250)])
+
+
+def power_spectra(frames: Floats, bins: slice) -> Floats:
+    spectra = np.fft.rfft(frames, norm="ortho")[:, bins]  # without a norm, NumPy works in double precision
+    return np.asarray((spectra.real**2 + spectra.imag**2) * frames.shape[1])
 
 
 def _cliffs(power: Floats) -> list[float]:
     """The top of the speech, if it ends in a cliff. `power` is [frames, bands]."""
     levels = 10 * np.log10(power.mean(axis=0))
-    steady = levels - 10 * np.log10(np.median(power, axis=0)) < STEADY_DB
+    values = levels.tolist()  # on so few, Python is quicker than NumPy
     for edge in range(len(levels) - 4, 2000 // BAND, -1):
         before, after = slice(edge - 3, edge), slice(edge + 3, None)
-        below, above = np.median(levels[before]), max(levels[after][:4].max(), np.median(levels[after]))
+        below, above = median(values[before]), max(*values[after][:4], median(values[after]))
+        if below - above <= CLIFF_INTO_NOISE_DB:
+            continue
+        steady = levels - 10 * np.log10(np.median(power, axis=0)) < STEADY_DB
         hiss_above = edge * BAND <= TELEPHONE_RATE / 2 and steady[after].all() and not steady[before].any()
         drop = CLIFF_INTO_NOISE_DB if hiss_above else CLIFF_DB
         if below - above > drop and levels[edge - 1] > below - 10:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bagvox.arrays import Bools, Floats, batches
+from bagvox.features.bandwidth import power_spectra
 from bagvox.features.frontend import Sound
 from bagvox.features.mfcc import MfccOptions
 
@@ -41,7 +42,7 @@ class Spectrogram:
             frames = sliding_window_view(padded, size)[starts[block]]
             frames -= frames.mean(axis=1, keepdims=True)
             peaks[block] = np.column_stack([np.abs(frames).max(axis=1), np.einsum("ij,ij->i", frames, frames) / size])
-            detail[block] = np.abs(np.fft.rfft(frames * window)[:, 1 : bins + 1]) ** 2 + 1
+            detail[block] = power_spectra(frames * window, slice(1, bins + 1)) + 1
         detail[:, :RUMBLE_BINS] = 1
         levels = detail @ np.eye(bins // BINS_PER_BAND, dtype=np.float32).repeat(BINS_PER_BAND, axis=0)
         return cls(np.log(levels), np.log(detail), peaks, voiced[(np.arange(count) * frames_per_step).astype(int)])

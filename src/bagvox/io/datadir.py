@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from bagvox.errors import Problems
 from bagvox.files import read_lines, write_lines
@@ -31,8 +32,7 @@ SEXES = dict.fromkeys(("m", "male", "man", "male_masculine"), "m")
 SEXES |= dict.fromkeys(("f", "female", "woman", "female_feminine"), "f")
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     recording: str
     start: float = 0  # seconds
     end: float = math.inf

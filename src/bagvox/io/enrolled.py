@@ -1,6 +1,6 @@
 """A folder of enrolled speakers: each part's state, and each speaker's model. The kind names the files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bagvox.arrays import Arrays, Lazy
+from bagvox.arrays import Arrays, Lazy, unstacked
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
 from bagvox.files import stamp
 from bagvox.io.dubm import read_dubm, write_dubm
-from bagvox.io.stored import read_arrays, read_description, write_arrays
+from bagvox.io.stored import map_arrays, read_arrays, read_description, write_arrays
 from bagvox.models.mixture import Gmm
 from bagvox.program import shown
 from bagvox.settings.conf import LINKS
@@ -66,12 +66,39 @@ def models_file(directory: Path, system: System, number: int) -> Path:
     return directory / system.files[1].format(number + 1)
 
 
-def write_stacked(path: Path, models: Mapping[int, Arrays], frames: Sequence[int]) -> list[str]:
-    """Add the models to the file, with zeros for speakers who have none. Return the names of their arrays."""
-    blank = {name: np.zeros_like(array) for name, array in next(iter(models.values()), {}).items()}
-    stacked = {name: np.stack([models.get(n, blank)[name] for n in range(len(frames))]) for name in blank}
-    write_arrays(path, (read_arrays(path) if path.exists() else {}) | stacked | {"frames": frames})
-    return list(blank)
+def write_stacked(path: Path, shares: Iterable[tuple[list[int], Arrays]], frames: Sequence[int]) -> list[str]:
+    """Add the models of these speakers to the file, with zeros for any others. Return the names of their arrays."""
+    models: dict[str, Any] = {}
+    for numbers, arrays in shares:
+        for name, array in arrays.items():
+            if name not in models:
+                models[name] = np.zeros((len(frames), *array.shape[1:]), array.dtype)
+            models[name][numbers] = array
+    write_arrays(path, (read_arrays(path) if path.exists() else {}) | models | {"frames": frames})
+    return list(models)
+
+
+@dataclass(frozen=True)
+class StoredModels:
+    """What a job needs to read one part's models."""
+
+    directory: Path
+    system: System
+    part: int
+    count: int
+    arrays: tuple[str, ...]
+
+    def read(self) -> Sequence[Arrays]:
+        """In the order of the description's speakers. Only those that are used are read."""
+        if has_a_file_each(self.system):
+            return Lazy(lambda number: _OnDisk(models_file(self.directory, self.system, number)), range(self.count))
+        path = models_file(self.directory, self.system, self.part)
+        return _kept_models(path, self.arrays, *stamp(path))
+
+
+@lru_cache(1)
+def _kept_models(path: Path, names: tuple[str, ...], *_stamp: int) -> Sequence[Arrays]:
+    return unstacked(map_arrays(path, *names))
 
 
 @dataclass(frozen=True)
@@ -101,13 +128,9 @@ class Enrolled:
             for part, frontend in enumerate(frontends)
         ]
 
-    def models(self, part: int) -> Sequence[Arrays]:
-        """In the order of the description's speakers."""
-        numbers = range(len(self.description["speakers"]))
-        if has_a_file_each(self.system):
-            return Lazy(lambda number: _OnDisk(models_file(self.directory, self.system, number)), numbers)
-        stacked = read_arrays(models_file(self.directory, self.system, part), *self.description["arrays"])
-        return Lazy(lambda number: {name: array[number] for name, array in stacked.items()}, numbers)
+    def models(self, part: int) -> StoredModels:
+        count, arrays = len(self.description["speakers"]), tuple(self.description["arrays"])
+        return StoredModels(self.directory, self.system, part, count, arrays)
 
 
 class _OnDisk(Mapping[str, Any]):
@@ -119,11 +142,15 @@ class _OnDisk(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         return read_arrays(self._path, name)[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in list(iter(self))
+
     def __iter__(self) -> Iterator[str]:
-        return iter(read_arrays(self._path))
+        with np.load(self._path) as arrays:
+            return iter(list[str](arrays.files))
 
     def __len__(self) -> int:
-        return len(read_arrays(self._path))
+        return len(list(iter(self)))
 
 
 def _from_version_1(found: dict[str, Any], models: Path) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """A data directory with features, as the training and scoring steps read it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bagvox.arrays import Bools, Floats, Lazy
@@ -54,8 +55,7 @@ class Utterance:
         return frontend.processing(*self.read(frontend.columns))
 
 
-def read_speech(utterances: Sequence[Utterance], frontend: FrontEnd) -> Speech:
-    """Each utterance is read when it is used."""
+def _read_speech(frontend: FrontEnd, utterances: Sequence[Utterance]) -> Speech:
     return Lazy(lambda utterance: utterance.piece(frontend), utterances)
 
 
@@ -66,16 +66,28 @@ class FeatureDir:
             if not (path / name).exists():
                 raise BagvoxError(f"{shown(path)} has no {name}; make it with steps/make_mfcc.sh")
         self.data = read_data_dir(path, features=True)
-        feats, vad = self.data.feats, self.data.vad
-        self.utterances = {name: Utterance(name, feats[name], vad[name]) for name in sorted(self.data.utt2spk)}
 
-    def speakers(self) -> dict[str, list[Utterance]]:
-        return {spk: [self.utterances[name] for name in names] for spk, names in self.data.spk2utt().items()}
+    @cached_property
+    def utterances(self) -> dict[str, Utterance]:
+        return {name: Utterance(name, self.data.feats[name], self.data.vad[name]) for name in sorted(self.data.utt2spk)}
+
+    @cached_property
+    def speakers(self) -> dict[str, list[str]]:
+        return self.data.spk2utt()
+
+    def speech(self, groups: Iterable[Sequence[str]], frontend: FrontEnd) -> Sequence[Speech]:
+        """Of each group of utterances. It can be handed to a job, and is read when it is used."""
+        return Lazy(partial(_read_speech, frontend), [[self.utterances[name] for name in names] for names in groups])
 
     @cached_property
     def frames(self) -> dict[str, int]:
         """How many frames of speech each utterance has."""
-        return {name: int(utterance.voiced().sum()) for name, utterance in self.utterances.items()}
+        return {name: int(np.count_nonzero(utterance.voiced())) for name, utterance in self.utterances.items()}
+
+    def frames_of(self, groups: Iterable[Sequence[str]]) -> list[int]:
+        """The same for groups of utterances."""
+        count = self.frames.__getitem__
+        return [sum(map(count, names)) for names in groups]
 
     @property
     def has_settings(self) -> bool:

@@ -1,26 +1,58 @@
 """Lists of named arrays in files that many jobs can map into memory. Arrays of one name lie end to end."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from bagvox.arrays import Arrays
+from bagvox.arrays import Arrays, Ints, Lazy, group_rows, in_bulk
 from bagvox.io.stored import read_arrays, write_array, write_arrays
 
+MAPPED_BYTES = 2**29  # mapping a shard again costs page faults, and keeping all would fill a job's memory
 
-def write_shard(index: Path, items: Sequence[Arrays]) -> None:
-    """The index is written last."""
-    for number, name in enumerate(items[0]):
-        write_array(index.with_suffix(f".{number}.npy"), np.concatenate([item[name] for item in items]))
-    write_arrays(index, {name: np.cumsum([len(item[name]) for item in items]) for name in items[0]})
+_mapped: dict[Path, tuple[Arrays, Arrays]] = {}  # each shard's values and their edges, the longest unused first
 
 
-@lru_cache(32)  # mapping again costs page faults, and keeping all would fill a job's memory
-def read_shard(index: Path) -> list[Arrays]:
-    columns = {
-        name: np.split(np.asarray(np.load(index.with_suffix(f".{number}.npy"), mmap_mode="r")), ends[:-1])
-        for number, (name, ends) in enumerate(read_arrays(index).items())
-    }
-    return [dict(zip(columns, arrays, strict=True)) for arrays in zip(*columns.values(), strict=True)]
+def write_shard(index: Path, groups: Sequence[Sequence[Arrays]]) -> None:
+    """Of the items of all the groups. The index is written last."""
+    parts: list[tuple[Arrays, dict[str, list[int]]]] = []
+    for group in groups:
+        if (arrays := in_bulk(group)) is not None:
+            lengths = {name: [each.shape[1]] * len(each) for name, each in arrays.items()}
+            parts.append(({name: each.reshape(-1, *each.shape[2:]) for name, each in arrays.items()}, lengths))
+        else:
+            parts += ((item, {name: [len(each)] for name, each in item.items()}) for item in group)
+    for number, name in enumerate(names := list(parts[0][0])):
+        write_array(index.with_suffix(f".{number}.npy"), np.concatenate([values[name] for values, _ in parts]))
+    write_arrays(index, {name: np.cumsum([0, *(n for _, own in parts for n in own[name])]) for name in names})
+
+
+def read_shards(indexes: Sequence[Path], sizes: Sequence[int]) -> Sequence[Arrays]:
+    """The items of shards that have so many each."""
+    firsts = np.cumsum([0, *sizes])
+
+    def one(number: int) -> Arrays:
+        shard = int(firsts.searchsorted(number, "right")) - 1
+        (values, edges), row = _open(indexes[shard]), number - firsts[shard]
+        return {name: array[edges[name][row] : edges[name][row + 1]] for name, array in values.items()}
+
+    def many(numbers: Ints) -> Arrays:
+        arrays = {name: np.empty((len(numbers), *each.shape), each.dtype) for name, each in one(numbers[0]).items()}
+        for shard, places in group_rows(firsts.searchsorted(numbers, "right") - 1).items():
+            for name, values in _open(indexes[shard])[0].items():
+                rows = values.reshape(sizes[shard], *arrays[name].shape[1:])
+                arrays[name][places] = rows[numbers[places] - firsts[shard]]
+        return arrays
+
+    return Lazy(one, np.arange(firsts[-1]), many)
+
+
+def _open(index: Path) -> tuple[Arrays, Arrays]:
+    if not (shard := _mapped.pop(index, None)):
+        while sum(each.nbytes for values, _ in _mapped.values() for each in values.values()) > MAPPED_BYTES:
+            del _mapped[next(iter(_mapped))]
+        edges = read_arrays(index)
+        files = {name: index.with_suffix(f".{number}.npy") for number, name in enumerate(edges)}
+        shard = {name: np.asarray(np.load(file, mmap_mode="r")) for name, file in files.items()}, edges
+    _mapped[index] = shard
+    return shard

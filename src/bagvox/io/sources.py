@@ -32,10 +32,15 @@ class Source:
     def state(self) -> object:
         """What changes when the audio does: the size and times of each file that the entry names."""
         named = [split_offset(self.path)[0]] if self.path else possible_files(self.command)
-        if (words := _words(self.command))[:1] == ["cd"] and words[2:3] == ["&&"]:
+        if (words := _words(self.command) if self.command else [])[:1] == ["cd"] and words[2:3] == ["&&"]:
             named = [str(PurePath(words[1], name)) for name in named]
         found = [os.stat(name) for name in named if os.path.isfile(name)]  # noqa: PTH113, PTH116 - for speed
-        return self, [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in found]
+        return (
+            self.path,
+            self.channel,
+            self.command,
+            [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in found],
+        )
 
 
 def split_offset(path: str) -> tuple[str, int | None]:

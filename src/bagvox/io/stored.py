@@ -1,12 +1,14 @@
 """Stored models: plain arrays, described by a `model.json` that has a kind and a format version."""
 
+import os
+import struct
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bagvox.arrays import Arrays
 from bagvox.errors import BagvoxError
@@ -46,6 +48,26 @@ def read_arrays(path: Path, *names: str) -> dict[str, Any]:
             return {name: arrays[name] for name in names or arrays.files}
     except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
         raise BagvoxError(f"{path}: damaged ({error})") from None
+
+
+def map_arrays(path: Path, *names: str) -> dict[str, Any]:
+    """The same without reading them, for a file that `write_arrays` wrote. What is used of them is read then."""
+    try:
+        with zipfile.ZipFile(path) as archive, path.open("rb") as file:
+            members = [archive.getinfo(f"{name}.npy") for name in names] or archive.infolist()
+            return {each.filename.removesuffix(".npy"): _map_member(file, each.header_offset) for each in members}
+    except (zipfile.BadZipFile, struct.error, KeyError, ValueError) as error:
+        raise BagvoxError(f"{path}: damaged ({error})") from None
+
+
+def _map_member(file: BinaryIO, offset: int) -> NDArray[Any]:
+    file.seek(offset)
+    file.seek(sum(struct.unpack("<26xHH", file.read(30))), os.SEEK_CUR)  # past the member's name and extra field
+    np.lib.format.read_magic(file)
+    shape, by_columns, kind = np.lib.format.read_array_header_1_0(file)
+    if kind.hasobject:
+        raise ValueError("it holds Python objects")
+    return np.asarray(np.memmap(file, kind, "r", file.tell(), shape, "F" if by_columns else "C"))
 
 
 def write_array(path: Path, array: ArrayLike) -> None:

@@ -1,11 +1,13 @@
 """The utterances of a data directory as static features: cut from audio, or supplied ready made."""
 
+import hashlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from bagvox import __version__
 from bagvox.arrays import Bools, Floats
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction, Sound
@@ -34,6 +36,10 @@ class Segmented:
     source: Source
     segments: dict[str, Segment]
 
+    @property
+    def names(self) -> list[str]:
+        return list(self.segments)
+
     def features(self, extractions: Sequence[Extraction]) -> Features:
         audio = read_audio(self.source)
         for options in (extraction.mfcc for extraction in extractions if extraction.mfcc.rate != audio.rate):
@@ -59,6 +65,10 @@ class Supplied:
     feats: str
     vad: str | None
 
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
     def features(self, extractions: Sequence[Extraction]) -> Features:
         cepstra = read_matrix(self.feats)
         given = read_vector(self.vad) > 0.5 if self.vad else None
@@ -68,6 +78,16 @@ class Supplied:
 
 def recordings_of(data: DataDir) -> list[Segmented]:
     return [Segmented(parse_source(data.wav[name]), cuts) for name, cuts in data.recordings().items()]
+
+
+def origins_of(data: DataDir) -> dict[str, str]:
+    """For each utterance with audio, a digest of where that is. It changes when the audio does, and not with its id."""
+    states = {name: repr(parse_source(entry).state()) for name, entry in data.wav.items()}
+    places = ((name, *data.segments.get(name, name).split()) for name in (data.utt2spk if states else ()))
+    return {
+        name: hashlib.sha256(f"{__version__} {states[recording]} {times}".encode()).hexdigest()[:24]
+        for name, recording, *times in places
+    }
 
 
 def supplied_in(data: DataDir) -> list[Supplied]:

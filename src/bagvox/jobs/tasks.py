@@ -4,9 +4,10 @@ The data alone decide how work is cut into tasks. So results do not depend on th
 task that was finished before an interruption is not run again.
 """
 
+import bisect
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -42,6 +43,22 @@ def split(items: Sequence[Item], per_task: int, sizes: Sequence[int] | None = No
     sizes = [1] * len(items) if sizes is None else sizes
     total = max(sum(sizes), 1)
     count = min(max(2 * math.ceil(total / per_task / 2), MIN_TASKS), MAX_TASKS)
-    starts = itertools.accumulate(sizes, initial=0)
-    groups = itertools.groupby(zip(items, starts, strict=False), lambda pair: pair[1] * count // total)
-    return [[item for item, _ in group] for _, group in groups]
+    starts = list(itertools.accumulate(sizes, initial=0))[:-1]
+    edges = [bisect.bisect_left(starts, -(-number * total // count)) for number in range(count + 1)]
+    return [list(items[start:end]) for start, end in itertools.pairwise([*edges, len(items)]) if start < end]
+
+
+def together(plans: Iterable[Sequence[Sequence[Task]]]) -> list[list[Task]]:
+    """Plans of several rounds each as one: the first round of all, then the second, and so on."""
+    return [list(itertools.chain(*rounds)) for rounds in itertools.zip_longest(*plans, fillvalue=())]
+
+
+def in_turn(tasks: Sequence[Task]) -> Task:
+    """Several tasks as one, so that the later ones find in memory what the first has worked out."""
+    return task(tasks[-1].output, _run_all, tasks)
+
+
+def _run_all(_: Path, tasks: Sequence[Task]) -> None:
+    for each in tasks:
+        if not each.output.exists():
+            each.run()

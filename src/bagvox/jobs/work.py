@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ class Work:
         self._attempt = self._pending / self.fingerprint[:16]
         self.scratch, self.staging = self._attempt / "scratch", self._attempt / "staging"
         self._record_path = self._state / "record.json"
+        self.memo = self._state / "memo.json"  # for what the step may use again, whatever its inputs then are
 
     def outdated(self) -> str:
         """Why the step must run; empty if it is current."""
@@ -50,8 +51,13 @@ class Work:
             return "it has not been finished"
         if record["fingerprint"] != self.fingerprint:
             return "its settings or inputs have changed"
-        changed = (name for name, entry in record["files"].items() if not self._intact(name, entry))
-        return next((f"{name} was changed or removed" for name in changed), "")
+        return next((f"{name} was changed or removed" for name in self._changed(record)), "")
+
+    def earlier(self, name: str) -> Any:
+        """A JSON file among the outputs of the last finished run, if all of those are as it left them. Else None."""
+        record = self._record()
+        whole = record["fingerprint"] and name in record["files"] and not any(self._changed(record))
+        return read_json(self.directory / name) if whole else None
 
     def begin(self, afresh: bool) -> None:
         for former in map(self._state.with_name, FORMERLY.get(self.step, ())):
@@ -73,15 +79,16 @@ class Work:
         self.staging.mkdir(exist_ok=True)
         marker.touch()
 
-    def publish(self) -> None:
-        """Replace the earlier outputs. One that the user has edited is kept in `.backup`."""
+    def publish(self, kept: Iterable[str] = ()) -> None:
+        """Replace the earlier outputs, but for those `kept`. One that the user has edited is moved to `.backup`."""
         staged = [path for path in sorted(self.staging.rglob("*")) if path.is_file() and path.suffix != UNFINISHED]
         with ThreadPoolExecutor(2) as pool:
             digests = dict(pool.map(lambda path: (str(path.relative_to(self.staging)), digest(path)), staged))
         old = self._record()["files"]
         write_json(self._record_path, {"fingerprint": None, "files": old})
         (self._attempt / RESUMABLE).unlink()
-        for name in old.keys() - digests.keys():
+        files = {name: old[name] for name in kept}
+        for name in old.keys() - digests.keys() - files.keys():
             if self._intact(name, old[name]):
                 (self.directory / name).unlink()
         for name, new_digest in digests.items():
@@ -94,13 +101,16 @@ class Work:
                     self._back_up(name)
             target.parent.mkdir(parents=True, exist_ok=True)
             (self.staging / name).replace(target)
-        files = {name: {"stamp": stamp(self.directory / name), "digest": value} for name, value in digests.items()}
+        files |= {name: {"stamp": stamp(self.directory / name), "digest": value} for name, value in digests.items()}
         write_json(self._record_path, {"fingerprint": self.fingerprint, "files": files})
         shutil.rmtree(self._pending)
         self._lock.close()
 
     def _record(self) -> Any:
         return read_json(self._record_path) if self._record_path.exists() else {"fingerprint": None, "files": {}}
+
+    def _changed(self, record: Any) -> Iterator[str]:
+        return (name for name, entry in record["files"].items() if not self._intact(name, entry))
 
     def _intact(self, name: str, entry: dict[str, Any]) -> bool:
         path = self.directory / name

@@ -22,6 +22,7 @@ LAYOUTS = {
     b"FM": ("<xixi", 4), b"DM": ("<xixi", 8), b"FV": ("<xi", 4), b"DV": ("<xi", 8),
     b"CM": ("<8xii", 1), b"CM2": ("<8xii", 2), b"CM3": ("<8xii", 1),
 }  # fmt: skip
+PLAIN = {kaldi_native_io.FloatMatrix: BINARY_MARK + b"FM", kaldi_native_io.FloatVector: BINARY_MARK + b"FV"}
 
 
 def encode(array: Floats, double: bool = False) -> bytes:
@@ -53,6 +54,30 @@ def append(archive: BinaryIO, key: str, array: Floats) -> int:
     values = np.asarray(array if array.size else np.empty((0,) * array.ndim), np.float32)
     write = _kaldi_io().write_mat if array.ndim == 2 else _kaldi_io().write_vec_flt
     write(archive, values, key.encode().decode("latin1"))  # it writes keys as Latin-1, and Kaldi's are UTF-8
+    return offset
+
+
+def append_compressed(archive: BinaryIO, key: str, matrix: Floats) -> int:
+    """The same with a byte for each value, in Kaldi's form CM. Each column's range is divided evenly."""
+    if len(matrix) <= 8:
+        return append(archive, key, matrix)
+    columns = np.ascontiguousarray(matrix.T)
+    lows, highs = columns.min(axis=1), columns.max(axis=1)
+    least, step = float(lows.min()), max(float(highs.max() - lows.min()), 1) / 65000
+    # In steps above the least. Kaldi draws straight lines between the bytes 0, 64, 192 and 255.
+    starts = np.floor((lows - least) / step)
+    spacings = np.maximum(np.ceil((highs - least) / step - starts), 255) / 255
+    marks = np.rint(starts[:, None] + spacings[:, None] * [0, 64, 192, 255]).astype("<u2")
+    values = np.rint((columns - (least + step * starts)[:, None]) / (step * spacings)[:, None]).clip(0, 255)
+    header = BINARY_MARK + b"CM " + struct.pack("<ffii", least, 65535 * step, *matrix.shape)
+    return append_record(archive, key, header + marks.tobytes() + values.astype(np.uint8).tobytes())
+
+
+def append_record(archive: BinaryIO, key: str, record: bytes) -> int:
+    """The same for the bytes of a record, without its key."""
+    archive.write(f"{key} ".encode())
+    offset = archive.tell()
+    archive.write(record)
     return offset
 
 
@@ -89,14 +114,16 @@ def locate(name: str, directory: Path) -> str:
 
 def make_absolute(scp: dict[str, str], directory: Path) -> None:
     """Change the values of a list that lies in this directory."""
-    files = {key: entry_file(entry) for key, entry in scp.items() if not entry.endswith("|")}
+    files = {key: entry_file(entry) for key, entry in scp.items() if entry[0] != "/" and entry[-1] != "|"}
     places = {file: locate(file, directory) for file in set(files.values())}
     scp.update({key: places[file] + scp[key][len(file) :] for key, file in files.items()})
 
 
 def entries_state(entries: Iterable[str]) -> dict[str, list[int]]:
     """What changes when the files behind these scp values do."""
-    return {file: stamp(file) for file in set(map(entry_file, entries))}
+    # An archive's entries differ only in their offsets, so one stands for all.
+    alike = {stem + "0" if (stem := entry.rstrip("0123456789")).endswith(":") else entry for entry in entries}
+    return {file: stamp(file) for file in map(entry_file, alike)}
 
 
 def read_matrix(entry: str) -> Floats:
@@ -122,9 +149,13 @@ def _read(kind: Any, entry: str) -> Floats:
         else:
             name = entry_file(entry)
             with open(name, "rb", buffering=0) as file:  # noqa: PTH123 - called for each of a million vectors
-                _check_size(file, int(entry[len(name) :].partition("[")[0][1:] or 0))
-                # By descriptor, since the library would take a "|" in the name for a pipe.
-                array = np.array(kind.read(f"/dev/fd/{file.fileno()}{entry[len(name) :]}").numpy())
+                token, sizes = _read_header(file, int(entry[len(name) :].partition("[")[0][1:] or 0))
+                if token == PLAIN[kind] and not entry.endswith("]"):  # then the values are as NumPy holds them
+                    array = np.empty(sizes, "<f4")
+                    if array.size and file.readinto(array.data) != array.nbytes:
+                        raise ValueError("the file ends within it")
+                else:  # by descriptor, since the library would take a "|" in the name for a pipe
+                    array = np.array(kind.read(f"/dev/fd/{file.fileno()}{entry[len(name) :]}").numpy())
     except OSError as error:
         raise BagvoxError(f"{entry}: {error.strerror}") from None
     except (RuntimeError, MemoryError, ValueError, struct.error) as error:
@@ -135,10 +166,14 @@ def _read(kind: Any, entry: str) -> Floats:
     return array
 
 
-def _check_size(file: BinaryIO, offset: int) -> None:
-    """Refuse a header that claims more than the file holds, before the library allocates that much."""
+def _read_header(file: BinaryIO, offset: int) -> tuple[bytes, tuple[int, ...]]:
+    """A record's token and sizes. One that claims more than the file holds is refused before anything is allocated."""
     token, _, rest = os.pread(file.fileno(), 32, offset).partition(b" ")
-    if layout := LAYOUTS.get(token.removeprefix(BINARY_MARK)):
-        sizes = struct.unpack_from(layout[0], rest)
-        if min(sizes) < 0 or offset + math.prod(sizes) * layout[1] > os.fstat(file.fileno()).st_size:
-            raise ValueError(f"its header claims {' by '.join(map(str, sizes))} values, more than the file holds")
+    if not (layout := LAYOUTS.get(token.removeprefix(BINARY_MARK))):
+        return token, ()
+    sizes = struct.unpack_from(layout[0], rest)
+    if min(sizes) < 0 or offset + math.prod(sizes) * layout[1] > os.fstat(file.fileno()).st_size:
+        raise ValueError(f"its header claims {' by '.join(map(str, sizes))} values, more than the file holds")
+    if token in PLAIN.values():
+        file.seek(offset + len(token) + 1 + struct.calcsize(layout[0]))
+    return token, sizes

@@ -1,12 +1,16 @@
 """Lists of speaker vectors: `xvector.scp` and `ivector.scp`."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Bools, Floats
 from bagvox.errors import BagvoxError, Problems
-from bagvox.kaldi.archive import make_absolute, read_vector
+from bagvox.kaldi.archive import BINARY_MARK, encode, make_absolute, read_vector
 from bagvox.kaldi.tables import Table, read_table
 
 LISTS = ("xvector.scp", "ivector.scp")
@@ -32,11 +36,29 @@ def read_vector_list(place: Path) -> Table:
     return table
 
 
-def read_sized(entry: str, size: int) -> Floats:
-    if len(vector := read_vector(entry)) != size:
-        raise BagvoxError(f"{entry} has {len(vector)} values, and the other vectors have {size}; extract all alike")
-    return vector
+def read_vectors(entries: Sequence[str], size: int) -> Floats:
+    """[entries, size]"""
+    vectors, found = read_plain_vectors(entries, size)
+    for row in np.flatnonzero(~found).tolist():
+        if len(vector := read_vector(entry := entries[row])) != size:
+            raise BagvoxError(f"{entry} has {len(vector)} values, and the other vectors have {size}; extract all alike")
+        vectors[row] = vector
+    return vectors
 
 
-def read_vectors(place: Path, size: int) -> Floats:
-    return np.array([read_sized(entry, size) for entry in read_vector_list(place).values()])
+def read_plain_vectors(entries: Sequence[str], size: int) -> tuple[Floats, Bools]:
+    """Those that are sound binary floats of this size in an archive, all at once, and which they are."""
+    vectors, found = np.zeros((len(entries), size), np.float32), np.zeros(len(entries), bool)
+    header = np.frombuffer(BINARY_MARK + encode(np.zeros(size))[: -4 * size or None], np.uint8)
+    files = defaultdict[str, list[int]](list)
+    for row, entry in enumerate(entries):
+        file, _, offset = entry.rpartition(":")
+        if offset.isdecimal() and len(offset) < 19:
+            files[file] += row, int(offset)
+    for file, places in files.items():
+        with suppress(OSError, ValueError):  # reading them one by one says what is wrong
+            records = sliding_window_view(np.memmap(file, mode="r"), len(header) + 4 * size)
+            rows, offsets = np.reshape(places, (-1, 2)).T
+            plain = (offsets < len(records)) & (records[offsets % len(records), : len(header)] == header).all(axis=1)
+            vectors[rows[plain]], found[rows[plain]] = records[offsets[plain], len(header) :].view("<f4"), True
+    return vectors, found & np.isfinite(vectors).all(axis=1)

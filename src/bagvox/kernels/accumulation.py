@@ -7,7 +7,19 @@ import numpy as np
 
 from bagvox.arrays import Floats, Ints, batches
 from bagvox.kernels.calling import helper, inline, kernel
-from bagvox.kernels.lanes import LANES, WIDE_REGISTERS, aligned, exp, fma, highest, load, maximum, splat, splat_at, store
+from bagvox.kernels.lanes import (
+    LANES,
+    WIDE_REGISTERS,
+    aligned,
+    exp,
+    fma,
+    highest,
+    load,
+    maximum,
+    splat,
+    splat_at,
+    store,
+)
 
 # A tile of the products is 6 rows by one panel, which takes twelve registers on AVX2 and on AVX-512.
 ROWS = 6
@@ -29,9 +41,17 @@ def accumulate(panels: Floats, frames: Floats, weights: Floats | Ints, squares: 
     """The sums of [x, x^2, 1] or of [x, 1] for [rows of weights, components of all panels], and the log-likelihood."""
     count, depth, _ = panels.shape
     width = depth if squares else frames.shape[1] + 1
-    recent, totals = aligned(len(weights), count, width + -width % ROWS, PANEL), np.zeros((len(weights), count, PANEL, width))
+    recent, totals = (
+        aligned(len(weights), count, width + -width % ROWS, PANEL),
+        np.zeros((len(weights), count, PANEL, width)),
+    )
     powers = aligned(2, FRAMES_PER_BLOCK, (depth + ROWS) // LANES * LANES + LANES)
-    work = powers, aligned(count, FRAMES_PER_BLOCK, PANEL), aligned(FRAMES_PER_BLOCK, LANES), aligned(2, FRAMES_PER_BLOCK)
+    work = (
+        powers,
+        aligned(count, FRAMES_PER_BLOCK, PANEL),
+        aligned(FRAMES_PER_BLOCK, LANES),
+        aligned(2, FRAMES_PER_BLOCK),
+    )
     lists, log_likelihood = np.arange(2 * max(depth, FRAMES_PER_BLOCK)).reshape(2, -1), 0.0
     for place in batches(len(frames), FRAMES_PER_SUM):
         block, rows = (np.ascontiguousarray(each, np.float32) for each in (frames[place], weights[:, place]))
@@ -41,7 +61,13 @@ def accumulate(panels: Floats, frames: Floats, weights: Floats | Ints, squares: 
 
 @kernel
 def _accumulate(
-    panels: Floats, frames: Floats, weights: Floats, work: tuple[Floats, ...], lists: Ints, recent: Floats, totals: Floats
+    panels: Floats,
+    frames: Floats,
+    weights: Floats,
+    work: tuple[Floats, ...],
+    lists: Ints,
+    recent: Floats,
+    totals: Floats,
 ) -> float:
     """`lists[0]` counts from zero. `recent` must be zeros, and is left so."""
     both, densities, lanes, scales = work
@@ -104,7 +130,9 @@ def _exponentiate(densities: Floats, count: int, lanes: Floats, peaks: Floats, s
 
 
 @helper
-def _multiply(left: Floats, down: int, across: int, rows: int, terms: Ints, right: Floats, out: Floats, add: bool) -> None:
+def _multiply(
+    left: Floats, down: int, across: int, rows: int, terms: Ints, right: Floats, out: Floats, add: bool
+) -> None:
     """out[rows, PANEL] = left[:, terms] @ right[terms], or += that. `left` is read flat, with these two strides."""
     for tile in range(0, rows, ROWS):
         a = b = c = d = e = f = g = h = i = j = m = n = splat(0.0)

@@ -11,7 +11,20 @@ import numpy as np
 
 from bagvox.arrays import Floats, Ints, group_rows
 from bagvox.kernels.calling import helper, inline, kernel
-from bagvox.kernels.lanes import LANES, Lanes, aligned, fma, load, maximum, minimum, root, splat, splat_at, store, where_less
+from bagvox.kernels.lanes import (
+    LANES,
+    Lanes,
+    aligned,
+    fma,
+    load,
+    maximum,
+    minimum,
+    root,
+    splat,
+    splat_at,
+    store,
+    where_less,
+)
 
 MAX_ITERATIONS = 1000  # only guards against a cycle caused by rounding
 ROUNDING = 1e-5  # more than float32 can be out in a squared distance, as a share of its terms
@@ -139,7 +152,11 @@ def _assign(blocks: Floats, terms: Floats, cells: Floats, margins: Floats) -> No
             norm = fma(load(blocks[block], d * LANES), load(blocks[block], d * LANES), norm)
         error = (norm + norm + second) * splat(ROUNDING)
         store(cells, block * LANES, cell)
-        store(margins, block * LANES, root(maximum(norm + second - error, splat(0.0))) - root(maximum(norm + best + error, splat(0.0))))
+        store(
+            margins,
+            block * LANES,
+            root(maximum(norm + second - error, splat(0.0))) - root(maximum(norm + best + error, splat(0.0))),
+        )
 
 
 @kernel
@@ -206,7 +223,12 @@ def _lloyd(
             due[at], old, new = travelled + found[1, n], cell_of[at], int(found[0, n])
             if new != old:
                 cell_of[at], moved, mass, left, joined = new, True, masses[at], sums[old], sums[new]
-                left[-2], joined[-2], left[-1], joined[-1] = left[-2] - mass, joined[-2] + mass, left[-1] - 1, joined[-1] + 1
+                left[-2], joined[-2], left[-1], joined[-1] = (
+                    left[-2] - mass,
+                    joined[-2] + mass,
+                    left[-1] - 1,
+                    joined[-1] + 1,
+                )
                 for d in range(dimensions):
                     left[d] -= mass * points[at, d]
                     joined[d] += mass * points[at, d]

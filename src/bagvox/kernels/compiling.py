@@ -41,7 +41,7 @@ def machine_code(function: Callable[..., Any], kinds: tuple[Any, ...]) -> bytes:
 
 def _type(kind: Any) -> Any:
     if isinstance(kind, tuple):
-        return types.Tuple(list(map(_type, kind)))
+        return numba.types.Tuple(list(map(_type, kind)))
     if kind in ("int", "float"):
         return types.int64 if kind == "int" else types.float64
     return types.Array(numba.from_dtype(np.dtype(kind[0])), int(kind[1:]), "C")
@@ -105,7 +105,9 @@ def _transpose(builder: Any, source: Any, step: Any, target: Any) -> None:
     rows = [builder.load(_place(builder, source, builder.mul(step, step.type(n))), align=4) for n in range(LANES)]
     halves = [ir.Constant(INTS, [start + n // 2 + n % 2 * LANES for n in range(LANES)]) for start in (0, LANES // 2)]
     for _ in range(4):
-        rows = [builder.shuffle_vector(rows[n], rows[n + LANES // 2], half) for n in range(LANES // 2) for half in halves]
+        rows = [
+            builder.shuffle_vector(rows[n], rows[n + LANES // 2], half) for n in range(LANES // 2) for half in halves
+        ]
     for n, row in enumerate(rows):
         builder.store(row, _place(builder, target, step.type(n * LANES)), align=4)
 
@@ -151,7 +153,12 @@ _define(
 _define(lanes.transpose, types.none, [FLAT, types.intp, FLAT], _transpose)
 _define(lanes.prefetch, types.none, [FLAT, types.intp], _prefetch)
 _define(lanes.splat, VECTOR, [types.float32], _splat)
-_define(lanes.splat_at, VECTOR, [FLAT, types.intp], lambda builder, start, offset: _splat(builder, builder.load(builder.gep(start, [offset]))))
+_define(
+    lanes.splat_at,
+    VECTOR,
+    [FLAT, types.intp],
+    lambda builder, start, offset: _splat(builder, builder.load(builder.gep(start, [offset]))),
+)
 _define(lanes.fma, VECTOR, [VECTOR] * 3, lambda builder, *abc: _call(builder, f"fmuladd.v{LANES}f32", FLOATS, *abc))
 _define(lanes.where_less, VECTOR, [VECTOR] * 4, _where_less)
 _define(lanes.minimum, VECTOR, [VECTOR] * 2, lambda builder, a, b: _where_less(builder, a, b, a, b))

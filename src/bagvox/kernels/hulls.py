@@ -9,7 +9,9 @@ from bagvox.kernels.lanes import LANES, aligned, fma, load, splat, store
 TRIALS_PER_SUM = 1024  # so few that their counts add up exactly in float32
 
 
-def hull_figures(own: Ints, pairs: tuple[Ints, Ints], corners: Ints, copies: Ints, weights: tuple[float, float]) -> Floats:
+def hull_figures(
+    own: Ints, pairs: tuple[Ints, Ints], corners: Ints, copies: Ints, weights: tuple[float, float]
+) -> Floats:
     """The EER, minDCF and minCllr [3, rows of `copies`].
 
     `own` has the person of each target trial and `pairs` those of each nontarget trial, in the order of their scores.

@@ -120,7 +120,7 @@ def _put(data: Floats, at: int, step: int, values: tuple[Complex, Complex]) -> N
 
 @helper
 def _fft_power(data: Floats, turns: Floats, power: Floats) -> None:
-    """A radix-2 FFT of the complex pairs in place, two stages a pass, unpacked into the real signal's power spectrum."""
+    """A radix-2 FFT of the complex pairs in place, two stages a pass, unpacked into the signal's power spectrum."""
     half, span = len(data) // 2, 1
     while 2 * span < half:
         step, turn = 2 * span * LANES, half // span // 2

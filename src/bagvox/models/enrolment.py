@@ -50,6 +50,10 @@ class Enrolment:
         self.frames = np.concatenate([frontend.processing(*piece) for piece in pieces])
         self._by_unit: dict[str, list[Floats]] = {}
 
+    def units_kept(self, unit: Unit, count: int) -> int:
+        """How many sets of statistics `replicates` gives."""
+        return min(count, int(unit_numbers(unit, self._voiced, self._frame_seconds)[-1]) + 1)
+
     def replicates(self, unit: Unit, count: int, seed: int, speaker: str) -> Replicates:
         """Draw `count` replicates. With the unit "none" there is one, which holds all the speech.
 

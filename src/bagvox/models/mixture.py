@@ -60,7 +60,9 @@ class Gmm:
         """
         from bagvox.kernels.accumulation import accumulate
 
-        totals, log_likelihood = accumulate(self._panels, frames, np.ones((1, len(frames))) if weights is None else weights)
+        totals, log_likelihood = accumulate(
+            self._panels, frames, np.ones((1, len(frames))) if weights is None else weights
+        )
         return totals[:, : self.size], log_likelihood
 
     def first_statistics(self, frames: Floats) -> Floats:

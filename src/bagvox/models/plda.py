@@ -9,10 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from bagvox.arrays import Floats, batches
+from bagvox.arrays import Arrays, Floats, Ints
 
 EM_PASSES = 10
-SPEAKERS_AT_ONCE = 64
 FOLDS = 5
 ENOUGH = 10  # vectors for each dimension, beyond the first of each speaker
 FLOOR = 1e-6  # of the mean variance, for directions in which vectors never vary
@@ -27,17 +26,34 @@ class Scatter:
     within: Floats  # the sum of the squares about each speaker's mean [D, D], as `_validated` corrects it
 
     @classmethod
-    def of(cls, speakers: Sequence[Floats]) -> Self:
-        means, counts = np.zeros((len(speakers), speakers[0].shape[1])), np.zeros((len(speakers), 1))
-        folds, freedoms = np.zeros((FOLDS, means.shape[1], means.shape[1])), np.zeros(FOLDS)
-        for fold, numbers in enumerate(np.array_split(np.arange(len(speakers)), FOLDS)):
-            for rows in (numbers[each] for each in batches(len(numbers), SPEAKERS_AT_ONCE)):
-                batch = [speakers[number] for number in rows.tolist()]
-                means[rows], counts[rows, 0] = [each.mean(axis=0, dtype=float) for each in batch], [*map(len, batch)]
-                gaps = np.concatenate(batch) - means[rows].repeat(counts[rows, 0].astype(int), axis=0)
-                folds[fold] += gaps.T @ gaps
-                freedoms[fold] += len(gaps) - len(rows)
-        return cls(means, counts, _validated(folds, freedoms))
+    def of(cls, tallies: Sequence[Arrays]) -> Self:
+        """From the `tally` of each share of the speakers."""
+        means, counts, times = (
+            np.concatenate([each[name] for each in tallies]) for name in ("means", "counts", "times")
+        )
+        folds = np.zeros((FOLDS, means.shape[1], means.shape[1]))
+        for each in tallies:
+            folds[each["times"].any(axis=0)] += each["squares"]
+        drawn = np.repeat(np.arange(len(means)), times.sum(axis=1))
+        return cls(means[drawn], counts[drawn, None].astype(float), _validated(folds, (counts - 1) @ times))
+
+
+def share_out(draw: Ints) -> Ints:
+    """How often each speaker is in each fold [speakers, FOLDS], given how often each was drawn."""
+    folds = np.array_split(np.repeat(np.arange(len(draw)), draw), FOLDS)
+    return np.column_stack([np.bincount(fold, minlength=len(draw)) for fold in folds])
+
+
+def tally(vectors: Floats, counts: Ints, times: Ints) -> Arrays:
+    """Of some speakers, who have `counts` of the vectors each, and these rows of `share_out`."""
+    means = np.add.reduceat(vectors, np.cumsum(counts) - counts, dtype=np.float64) / counts[:, None]
+    owners, squares = np.repeat(np.arange(len(counts)), counts), []
+    for fold in times.T[times.any(axis=0)]:
+        rows = np.flatnonzero(fold[owners])
+        gaps = (vectors[rows] - means[owners[rows]]) * np.sqrt(fold[owners[rows], None])
+        squares.append(gaps.T @ gaps)
+    size = means.shape[1]
+    return {"means": means, "counts": counts, "times": times, "squares": np.reshape(squares, (-1, size, size))}
 
 
 @dataclass(frozen=True)
@@ -51,15 +67,18 @@ class Plda:
     def project(self, vectors: Floats, counts: Floats | int = 1) -> Floats:
         """Transform means of `counts` [vectors, 1] vectors, and give each the length that the model expects."""
         projected = (vectors - self.mean) @ self.transform.T
-        squares = (projected**2 / (self.psi + 1 / counts)).mean(axis=1, keepdims=True)
+        squares = np.vecdot(projected, projected / (self.psi + 1 / counts))[:, None] / len(self.psi)
         return np.asarray(projected / np.sqrt(np.maximum(squares, 1e-30)))
 
-    def ratios(self, models: Floats, counts: Floats, tests: Floats) -> Floats:
-        """Log-likelihood ratios [models, tests] of projected vectors: the model's speaker, against any other."""
-        doubt = self.psi / (counts * self.psi + 1)  # the variance of the speaker's centre, given the model
-        centres, own, other = counts * doubt * models, 1 + doubt, 1 + self.psi
-        constants = (np.log(other / own) - centres**2 / own).sum(axis=1, keepdims=True)
-        return np.asarray((centres / own) @ tests.T + ((1 / other - 1 / own) @ (tests**2).T + constants) / 2)
+    def ratio_terms(self, models: Floats, counts: Floats) -> Floats:
+        """For projected vectors. A row times a test's [x, x^2, 1] is the log-likelihood ratio for that model."""
+        distinct, which = np.unique(counts, return_inverse=True)
+        doubt = self.psi / (distinct[:, None] * self.psi + 1)  # the variance of the speaker's centre, given the model
+        which, own, other = which.ravel(), 1 + doubt, 1 + self.psi
+        centres = (distinct[:, None] * doubt)[which] * models
+        linear = centres / own[which]
+        constants = np.log(other / own).sum(axis=1)[which] - np.vecdot(centres, linear)
+        return np.column_stack([linear, ((1 / other - 1 / own) / 2)[which], constants / 2])
 
     def adapted(self, vectors: Floats, within_share: float) -> "Plda":
         """Share out, between the two covariances, the variance that unlabelled vectors have beyond the model's."""

@@ -26,7 +26,7 @@ def cohort_speakers(backgrounds: Sequence[FeatureDir]) -> dict[str, list[str]]:
     """The speakers, with those of their utterances that have speech in every part's features."""
     speakers = {
         speaker: spoken
-        for speaker, names in backgrounds[0].data.spk2utt().items()
+        for speaker, names in backgrounds[0].speakers.items()
         if (spoken := [n for n in names if all(each.frames.get(n, 0) >= MIN_SPEECH_FRAMES for each in backgrounds)])
     }
     if len(speakers) < 2:

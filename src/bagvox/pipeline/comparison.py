@@ -12,7 +12,7 @@ from bagvox.systems import Cohort, Scorer, Speech
 
 def score_all(scorer: Scorer[Any], models: Sequence[Arrays], tests: Sequence[Arrays]) -> Floats:
     """Every model against every test: [models, tests, members]."""
-    groups = (list(models[rows]) for rows in batches(len(models), scorer.system.batch))
+    groups = (models[rows] for rows in batches(len(models), scorer.system.batch))
     return np.concatenate([scorer.score(group, tests, np.ones((len(group), len(tests)), bool)) for group in groups])
 
 

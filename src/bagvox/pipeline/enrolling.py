@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bagvox.errors import BagvoxError
+from bagvox.arrays import stacked
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, FrontEnd
 from bagvox.files import digest
-from bagvox.io.datadir import at_own_speed
 from bagvox.io.enrolled import (
     Enrolled,
     StoredScorer,
@@ -17,19 +16,17 @@ from bagvox.io.enrolled import (
     models_file,
     state_file,
     write_stacked,
-    write_state,
 )
-from bagvox.io.featuredir import FeatureDir, Utterance, read_speech
-from bagvox.io.shards import read_shard, write_shard
-from bagvox.io.stored import DESCRIPTION, write_arrays, write_description
+from bagvox.io.featuredir import FeatureDir
+from bagvox.io.stored import DESCRIPTION, map_arrays, write_arrays, write_description
 from bagvox.io.ubm import MODEL, describe_ubm
 from bagvox.jobs.context import Context
-from bagvox.jobs.tasks import Task, split, task
+from bagvox.jobs.tasks import Task, split, task, together
 from bagvox.jobs.work import Work
 from bagvox.pipeline.cohorts import borrows_cohort, cohort_speakers
+from bagvox.pipeline.fitting import fitting_rounds
 from bagvox.pipeline.places import Places
-from bagvox.program import shown
-from bagvox.systems import Background, Part, System
+from bagvox.systems import Part, Speech, System
 
 SPEAKERS_PER_TASK = 8
 
@@ -43,35 +40,36 @@ class _Folder:
     sets: list[FeatureDir]
     speakers: Mapping[str, list[str]]
     notes: list[str] = field(default_factory=list)
-    fitting: list[Task] = field(default_factory=list)
+    fitting: list[list[Task]] = field(default_factory=list)  # in rounds
 
     def __post_init__(self) -> None:
         self.system = self.scorers[0].system
-        counts = [[sum(each.frames[name] for name in own) for own in self.speakers.values()] for each in self.sets]
-        self.frames: list[int] = np.min(counts, axis=0).tolist()
+        self.frames: list[int] = np.min([each.frames_of(self.speakers.values()) for each in self.sets], 0).tolist()
         spoken = [number for number, count in enumerate(self.frames) if count >= MIN_SPEECH_FRAMES]
         self._shares = split(spoken, SPEAKERS_PER_TASK)
 
-    def tasks(self) -> list[Task]:
+    def rounds(self) -> list[list[Task]]:
+        """Each round's tasks need those of the rounds before."""
+        if self.fitting and self.system.scorer.enrols_unfitted:
+            return [self.fitting[0] + self._enrolling(), *self.fitting[1:]]
+        return [*self.fitting, self._enrolling()]
+
+    def _enrolling(self) -> list[Task]:
         names, tasks = list(self.speakers), []
+        shares = [[n] for share in self._shares for n in share] if has_a_file_each(self.system) else self._shares
         for part, (scorer, features) in enumerate(zip(self.scorers, self.sets, strict=True)):
-            for share in self._shares:
-                speakers = {names[n]: [features.utterances[each] for each in self.speakers[names[n]]] for n in share}
-                if has_a_file_each(self.system):
-                    paths = (models_file(self.work.staging, self.system, number) for number in share)
-                    tasks += [
-                        task(path, _enrol_one, scorer, *own) for path, own in zip(paths, speakers.items(), strict=True)
-                    ]
-                else:
-                    tasks.append(task(self._shard(part, share), _enrol, scorer, speakers))
+            for share in shares:
+                own = [names[n] for n in share]
+                speech = features.speech(map(self.speakers.__getitem__, own), scorer.frontend)
+                tasks.append(task(self._output(part, share), _enrol, scorer, speech, own))
         return tasks
 
     def publish(self) -> None:
         system, arrays = self.system, []
         for part in range(0 if has_a_file_each(system) else len(self.scorers)):
-            shards = (zip(share, read_shard(self._shard(part, share)), strict=True) for share in self._shares)
-            models = {n: {name: each[0] for name, each in model.items()} for shard in shards for n, model in shard}
-            arrays = write_stacked(models_file(self.work.staging, system, part), models, self.frames)
+            shares = ((share, map_arrays(self._output(part, share))) for share in self._shares)
+            arrays = write_stacked(models_file(self.work.staging, system, part), shares, self.frames)
+        silent = {name for each in self.sets for name, count in each.frames.items() if count < MIN_SPEECH_FRAMES}
         write_description(
             self.work.staging,
             system.kind,
@@ -87,13 +85,15 @@ class _Folder:
                 name
                 for own, frames in zip(self.speakers.values(), self.frames, strict=True)
                 for name in own
-                if min(each.frames[name] for each in self.sets) < MIN_SPEECH_FRAMES <= frames
+                if name in silent and frames >= MIN_SPEECH_FRAMES
             ],
             notes=self.notes,
         )
         self.work.publish()
 
-    def _shard(self, part: int, share: list[int]) -> Path:
+    def _output(self, part: int, share: list[int]) -> Path:
+        if has_a_file_each(self.system):
+            return models_file(self.work.staging, self.system, share[0])
         return self.work.scratch / f"{part}.{share[0]}.npz"
 
 
@@ -109,14 +109,10 @@ def enrol(context: Context, places: Places, systems: Sequence[System], seed: int
 
 
 def _make(context: Context, planned: list[_Folder | None]) -> None:
-    """All folders share two rounds of jobs: the second has what waits for a fit."""
+    """All folders share each round of jobs."""
     folders = [folder for folder in planned if folder]
-    first, second = [each for folder in folders for each in folder.fitting], list[Task]()
-    for folder in folders:
-        (second if folder.fitting and not folder.system.scorer.enrols_unfitted else first).extend(folder.tasks())
-    if folders:
-        context.jobs.run(folders[0].work, "train", first)
-        context.jobs.run(folders[0].work, "enroll", second)
+    for number, tasks in enumerate(together([folder.rounds() for folder in folders]), 1):
+        context.jobs.run(folders[0].work, f"train.{number}" if number > 1 else "train", tasks)
     for folder in folders:
         folder.publish()
 
@@ -129,20 +125,19 @@ def _plan(context: Context, places: Places, system: System, out: Path, seed: int
     for part, features, background in zip(parts, sets, backgrounds, strict=True):
         frontend = _frontend(context, places, part, [*filter(None, [background]), features], notes)
         if background:
-            notes += system.shortfalls([*map(len, background.data.spk2utt().values())], frontend.columns)
+            notes += system.shortfalls([*map(len, background.speakers.values())], frontend.columns)
         unfitted.append(StoredScorer(system, frontend, places.ubm(part) / MODEL if part.ubm else None, seed))
     inputs = [(each.frontend, each.state and digest(each.state)) for each in unfitted], [each.state for each in sets]
     settings = system.trained_with(), system.counts(), system.given(), seed, notes, [b and b.state for b in backgrounds]
-    work, speakers = Work(out, "enroll", [inputs, settings], _outputs(system)), sets[0].data.spk2utt()
+    work, speakers = Work(out, "enroll", [inputs, settings], _outputs(system)), sets[0].speakers
     if not context.start(work, f"enrolling {len(speakers)} speakers"):
         return None
     fitted = [replace(each, state=state_file(work.staging, system, part)) for part, each in enumerate(unfitted)]
     folder = _Folder(work, unfitted if system.scorer.enrols_unfitted else fitted, sets, speakers, notes)
-    for number, (scorer, background) in enumerate(zip(unfitted, backgrounds, strict=True)):
-        others, frames = (background.speakers(), sum(background.frames.values())) if background else ({}, 0)
-        if background and frames < MIN_SPEECH_FRAMES:
-            raise BagvoxError(f"{shown(background.path)} holds no speech")
-        folder.fitting.append(task(state_file(work.staging, system, number), _fit, scorer, others, frames))
+    folder.fitting = together(
+        fitting_rounds(scorer, background, work.scratch / f"fit.{part}", state_file(work.staging, system, part))
+        for part, (scorer, background) in enumerate(zip(unfitted, backgrounds, strict=True))
+    )
     return folder
 
 
@@ -174,18 +169,6 @@ def _outputs(system: System) -> list[str]:
     return [DESCRIPTION, *(name.format(1).partition("/")[0] for name in system.files)]
 
 
-def _fit(output: Path, stored: StoredScorer, speakers: Mapping[str, list[Utterance]], frames: int) -> None:
-    speech = {name: read_speech(utterances, stored.frontend) for name, utterances in speakers.items()}
-    scorer, background = stored.open(), Background(speech, frames, {name: at_own_speed(name) for name in speech})
-    scorer = replace(scorer, state={**scorer.state, **scorer.fit(background)})
-    scorer.publish(output.parent)
-    write_state(output, scorer.state)
-
-
-def _enrol(output: Path, stored: StoredScorer, speakers: Mapping[str, list[Utterance]]) -> None:
-    models = stored.open().enrol([read_speech(own, stored.frontend) for own in speakers.values()], list(speakers))
-    write_shard(output, [{name: np.asarray(array)[None] for name, array in model.items()} for model in models])
-
-
-def _enrol_one(output: Path, stored: StoredScorer, name: str, utterances: list[Utterance]) -> None:
-    write_arrays(output, stored.open().enrol([read_speech(utterances, stored.frontend)], [name])[0])
+def _enrol(output: Path, stored: StoredScorer, speech: Sequence[Speech], names: list[str]) -> None:
+    models = stored.open().enrol(speech, names)
+    write_arrays(output, models[0] if has_a_file_each(stored.system) else stacked(models))

@@ -1,85 +1,29 @@
-"""Scoring trials: each test is represented once, and then each batch of models meets the tests that it needs."""
+"""Scoring trials: what each ensemble needs scored, and gathering and normalising that."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from bagvox.arrays import Arrays, Floats, Ints, Lazy, batches, group_rows
+from bagvox.arrays import Arrays, Floats, Ints
 from bagvox.errors import BagvoxError, Problems
 from bagvox.features.frontend import MIN_SPEECH_FRAMES
-from bagvox.fingerprints import fingerprint
 from bagvox.io.enrolled import Enrolled, StoredScorer
-from bagvox.io.featuredir import FeatureDir, Utterance, read_speech
+from bagvox.io.featuredir import FeatureDir
 from bagvox.io.members import MEMBERS, write_members
 from bagvox.io.names import match_names
-from bagvox.io.shards import read_shard, write_shard
-from bagvox.io.stored import DESCRIPTION, write_array
+from bagvox.io.stored import DESCRIPTION
 from bagvox.io.trials import Trials
 from bagvox.jobs.context import Context
-from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
 from bagvox.models.normalisation import SIDES, cohort_statistics, normalise
+from bagvox.pipeline.agenda import Agenda, Supply
 from bagvox.pipeline.cohorts import borrows_cohort, cohort_speakers, cohort_tests
-from bagvox.pipeline.comparison import join_parts, score_all
+from bagvox.pipeline.comparison import join_parts
 from bagvox.pipeline.places import Places
 from bagvox.settings.sharing import ensembles
 from bagvox.systems import System
-
-FRAMES_PER_SHARD = 40_000
-
-
-@dataclass(frozen=True)
-class _Source:
-    """Models or tests, as a job gets them: `count` of them from `function(*arguments)`."""
-
-    name: str  # the same for the same contents
-    count: int
-    function: Callable[..., Sequence[Arrays]]
-    arguments: tuple[object, ...]
-
-    def read(self) -> Sequence[Arrays]:
-        return self.function(*self.arguments)
-
-
-class _Agenda:
-    """Two rounds of tasks. Each is named after what it depends on, so one that several systems need is run once."""
-
-    def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
-        self.representing: dict[Path, Task] = {}
-        self.scoring: dict[Path, Task] = {}
-
-    def tests(self, scorer: StoredScorer, models: str, features: FeatureDir, names: Sequence[str]) -> _Source:
-        name = fingerprint(models, scorer.system.tested_with(), features.state, names)[:16]
-        shares = split([features.utterances[n] for n in names], FRAMES_PER_SHARD, [features.frames[n] for n in names])
-        paths = [self._scratch / f"{name}.{number}.npz" for number in range(len(shares))]
-        self.representing |= {
-            path: task(path, _represent, scorer, share) for path, share in zip(paths, shares, strict=True)
-        }
-        return _Source(name, len(names), _read_tests, (paths, [len(share) for share in shares]))
-
-    def all_pairs(self, scorer: StoredScorer, models: _Source, tests: _Source, numbers: Ints) -> list[Path]:
-        """Files of scores [models, tests, members], for the models with these numbers."""
-        groups = (numbers[rows] for rows in batches(len(numbers), scorer.system.batch))
-        return [self._add(_score_all, scorer, models, tests, group) for group in groups]
-
-    def pairs(self, scorer: StoredScorer, models: _Source, tests: _Source, pairs: Ints) -> list[tuple[Ints, Path]]:
-        """Files of scores [pairs, members], each with its places among the pairs [2, count]."""
-        # Models with much the same tests have the same least hash, and so come to share a batch.
-        hashes = np.random.default_rng(0).random(tests.count)
-        calls = sorted(group_rows(pairs[0]).values(), key=lambda rows: hashes[pairs[1, rows]].min())
-        groups = (np.concatenate(calls[rows]) for rows in batches(len(calls), scorer.system.batch))
-        return [(rows, self._add(_score, scorer, models, tests, pairs[:, rows])) for rows in groups]
-
-    def _add(
-        self, function: Callable[..., None], scorer: StoredScorer, models: _Source, tests: _Source, which: Ints
-    ) -> Path:
-        settings = scorer.system.scored_with(), scorer.system.members
-        path = self._scratch / f"{fingerprint(settings, models.name, tests.name, which)[:16]}.npy"
-        self.scoring[path] = task(path, function, scorer, models, tests, which)
-        return path
 
 
 class _Ensemble:
@@ -100,7 +44,7 @@ class _Ensemble:
         inputs = [descriptions, settings, [each.state for each in (*self._sets, *self._backgrounds)], trials.digest()]
         self.work = Work(out / system.name, "score", inputs, [DESCRIPTION, MEMBERS])
 
-    def plan(self, agenda: _Agenda) -> None:
+    def plan(self, agenda: Agenda) -> None:
         description = self._enrolled.description
         trials, model_of = _locate(self._trials, description["speakers"], self._sets[0])
         enrolled = np.array(description["frames"]) >= MIN_SPEECH_FRAMES
@@ -117,7 +61,7 @@ class _Ensemble:
         self._files = [self._plan_part(agenda, part, scorer, names) for part, scorer in scorers]
 
     def _plan_part(
-        self, agenda: _Agenda, part: int, scorer: StoredScorer, names: list[str]
+        self, agenda: Agenda, part: int, scorer: StoredScorer, names: list[str]
     ) -> tuple[list[tuple[Ints, Path]], dict[str, list[Path]]]:
         """The files of the trials' scores, and for each side of the norm those of its scores on the cohort."""
         models = _models(self._enrolled, part)
@@ -125,7 +69,7 @@ class _Ensemble:
         for side in SIDES[self._system.norm]:
             if not self._cohort:
                 count = len(_own_cohort(scorer, side))
-                others = _Source(f"{models.name}.{side}", count, _own_cohort, (scorer, side))
+                others = Supply(f"{models.name}.{side}", count, partial(_own_cohort, scorer, side))
             elif side == "model":
                 theirs = cohort_tests(cohort_speakers(self._backgrounds).values())
                 others = agenda.tests(scorer, models.name, self._backgrounds[part], theirs)
@@ -172,11 +116,11 @@ def score(context: Context, places: Places, systems: Sequence[System], trials: T
             begun.append(ensemble)
     if not begun:
         return
-    agenda = _Agenda(begun[0].work.scratch)
+    agenda = Agenda(begun[0].work.scratch)
     for ensemble in begun:
         ensemble.plan(agenda)
-    context.jobs.run(begun[0].work, "represent", list(agenda.representing.values()))
-    context.jobs.run(begun[0].work, "score", list(agenda.scoring.values()))
+    context.jobs.run(begun[0].work, "represent", agenda.representing)
+    context.jobs.run(begun[0].work, "score", agenda.scoring)
     for ensemble in reversed(begun):  # publishing the first removes the files of all
         ensemble.gather()
         ensemble.work.publish()
@@ -184,43 +128,20 @@ def score(context: Context, places: Places, systems: Sequence[System], trials: T
 
 def _locate(trials: Trials, speakers: Sequence[str], tests: FeatureDir) -> tuple[Trials, Ints]:
     """The trials under the ids at hand, and each one's place among the speakers. Any other name is an error."""
-    problems, numbers = Problems(), {name: number for number, name in enumerate(speakers)}
-    trials = trials.renamed(match_names(trials.models, numbers), match_names(trials.tests, tests.utterances))
+    problems, known, numbers = Problems(), tests.data.utt2spk, {name: number for number, name in enumerate(speakers)}
+    trials = trials.renamed(match_names(trials.models, numbers), match_names(trials.tests, known))
     trials.require_known(problems, "model", numbers, "is not enrolled")
-    trials.require_known(problems, "test", tests.utterances, "has no features")
+    trials.require_known(problems, "test", known, "has no features")
     problems.raise_if_any()
     return trials, np.array([numbers[name] for name in trials.models])[trials.model_index]
 
 
-def _models(enrolled: Enrolled, part: int) -> _Source:
-    description = enrolled.description
-    return _Source(f"{description['id']}.{part}", len(description["speakers"]), Enrolled.models, (enrolled, part))
+def _models(enrolled: Enrolled, part: int) -> Supply:
+    models = enrolled.models(part)
+    return Supply(f"{enrolled.description['id']}.{part}", models.count, models.read)
 
 
 def _own_cohort(stored: StoredScorer, side: str) -> Sequence[Arrays]:
     """What the models, or the tests, are scored against."""
     cohort = stored.open().cohort()
     return cohort.tests if side == "model" else cohort.models
-
-
-def _read_tests(paths: list[Path], sizes: list[int]) -> Sequence[Arrays]:
-    places = [(path, row) for path, size in zip(paths, sizes, strict=True) for row in range(size)]
-    return Lazy(lambda place: read_shard(place[0])[place[1]], places)
-
-
-def _represent(output: Path, stored: StoredScorer, utterances: list[Utterance]) -> None:
-    speech = [read_speech([each], stored.frontend) for each in utterances]
-    groups = (stored.open().represent(speech[rows]) for rows in batches(len(speech), stored.system.batch))
-    write_shard(output, [test for group in groups for test in group])
-
-
-def _score(output: Path, stored: StoredScorer, models: _Source, tests: _Source, pairs: Ints) -> None:
-    (numbers, rows), (needed, columns) = (np.unique(side, return_inverse=True) for side in pairs)
-    wanted = np.zeros((len(numbers), len(needed)), bool)
-    wanted[rows, columns] = True
-    chosen = Lazy(models.read().__getitem__, numbers.tolist()), Lazy(tests.read().__getitem__, needed.tolist())
-    write_array(output, stored.open().score(*chosen, wanted)[rows, columns])
-
-
-def _score_all(output: Path, stored: StoredScorer, models: _Source, tests: _Source, numbers: Ints) -> None:
-    write_array(output, score_all(stored.open(), Lazy(models.read().__getitem__, numbers.tolist()), tests.read()))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from bagvox.features import sounds
 from bagvox.features.distortion import distort
 from bagvox.features.resample import resample
 from bagvox.files import read_json, replacing, stamp, write_json
+from bagvox.fingerprints import fingerprint
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, at_speed, read_data_dir
 from bagvox.io.names import SUFFIXES
 from bagvox.io.sources import Source
-from bagvox.io.utterances import Segmented, recordings_of
+from bagvox.io.utterances import Segmented, origins_of, recordings_of
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import split, task
 from bagvox.jobs.work import Work
@@ -26,6 +28,7 @@ from bagvox.seeds import stream
 from bagvox.settings.training import AugmentationOptions
 
 RECORDINGS_PER_TASK = 32
+COPIES = "audio/copies.json"  # what was made of each speaker, who is not copied again until their audio changes
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Plan:
     noises: list[Path]
     rate: int
     seed: int
-    audio: Path  # the folder of the copies
+    directory: Path
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class Share:
     speaker: str
     recordings: list[Segmented]
     seconds: float
+    key: str  # a digest of all else that decides the copies
+
+    def suits(self, copies: Mapping[str, Any]) -> bool:
+        """Whether those were made within these seconds, or would be the same in spite of the difference."""
+        return bool(self.seconds == copies["allowed"] or min(self.seconds, copies["allowed"]) > copies["used"] + 1)
 
 
 def run(context: Context, source: Path, out: Path, augmentation: str, rate: int, seed: int) -> None:
@@ -52,19 +60,29 @@ def run(context: Context, source: Path, out: Path, augmentation: str, rate: int,
     if not data.wav:
         raise BagvoxError(f"{shown(source)} has no wav.scp, and augmentation needs audio")
     rooms, noises = _audio_files(options.rooms), _audio_files(options.noises)
-    states = [each.source.state() for each in recordings_of(data)], [(path, stamp(path)) for path in (*rooms, *noises)]
-    work = Work(out, "augment_data", [out, vars(data), states, options, rate, seed], ["utt2spk", "wav.scp", "audio"])
+    method = fingerprint(options, rate, seed, [(path, stamp(path)) for path in (*rooms, *noises)])
+    work = Work(
+        out, "augment_data", [out, vars(data), origins := origins_of(data), method], ["utt2spk", "wav.scp", "audio"]
+    )
     if not context.start(work, f"{len(options.speeds)} distorted copies of {len(data.utt2spk)} utterances"):
         return
-    plan, shares = Plan(options, rooms, noises, rate, seed, work.staging / "audio"), _shares(data, options, seed)
-    groups = split(shares, RECORDINGS_PER_TASK, [len(share.recordings) for share in shares])
-    tasks = [task(work.scratch / f"{n}.json", _copy, plan, group) for n, group in enumerate(groups)]
+    plan, shares = Plan(options, rooms, noises, rate, seed, work.staging), _shares(data, origins, method, options, seed)
+    earlier = (None if context.force else work.earlier(COPIES)) or {}
+    kept = {
+        share.key: earlier[share.key] for share in shares if share.key in earlier and share.suits(earlier[share.key])
+    }
+    waiting, copies = [share for share in shares if share.key not in kept], dict(kept)
+    groups = split(waiting, RECORDINGS_PER_TASK, [len(share.recordings) for share in waiting])
+    tasks = [task(work.scratch / f"{fingerprint([s.key for s in own])[:16]}.json", _copy, plan, own) for own in groups]
     context.jobs.run(work, "augment_data", tasks)
     for done in tasks:
-        for name, (original, speaker, file, seconds) in read_json(done.output).items():
-            _add(data, name, original, speaker, work.directory / "audio" / file, seconds)
+        copies |= read_json(done.output)
+    for share in shares:
+        for name, (original, speaker, file, seconds) in copies[share.key]["made"].items():
+            _add(data, name, original, speaker, work.directory / file, seconds)
     data.write(work.staging)
-    work.publish()
+    write_json(work.staging / COPIES, dict(sorted(copies.items())), indent=None)
+    work.publish(kept=(file for own in kept.values() for _, _, file, _ in own["made"].values()))
 
 
 def _audio_files(folder: Path | None) -> list[Path]:
@@ -74,7 +92,9 @@ def _audio_files(folder: Path | None) -> list[Path]:
     return files
 
 
-def _shares(data: DataDir, options: AugmentationOptions, seed: int) -> list[Share]:
+def _shares(
+    data: DataDir, origins: Mapping[str, str], method: str, options: AugmentationOptions, seed: int
+) -> list[Share]:
     """Every speaker gets an equal part of max-hours. If those would be too short, some speakers get none."""
     allowed, speakers = 3600 * options.max_hours / len(options.speeds), data.spk2utt()
     drawn = sorted(speakers, key=lambda speaker: stream(seed, "augment", speaker).random())
@@ -84,7 +104,12 @@ def _shares(data: DataDir, options: AugmentationOptions, seed: int) -> list[Shar
         for speaker in owned.keys() & {data.utt2spk[name] for name in recording.segments}:
             own = {name: segment for name, segment in recording.segments.items() if data.utt2spk[name] == speaker}
             owned[speaker].append(replace(recording, segments=own))
-    return [Share(speaker, recordings, allowed / len(kept)) for speaker, recordings in owned.items()]
+    sources = {
+        speaker: [(name, origins[name]) for each in own for name in each.names] for speaker, own in owned.items()
+    }
+    return [
+        Share(each, owned[each], allowed / len(kept), fingerprint(method, each, sources[each])[:16]) for each in owned
+    ]
 
 
 def _add(data: DataDir, name: str, original: str, speaker: str, path: Path, seconds: float) -> None:
@@ -104,24 +129,26 @@ def _add(data: DataDir, name: str, original: str, speaker: str, path: Path, seco
 
 def _copy(output: Path, plan: Plan, shares: Sequence[Share]) -> None:
     """Files are numbered, since an utterance's id need not be a safe name for one."""
-    options = plan.options
-    made: dict[str, list[object]] = {}
+    options, copies = plan.options, {}
     rooms = _Library(plan.rooms).response if plan.rooms else sounds.room
     noises = _Library(plan.noises).noise if plan.noises else sounds.noise
     for share in shares:
         draws = stream(plan.seed, "speeds", share.speaker)
         speeds = [round(draws.uniform(*limits), 2) for limits in options.speed_ranges]
-        for original, (samples, rate) in _speech(share, plan.rate).items():
+        made, speech = dict[str, list[object]](), _speech(share, plan.rate)
+        used = sum(len(samples) / rate for samples, rate in speech.values())
+        copies[share.key] = {"made": made, "allowed": share.seconds, "used": used}
+        for original, (samples, rate) in speech.items():
             for number, speed in enumerate(speeds, 1):
                 changed = resample(samples, round(100 * speed), 100)
                 pieces = np.array_split(changed, max(round(len(changed) / rate / options.seconds), 1))
                 for index, piece in enumerate(pieces, 1):
                     name = at_speed(f"{original}-copy{number}-{index}", speed)
-                    file = f"{output.stem}/{len(made)}.wav"
-                    with replacing(plan.audio / file) as stored:
+                    file = f"audio/{share.key}.{len(made)}.wav"
+                    with replacing(plan.directory / file) as stored:
                         write_wav(stored, distort(piece, rate, options, stream(plan.seed, name), rooms, noises), rate)
                     made[name] = [original, at_speed(share.speaker, speed), file, len(piece) / rate]
-    write_json(output, made)
+    write_json(output, copies)
 
 
 def _speech(share: Share, rate: int) -> Mapping[str, tuple[Floats, int]]:

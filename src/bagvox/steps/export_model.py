@@ -28,7 +28,7 @@ from bagvox.features.mfcc import mfcc
 from bagvox.features.profile import Spectrogram
 from bagvox.files import read_json
 from bagvox.io.enrolled import Enrolled, StoredScorer
-from bagvox.io.featuredir import FeatureDir, Utterance, read_speech
+from bagvox.io.featuredir import FeatureDir, Utterance
 from bagvox.io.stored import read_arrays, write_arrays, write_description
 from bagvox.io.utterances import Segmented, recordings_of
 from bagvox.jobs.context import Context
@@ -86,10 +86,9 @@ def _write_members(enrolled: Enrolled, backgrounds: list[FeatureDir], out: Path)
     cohort, private = cohort_speakers(backgrounds) if backgrounds else {}, ["frames", *enrolled.description["arrays"]]
     for part, stored in enumerate(enrolled.scorers()):
         state = {name: array for name, array in stored.load().state.items() if name not in private}
-        speech = {
-            speaker: read_speech([backgrounds[part].utterances[name] for name in names], stored.frontend)
-            for speaker, names in cohort.items()
-        }
+        speech = (
+            dict(zip(cohort, backgrounds[part].speech(cohort.values(), stored.frontend), strict=True)) if cohort else {}
+        )
         write_arrays(member_file(out, part), {**state, **(cohort_arrays(speech) if speech else {})})
 
 

@@ -9,7 +9,7 @@ from bagvox.program import say
 from bagvox.settings.selection import SUMMARY, select_systems
 from bagvox.steps import augment_data
 from bagvox.steps.make_mfcc import make
-from bagvox.systems.interface import BACKGROUND
+from bagvox.systems.interface import BACKGROUND, SUPPLIED
 
 
 def run(context: Context, data: Path, frontends: tuple[str, ...], systems: tuple[str, ...], seed: int) -> None:
@@ -18,12 +18,14 @@ def run(context: Context, data: Path, frontends: tuple[str, ...], systems: tuple
     for note in left_out if systems == ("auto",) else ():
         say(f"  {note}")
     sets = {part: settings.needed(chosen, "frontend") if chosen else list(frontends) for part in SETS}
-    for name in settings.needed(chosen, "background"):
+    for name in [BACKGROUND, *settings.needed(chosen, "background")] if chosen else ():
         parts = (part for system in chosen for part in settings.parts(system) if part.background == name)
-        sets[name] = list(dict.fromkeys(part.frontend for part in parts))
+        sets[name] = list(dict.fromkeys(part.frontend for part in parts if part.frontend != SUPPLIED))
+    for name in (augmentations := settings.needed(chosen, "background")):
         needed = max(settings.extraction(each).mfcc.rate for each in sets[name])
         augment_data.run(context, data / BACKGROUND, data / name, name, min(rate, max(needed, 16000)), seed)
     jobs = {
         data / part: {frontend: data / frontend / part for frontend in names} for part, names in sets.items() if names
     }
-    make(context, jobs, rate, upsample=True)  # stage 0 has named the few files that are below its rate
+    # Stage 0 has named the few files that are below its rate. Distorted copies lose nothing by being compressed.
+    make(context, jobs, rate, upsample=True, compressed=[data / name for name in augmentations])

@@ -1,55 +1,79 @@
 """Static cepstra and voice activity, into a new Kaldi data directory."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from bagvox.errors import BagvoxError, counted
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, Extraction
 from bagvox.features.vad import EVERY_FRAME
-from bagvox.files import read_json, replacing, write_json, write_lines
+from bagvox.files import read_json, write_json, write_lines
 from bagvox.fingerprints import fingerprint
+from bagvox.io.archiving import Filed, Portion, archives, fill_archives
 from bagvox.io.datadir import NETWORK_CONF, VAD_CONF, DataDir, read_data_dir
-from bagvox.io.utterances import NO_ENERGY, Segmented, Supplied, lack_energy, recordings_of, supplied_in
+from bagvox.io.utterances import NO_ENERGY, Segmented, Supplied, lack_energy, origins_of, recordings_of, supplied_in
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
 from bagvox.jobs.work import Work
-from bagvox.kaldi import archive
+from bagvox.kaldi.archive import entries_state
 from bagvox.kaldi.tables import Table, write_table
 from bagvox.program import say, shown
 from bagvox.settings.options import format_options
 
 RECORDINGS_PER_TASK = 64
+CATALOGUE = "data/catalogue.json"  # how the archives were made, and what they hold of each origin
+
+Stock = dict[str, dict[str, tuple[Path, Filed]]]  # by the way that features were made, and then by their origin
 
 
 @dataclass(frozen=True)
-class Output:
-    """One front end's share of a task. Its index of offsets is written last."""
+class Destination:
+    """One front end's directory for one set."""
 
-    index: Path
-    staging: Path
+    work: Work
     extraction: Extraction
+    compressed: bool
+
+    @property
+    def method(self) -> str:
+        return fingerprint(self.extraction, self.compressed)
+
+
+@dataclass
+class Batch:
+    """One set, and those of its directories that are to be made."""
+
+    data: DataDir
+    origins: dict[str, str]
+    targets: list[Destination]
+
+    def __post_init__(self) -> None:
+        items: Sequence[Segmented | Supplied] = recordings_of(self.data) if self.data.wav else supplied_in(self.data)
+        self.shares = dict(enumerate(split(items, RECORDINGS_PER_TASK), 1))
 
 
 def run(context: Context, source: Path, out: Path, frontend: str, max_rate: int) -> None:
     make(context, {source: {frontend: out}}, max_rate)
 
 
-def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: int, upsample: bool = False) -> None:
+def make(
+    context: Context,
+    jobs: Mapping[Path, Mapping[str, Path]],
+    max_rate: int,
+    upsample: bool = False,
+    compressed: Collection[Path] = (),
+) -> None:
     """For each source directory, make one directory for each front end, from a single reading of the audio.
 
     With `upsample`, audio below `max_rate` is taken whatever a front end's own options say.
     """
-    tasks: list[Task] = []
-    begun: list[tuple[Work, DataDir, Extraction, int]] = []
     # No system may see who is who.
     sets = {source: replace(read_data_dir(source), spk2person=Table(), utt2person=Table()) for source in jobs}
-    every_frame = lack_energy(sets.values())
-    for (source, data), outputs in zip(sets.items(), jobs.values(), strict=True):
-        items, state = _items(data)
-        shares, targets, inputs = split(items, RECORDINGS_PER_TASK), [], fingerprint(vars(data), state)
-        for frontend, out in outputs.items():
+    every_frame, batches, usable = lack_energy(sets.values()), [], []
+    for source, data in sets.items():
+        origins, begun = origins_of(data), []
+        inputs = fingerprint(vars(data), origins, entries_state([*data.feats.values(), *data.vad.values()]))
+        for frontend, out in jobs[source].items():
             extraction = context.settings.extraction(frontend)
             if data.wav:
                 extraction = extraction.limited_to(max_rate or extraction.mfcc.rate, frontend, upsample)
@@ -57,34 +81,57 @@ def make(context: Context, jobs: Mapping[Path, Mapping[str, Path]], max_rate: in
                 raise BagvoxError(f"{shown(source)} has no wav.scp, and {frontend} needs audio")
             elif every_frame and not data.vad:
                 extraction = replace(extraction, vad=EVERY_FRAME)
-            work = Work(out, "make_mfcc", [out, inputs, extraction], ["utt2spk", "feats.scp", "vad.scp"])
+            settings = extraction, source in compressed
+            work = Work(out, "make_mfcc", [out, inputs, settings], ["utt2spk", "feats.scp", "vad.scp"])
+            usable += [] if context.force else [work]
             if context.start(work, f"features of {len(data.utt2spk)} utterances"):
-                begun.append((work, data, extraction, len(shares)))
-                targets.append((work, extraction))
-        for number, share in enumerate(shares, 1):
-            parts = [Output(work.scratch / f"{number}.json", work.staging, extraction) for work, extraction in targets]
-            if waiting := [part for part in parts if not part.index.exists()]:
-                tasks.append(task(waiting[-1].index, _extract, waiting, share))
-    if begun:
-        context.jobs.run(begun[0][0], "make_mfcc", tasks)
-    silent = {name for each in begun for name in _publish(*each)}
-    for note in [
-        *([NO_ENERGY] if every_frame and begun else []),
-        *counted("Utterances without speech", sorted(silent)),
-    ]:
+                begun.append(Destination(work, *settings))
+        batches += [Batch(data, origins, begun)] if begun else []
+    silent = set[str]()
+    for group in _rounds(batches):
+        stock = _stock(usable)
+        context.jobs.run(group[0].targets[0].work, "make_mfcc", [each for own in group for each in _tasks(own, stock)])
+        silent.update(name for own in group for target in own.targets for name in _publish(own, target))
+        usable += (target.work for own in group for target in own.targets if context.force)
+    for note in [*[NO_ENERGY] * (every_frame and bool(batches)), *counted("Utterances without speech", sorted(silent))]:
         say(f"    {note}")
 
 
-def _items(data: DataDir) -> tuple[Sequence[Segmented | Supplied], object]:
-    """What there is to read, and what changes when that does."""
-    if data.wav:
-        recordings = recordings_of(data)
-        return recordings, [each.source.state() for each in recordings]
-    return supplied_in(data), archive.entries_state([*data.feats.values(), *data.vad.values()])
+def _rounds(batches: list[Batch]) -> list[list[Batch]]:
+    """A set that shares utterances with an earlier one waits for it, and then copies them."""
+    rounds: list[list[Batch]] = [[], []]
+    earlier = set[tuple[str, str]]()
+    for batch in batches:
+        own = {(method, each) for method in {t.method for t in batch.targets} for each in batch.origins.values()}
+        rounds[not earlier.isdisjoint(own)].append(batch)
+        earlier |= own
+    return list(filter(None, rounds))
 
 
-def _publish(work: Work, data: DataDir, extraction: Extraction, archives: int) -> list[str]:
+def _stock(works: list[Work]) -> Stock:
+    stock: Stock = {}
+    for work in works:
+        if found := work.earlier(CATALOGUE):
+            own = {origin: (work.directory, Filed(*each)) for origin, each in found["origins"].items()}
+            stock.setdefault(found["method"], {}).update(own)
+    return stock
+
+
+def _tasks(batch: Batch, stock: Stock) -> list[Task]:
+    tasks, stocks = [], [stock.get(target.method, {}) for target in batch.targets]
+    for number, items in batch.shares.items():
+        origins, waiting = {name: batch.origins.get(name, "") for item in items for name in item.names}, []
+        for target, own in zip(batch.targets, stocks, strict=True):
+            if not (index := target.work.scratch / f"{number}.json").exists():
+                made = {name: own[origin] for name, origin in origins.items() if origin in own}
+                waiting.append(Portion(index, target.work.staging, target.extraction, target.compressed, made))
+        tasks += [task(waiting[-1].index, fill_archives, number, waiting, items)] if waiting else []
+    return tasks
+
+
+def _publish(batch: Batch, target: Destination) -> list[str]:
     """Return the utterances without speech."""
+    data, work, extraction = batch.data, target.work, target.extraction
     if not data.vad:
         write_lines(work.staging / VAD_CONF, format_options(extraction.vad))
     if extraction.network:
@@ -92,32 +139,19 @@ def _publish(work: Work, data: DataDir, extraction: Extraction, archives: int) -
     if data.wav:
         data = replace(data, mfcc_conf=format_options(extraction.mfcc))
         write_lines(work.staging / "frame_shift", [f"{extraction.mfcc.frame_shift / 1000:g}"])
-    data, lengths, silent = replace(data, feats=Table(), vad=Table()), {}, []
-    for index in (work.scratch / f"{number}.json" for number in range(1, archives + 1)):
-        feats_ark, vad_ark = _archives(work.directory, index)
-        for name, (feats_offset, vad_offset, length, speech) in read_json(index).items():
-            data.feats[name], data.vad[name] = f"{feats_ark}:{feats_offset}", f"{vad_ark}:{vad_offset}"
-            lengths[name] = length
-            if speech < MIN_SPEECH_FRAMES:
-                silent.append(name)
+    data, filed = replace(data, feats=Table(), vad=Table()), dict[str, Filed]()
+    for number in batch.shares:
+        feats, vad = map(str, archives(work.directory, number))
+        for name, fields in read_json(work.scratch / f"{number}.json").items():
+            filed[name] = each = Filed(*fields)
+            data.feats[name], data.vad[name] = f"{feats}:{each.feats[0]}", f"{vad}:{each.vad[0]}"
     data.write(work.staging)
-    if all(lengths.values()):  # Kaldi's validator refuses a count of zero
-        write_table(work.staging / "utt2num_frames", lengths)
+    if all(each.frames for each in filed.values()):  # Kaldi's validator refuses a count of zero
+        write_table(work.staging / "utt2num_frames", {name: each.frames for name, each in filed.items()})
+    catalogue = {
+        "method": target.method,
+        "origins": {batch.origins[name]: filed[name] for name in sorted(batch.origins)},
+    }
+    write_json(work.staging / CATALOGUE, catalogue, indent=None)
     work.publish()
-    return silent
-
-
-def _archives(directory: Path, index: Path) -> tuple[Path, Path]:
-    return directory / f"data/raw_mfcc.{index.stem}.ark", directory / f"data/vad.{index.stem}.ark"
-
-
-def _extract(_: Path, parts: list[Output], items: Sequence[Segmented | Supplied]) -> None:
-    indexes: list[dict[str, list[int]]] = [{} for _ in parts]
-    with ExitStack() as stack:
-        files = [[stack.enter_context(replacing(path)) for path in _archives(p.staging, p.index)] for p in parts]
-        for name, features in (found for item in items for found in item.features([p.extraction for p in parts])):
-            for index, (feats, vad), (cepstra, voiced) in zip(indexes, files, features, strict=True):
-                offsets = archive.append(feats, name, cepstra), archive.append(vad, name, voiced.astype("f"))
-                index[name] = [*offsets, len(voiced), int(voiced.sum())]
-    for part, index in zip(parts, indexes, strict=True):
-        write_json(part.index, index)
+    return [name for name, each in filed.items() if each.speech < MIN_SPEECH_FRAMES]

@@ -15,9 +15,10 @@ from bagvox.corpus.request import BACKGROUND_PREFIX, Request
 from bagvox.corpus.scripts import corpus_script
 from bagvox.errors import BagvoxError, counted
 from bagvox.files import write_json, write_lines
+from bagvox.fingerprints import fingerprint
 from bagvox.io.datadir import DataDir
 from bagvox.io.sources import parse_source
-from bagvox.io.utterances import NO_ENERGY, lack_energy
+from bagvox.io.utterances import NO_ENERGY, lack_energy, origins_of
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.kaldi.archive import entries_state
@@ -48,14 +49,20 @@ def run(
 
     _keep_vectors_of_all(prepared)
 
-    pairs = prepared.trials
+    pairs, origins = prepared.trials, {name: origins_of(data) for name, data in prepared.sets().items()}
     inputs = [corpus, prepared.description, prepared.notes, prepared.synthetic, pairs.digest(), pairs.targets]
-    inputs += [prepared.own_voices, sys.executable, len(request.problems), *map(_state, prepared.sets().values())]
+    inputs += [
+        prepared.own_voices,
+        sys.executable,
+        len(request.problems),
+        origins,
+        *map(_state, prepared.sets().values()),
+    ]
     work = Work(out, "prepare_data", inputs, [*SETS, "trials", SUMMARY])
     count = sum(len(data.utt2spk) for data in prepared.sets().values())
     if not context.start(work, f"checking {count} utterances and {len(pairs)} trials"):
         return
-    findings = inspect(prepared, context.jobs, work)
+    findings = inspect(prepared, origins, context.jobs, work, context.force)
     check(prepared, findings, request.problems)
     request.problems.raise_if_any(
         "To go on without bad or shared audio, list its ids in a file: see --lists.exclude in docs/corpora.md."
@@ -96,8 +103,7 @@ def _keep_vectors_of_all(corpus: Corpus) -> None:
 
 
 def _state(data: DataDir) -> object:
-    archives = entries_state([*data.feats.values(), *data.vad.values(), *data.vectors.values()])
-    return vars(data), {key: parse_source(entry).state() for key, entry in data.wav.items()}, archives
+    return fingerprint(vars(data), entries_state([*data.feats.values(), *data.vad.values(), *data.vectors.values()]))
 
 
 def _make_readable_by_kaldi(data: DataDir, found: dict[str, Finding]) -> None:

@@ -1,20 +1,22 @@
 """GMM-UBM: mixtures adapted by MAP on an enrolment, or on bootstrap draws from it (the GMM paper).
 
 A model holds each draw's statistics, and its mixtures are built when it is scored. That is far smaller, and one
-folder of models then serves all the systems of a UBM.
+folder of models then serves all the systems of a UBM. Where even the statistics would dwarf the speech, a folder holds
+the speech in their place.
 """
 
 import itertools
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from bagvox.arrays import Arrays, Bools, Floats
 from bagvox.errors import require
+from bagvox.fingerprints import fingerprint
 from bagvox.models.adaptation import average, map_adapt
 from bagvox.models.bootstrap import Unit
 from bagvox.models.enrolment import Enrolment, Replicates
@@ -22,7 +24,10 @@ from bagvox.models.mixture import Gmm
 from bagvox.systems.interface import Part, Scorer, Sensitivity, Speech, System
 
 RESTARTED = "_restarted"
-FULL_VECTORS = 16  # a batch has a multiple of this many mixtures, so that no lane of the kernel idles
+BATCH = 16  # so that no lane of the kernel idles, however many mixtures each model has
+SMALL_BYTES = 2**21  # statistics of no more than this are always stored
+
+_recent: dict[tuple[str, bool], Enrolment] = {}  # of the latest batch that was stored as speech, for its next system
 
 
 class GmmScorer(Scorer["GmmSystem"]):
@@ -64,19 +69,39 @@ class GmmScorer(Scorer["GmmSystem"]):
         return self.ubm.narrowness(np.bincount(best.ravel(), minlength=self.ubm.size))
 
     def _draw(self, speech: Speech, name: str) -> Arrays:
-        enrolments: dict[bool, Enrolment] = {}
+        enrolment = cache(lambda restart: Enrolment(self.ubm, self.frontend, speech, restart))
         model: dict[str, Any] = {}
+        most = max(SMALL_BYTES, sum(cepstra.nbytes for cepstra, _ in speech)) if self.system._others else np.inf
         for scheme, count in self.system.counts().items():
-            if (restart := scheme.endswith(RESTARTED)) not in enrolments:
-                enrolments[restart] = Enrolment(self.ubm, self.frontend, speech, restart)
-            unit: Any = scheme.removesuffix(RESTARTED)
-            drawn = enrolments[restart].replicates(unit, count, self.seed, name)
-            model |= {f"{scheme}.statistics": drawn.statistics, f"{scheme}.draws": drawn.draws}
+            unit, restart = _parse(scheme)
+            if count > 1 and enrolment(restart).units_kept(unit, count) * self.ubm.terms.nbytes > most:
+                cepstra, voiced = map(np.concatenate, zip(*speech, strict=True))
+                model |= {"cepstra": cepstra, "voiced": voiced, "lengths": [len(each) for each, _ in speech]}
+                model |= {
+                    "name": name,
+                    "mark": fingerprint(self.frontend, self.ubm.terms, cepstra, voiced, model["lengths"]),
+                }
+            else:
+                drawn = enrolment(restart).replicates(unit, count, self.seed, name)
+                model |= {f"{scheme}.statistics": drawn.statistics, f"{scheme}.draws": drawn.draws}
         return model
+
+    def _recall(self, model: Arrays, restart: bool) -> Enrolment:
+        """From a model that was stored as speech."""
+        if (key := (str(model["mark"]), restart)) not in _recent:
+            if len(_recent) == BATCH:
+                del _recent[next(iter(_recent))]
+            pieces = (np.split(model[name], np.cumsum(model["lengths"])[:-1]) for name in ("cepstra", "voiced"))
+            _recent[key] = Enrolment(self.ubm, self.frontend, list(zip(*pieces, strict=True)), restart)
+        return _recent[key]
 
     def _mixtures(self, model: Arrays) -> Iterator[Gmm]:
         system = self.system
-        drawn = Replicates(model[f"{system.scheme}.statistics"], model[f"{system.scheme}.draws"])
+        if f"{system.scheme}.statistics" in model:
+            drawn = Replicates(model[f"{system.scheme}.statistics"], model[f"{system.scheme}.draws"])
+        else:
+            unit, restart = _parse(system.scheme)
+            drawn = self._recall(model, restart).replicates(unit, system.replicates, self.seed, str(model["name"]))
         adapted = (
             map_adapt(self.ubm, drawn[n], system.adapt, system.relevance_factor) for n in range(system.replicates)
         )
@@ -84,6 +109,11 @@ class GmmScorer(Scorer["GmmSystem"]):
             yield average(list(adapted), "median" if system.combine == "median-model" else "mean")
         else:
             yield from adapted
+
+
+def _parse(scheme: str) -> tuple[Any, bool]:
+    """Its unit, and whether segments restart."""
+    return scheme.removesuffix(RESTARTED), scheme.endswith(RESTARTED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +155,7 @@ class GmmSystem(System):
 
     @property
     def batch(self) -> int:
-        return FULL_VECTORS // math.gcd(FULL_VECTORS, self.members)
+        return BATCH
 
     @property
     def folder(self) -> str:

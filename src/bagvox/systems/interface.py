@@ -5,7 +5,7 @@ Arrays go in and arrays come out. Files, jobs, silence, score normalisation and 
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
@@ -38,11 +38,22 @@ class Part:
 
 @dataclass(frozen=True)
 class Background:
-    """The speech to fit on. It is read as it is used."""
+    """The speech to fit on, or one job's share of it. It is read as it is used."""
 
-    speakers: Mapping[str, Speech]
-    frames: int  # of speech, in all
-    people: Mapping[str, str] = field(default_factory=dict)  # for a speaker who is an altered copy, the original
+    speech: Sequence[Speech]  # of each speaker
+    frames: int  # of speech, in all shares
+    people: Sequence[str] = ()  # who each speaker is, if some are altered copies of others
+    before: int = 0  # how many speakers the earlier shares have
+    after: int = 0
+
+    @property
+    def numbers(self) -> range:
+        """Of these speakers, among all."""
+        return range(self.before, self.before + len(self.speech))
+
+    @property
+    def total(self) -> int:
+        return self.numbers.stop + self.after
 
 
 @dataclass(frozen=True)
@@ -114,8 +125,13 @@ class System(ABC):
         return False
 
     @property
+    def passes(self) -> int:
+        """How often `Scorer.survey` goes over the background. With none, `Scorer.fit` gets it all in one job."""
+        return 0
+
+    @property
     def uses_background(self) -> bool:
-        return self.scorer.fit is not Scorer.fit
+        return self.passes > 0 or self.scorer.fit is not Scorer.fit
 
     def unsuited(self, sets: Mapping[str, Mapping[str, Any]]) -> str:
         """Why it cannot run on sets with so many "speakers" and "utterances". It is empty if it can."""
@@ -185,8 +201,20 @@ class Scorer(ABC, Generic[Options]):
     seed: int
 
     def fit(self, background: Background) -> Arrays:
-        """What is learnt from the background."""
-        return {}
+        """What is learnt from the background. A kind defines this, or else the next two, which use all the jobs."""
+        learnt: dict[str, Any] = {}
+        for number in range(self.system.passes):
+            scorer = replace(self, state={**self.state, **learnt})
+            learnt |= scorer.learn(number, [scorer.survey(number, background)])
+        return learnt
+
+    def survey(self, number: int, share: Background) -> Arrays:
+        """What the pass with this number, from 0, needs of some speakers."""
+        raise NotImplementedError
+
+    def learn(self, number: int, surveys: Sequence[Arrays]) -> Arrays:
+        """From a pass's surveys of all the shares. It joins the state for the next pass."""
+        raise NotImplementedError
 
     @abstractmethod
     def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> Sequence[Arrays]:

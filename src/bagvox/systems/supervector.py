@@ -13,9 +13,9 @@ from typing import Literal
 
 import numpy as np
 
-from bagvox.arrays import Arrays, Bools, Floats, batches, unit_rows
+from bagvox.arrays import Arrays, Bools, Floats, Ints, batches, stacked, unit_rows, unstacked
 from bagvox.errors import BagvoxError, require
-from bagvox.seeds import spread
+from bagvox.seeds import spread, stream
 from bagvox.systems.interface import Background, Cohort, Part, Scorer, Speech, System
 
 CHUNK_FRAMES = 300  # of speech: about as much as a short test holds
@@ -33,38 +33,45 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
 
     own_cohort = True
 
-    def fit(self, background: Background) -> Arrays:
+    def survey(self, number: int, share: Background) -> Arrays:
         """A speaker is one member of the cohort. Where speakers are few, each is several, so that scores spread."""
-        names = spread(list(background.speakers), MAX_COHORT)
-        numbers = np.unique([background.people.get(name, name) for name in names], return_inverse=True)[1]
-        least, most, parts = (math.ceil(count / len(names)) for count in (MIN_CHUNKS, MAX_CHUNKS, MIN_COHORT))
-        blocks, members, people = [], [], []
-        for name, person in zip(names, numbers.tolist(), strict=True):
-            if chunks := self._chunks(background.speakers[name], least, most):
-                blocks.append(self._supervectors(chunks).astype(np.float32))
-                for part in np.array_split(np.array(chunks), min(parts, len(chunks))):
-                    members.append(part.sum(axis=0))
-                    people.append(person)
+        used = spread(range(share.total), MAX_COHORT)
+        least, most, parts = (math.ceil(count / len(used)) for count in (MIN_CHUNKS, MAX_CHUNKS, MIN_COHORT))
+        chunks, sizes, members, people = [], [], list[Floats](), list[str]()
+        for place in (each - share.before for each in used if each in share.numbers):
+            if own := self._chunks(share.speech[place], least, most):
+                chunks += own
+                sizes.append(len(own))
+                members += (part.sum(axis=0) for part in np.array_split(np.array(own), min(parts, len(own))))
+                people += [share.people[place] if share.people else str(share.before + place)] * min(parts, len(own))
+        found = {"chunks": self._supervectors(chunks, np.float32), "members": self._supervectors(members, np.float32)}
+        return found | {"sizes": np.array(sizes, int), "people": np.array(people, str)}
+
+    def learn(self, number: int, surveys: Sequence[Arrays]) -> Arrays:
+        chunks, members, sizes, people = (
+            np.concatenate([each[name] for each in surveys]) for name in ("chunks", "members", "sizes", "people")
+        )
         if len(members) < 2:
             raise BagvoxError("the background has too little speech for a cohort; give it a few seconds at least")
-        whitening = _whitening(blocks, len(set(people)), self.system.rank)
+        names, numbers = np.unique(people, return_inverse=True)
+        whitening = _whitening(chunks, sizes, len(names), self.system.rank)
         cohort = replace(self, state={**self.state, **whitening})._whitened(members).astype(np.float16)
-        return {**whitening, "cohort": cohort, "people": np.array(people if len(set(people)) > 2 else [], int)}
+        return {**whitening, "cohort": cohort, "people": numbers[: None if len(names) > 2 else 0]}
 
-    def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> list[Arrays]:
+    def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> Sequence[Arrays]:
         return self.represent(speech)
 
-    def represent(self, speech: Sequence[Speech]) -> list[Arrays]:
-        vectors = self._whitened([self._statistics(each) for each in speech]).astype(np.float32)
-        return [{"vectors": vector} for vector in vectors]
+    def represent(self, speech: Sequence[Speech]) -> Sequence[Arrays]:
+        vectors = self._supervectors([self._statistics(each) for each in speech], np.float64)
+        return unstacked({"vectors": self._whitened(vectors).astype(np.float32)})
 
     def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
         """Float64 keeps each cosine independent of what else is in the product."""
-        enrolled = _stacked(models)
-        return np.hstack([enrolled @ _stacked(tests[rows]).T for rows in batches(len(tests), ROWS_AT_ONCE)])[..., None]
+        enrolled = _vectors(models)
+        return np.hstack([enrolled @ _vectors(tests[rows]).T for rows in batches(len(tests), ROWS_AT_ONCE)])[..., None]
 
     def cohort(self) -> Cohort:
-        members, people = [{"vectors": row} for row in self.state["cohort"]], self.state.get("people", np.empty(0, int))
+        members, people = unstacked({"vectors": self.state["cohort"]}), self.state.get("people", np.empty(0, int))
         return Cohort(members, members, people if len(people) else None)
 
     def condense(self, speech: Speech) -> Speech:
@@ -97,15 +104,18 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
             chunks += np.array_split(frames, min(count, len(frames) // 10)) if len(frames) >= 10 else []
         return [self._collect(chunk).astype(np.float32) for chunk in spread(chunks, most)]
 
-    def _supervectors(self, statistics: Sequence[Floats]) -> Floats:
+    def _supervectors(self, statistics: Sequence[Floats], kind: type) -> Floats:
         """[count, components * D], of unit length."""
-        vectors, weights = np.empty((len(statistics), self.ubm.means.size)), np.sqrt(self.ubm.weights)[:, None]
+        vectors: Floats = np.empty((len(statistics), self.ubm.means.size), kind)
+        weights = np.sqrt(self.ubm.weights)[:, None]
         for vector, each in zip(vectors, statistics, strict=True):
-            vector[:] = (each[:, :-1] * (weights / (each[:, -1:] + self.system.relevance_factor))).ravel()
-        return unit_rows(vectors)
+            vector[:] = unit_rows(
+                (each[:, :-1] * (weights / (each[:, -1:] + self.system.relevance_factor))).reshape(1, -1)
+            )
+        return vectors
 
-    def _whitened(self, statistics: Sequence[Floats]) -> Floats:
-        vectors = self._supervectors(statistics) - self.state["centre"]
+    def _whitened(self, supervectors: Floats) -> Floats:
+        vectors = np.subtract(supervectors, self.state["centre"], dtype=np.float64)
         vectors -= (vectors @ self._directions.T * self.state["shrinkage"]) @ self._directions
         return unit_rows(vectors)
 
@@ -118,29 +128,40 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
         return self.state["directions"].astype(np.float64)
 
 
-def _whitening(blocks: list[Floats], people: int, rank: int) -> Arrays:
-    """From each speaker's supervectors, which are used up: the leading directions, and the share to remove along each.
+def _whitening(rows: Floats, sizes: Ints, people: int, rank: int) -> Arrays:
+    """From supervectors, which are used up: the leading directions, and the share to remove along each.
 
-    The covariance is regularised by adding its own mean eigenvalue in every direction.
+    `sizes` says how many each speaker has. The covariance is regularised by adding its own mean eigenvalue throughout.
     """
-    from sklearn.utils.extmath import randomized_svd
-
-    centre = (np.sum([block.sum(axis=0) for block in blocks], axis=0) / sum(map(len, blocks))).astype(np.float32)
+    blocks = np.split(rows, np.cumsum(sizes)[:-1])
+    centre = (np.sum([block.sum(axis=0) for block in blocks], axis=0) / len(rows)).astype(np.float32)
     between = 0.5 * min(people / MANY_PEOPLE, 1) ** 0.5
     for block in blocks:
         block -= (1 - between) * block.mean(axis=0) + between * centre
-    rows = np.concatenate(blocks)
-    blocks.clear()
-    floor = np.einsum("ij,ij", rows, rows, dtype=np.float64) / min(len(rows), SPREAD_DIRECTIONS)
-    directions, shrinkage = np.empty((0, rows.shape[1])), np.empty(0)
-    if rank and floor:
-        _, roots, directions = randomized_svd(rows, min(rank, *rows.shape), n_iter=2, random_state=0)
-        shrinkage = 1 - (1 + roots.astype(np.float64) ** 2 / floor) ** -0.5
-    return {"centre": centre, "directions": directions.astype(np.float16), "shrinkage": shrinkage}
+    floor = np.vecdot(rows, rows).sum(dtype=np.float64) / min(len(rows), SPREAD_DIRECTIONS)
+    roots, directions = _leading(rows, rank) if rank and floor else (np.empty(0), np.empty((0, rows.shape[1])))
+    return {
+        "centre": centre,
+        "directions": directions.astype(np.float16),
+        "shrinkage": 1 - (1 + roots**2 / floor) ** -0.5,
+    }
 
 
-def _stacked(items: Sequence[Arrays]) -> Floats:
-    return np.stack([item["vectors"] for item in items], dtype=np.float64)
+def _leading(rows: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest singular values and their directions, from a random start (Halko, Martinsson and Tropp, 2011).
+
+    scikit-learn's `randomized_svd` does the same, and takes longer to load than this takes to run.
+    """
+    mixes = stream(0, "whitening").standard_normal((len(rows), min(count + 10, *rows.shape)), np.float32)
+    for _ in range(2):
+        mixes = np.linalg.qr(rows @ (rows.T @ mixes))[0]
+    basis = np.linalg.qr(rows.T @ mixes)[0]
+    _, roots, axes = np.linalg.svd(rows @ basis, full_matrices=False)
+    return roots[:count].astype(np.float64), axes[:count] @ basis.T
+
+
+def _vectors(items: Sequence[Arrays]) -> Floats:
+    return stacked(items)["vectors"].astype(np.float64, copy=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,6 +185,10 @@ class SupervectorSystem(System):
 
     def parts(self) -> list[Part]:
         return [Part(ubm=ubm) for ubm in self.ubms]
+
+    @property
+    def passes(self) -> int:
+        return 1
 
     @property
     def symmetric(self) -> bool:

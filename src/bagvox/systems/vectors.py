@@ -4,14 +4,14 @@ Speech is condensed to rows, each a mean vector, its weight, and how many vector
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from bagvox.arrays import Arrays, Bools, Floats, batches, unit_rows
+from bagvox.arrays import Arrays, Bools, Floats, Ints, batches, in_bulk, stacked, unit_rows, unstacked
 from bagvox.errors import BagvoxError, require
 from bagvox.files import stamp
 from bagvox.kaldi import backend_files
@@ -19,9 +19,11 @@ from bagvox.kaldi.archive import entries_state
 from bagvox.kaldi.vector_lists import read_vector_list, read_vectors
 from bagvox.models.backend import ARRAYS, BackEnd
 from bagvox.models.bootstrap import draw_counts
+from bagvox.models.plda import Scatter, share_out, tally, train_lda, train_plda
 from bagvox.systems.interface import BACKGROUND, SUPPLIED, Background, Part, Scorer, Sensitivity, Speech, System
 
 ROWS_AT_ONCE = 2048
+SPARSE = 0.02  # with a smaller share of all pairs wanted, those are scored one by one
 LEAST_SPEAKERS = 3  # for LDA or PLDA, and as many vectors beyond the first of each
 SPEAKERS_PER_DIMENSION = 4  # with fewer, the run says that they are too few
 USUAL_FLOOR = 0.3  # of the background's mean variance, added in every direction for `oddness`
@@ -39,61 +41,79 @@ class VectorScorer(Scorer["VectorSystem"]):
         least_bandwidth=0.4,
     )
 
-    def fit(self, background: Background) -> Arrays:
+    def survey(self, number: int, share: Background) -> Arrays:
+        """The first pass is for the centre and the LDA, and the second for the PLDA, of each back end."""
+        system, (rows, counts), own = self.system, self._joined(share.speech), np.array(share.numbers)
+        vectors, found = rows[:, :-2], {"several": np.array([(counts > 1).sum()])}
+        if self.frontend.network and not number:
+            powers = np.column_stack([vectors, np.ones(len(vectors))])
+            found["moments"] = powers.T @ powers
+        draws = np.ones((1, share.total), int)
+        if system.resample == "speaker":
+            draws = draw_counts(share.total, system.replicates, self.seed, BACKGROUND)
+        for member, draw in enumerate(draws):
+            weights = draw[own].repeat(counts).astype(float)
+            arrays = {} if number else {"sums": np.r_[np.einsum("i,ij", weights, vectors), weights.sum()]}
+            if system.trains and (number or system.lda_dim):
+                reduced = self._back_ends[member].reduce(vectors) if number else vectors
+                arrays |= tally(reduced, counts, share_out(draw)[own])
+            found |= {f"{member}.{name}": array for name, array in arrays.items()}
+        return found
+
+    def learn(self, number: int, surveys: Sequence[Arrays]) -> Arrays:
         system, size = self.system, self.frontend.columns
-        speakers = [rows[:, :-2] for rows in map(self._rows, background.speakers.values()) if len(rows)]
-        if system.trains and not any(len(each) > 1 for each in speakers):
+        if system.trains and not any(each["several"] for each in surveys):
             raise BagvoxError(f"{system.name}: the background has too few speakers with several vectors to train on")
         if system.backend_dir:
             back_ends = [backend_files.read_back_end(system.backend_dir, size, system.backend == "plda")]
-        elif system.resample == "speaker":
-            draws = draw_counts(len(speakers), system.replicates, self.seed, BACKGROUND)
-            drawn = (np.repeat(np.arange(len(speakers)), draw) for draw in draws)
-            back_ends = [self._train([speakers[n] for n in numbers]) for numbers in drawn]
         else:
-            back_ends = [self._train(speakers)]
-        if system.adapt_vectors:
-            vectors = read_vectors(system.adapt_vectors, size)
+            members = range(system.replicates if system.resample == "speaker" else 1)
+            back_ends = [self._train(number, member, [_own(member, each) for each in surveys]) for member in members]
+        if system.adapt_vectors and number == system.passes - 1:
+            vectors = read_vectors([*read_vector_list(system.adapt_vectors).values()], size)
             vectors = unit_rows(vectors) if self.frontend.network else vectors
             back_ends = [each.adapted(vectors, system.adapt_within) for each in back_ends]
-        arrays = [each.arrays() for each in back_ends]
-        state = {name: np.stack([each[name] for each in arrays]) for name in arrays[0]}
-        return {**state, **_usual(np.concatenate(speakers))} if self.frontend.network and speakers else state
+        moments = [each["moments"] for each in surveys if "moments" in each]
+        return {**stacked([each.arrays() for each in back_ends]), **(_usual(np.sum(moments, 0)) if moments else {})}
 
     def publish(self, folder: Path) -> None:
         if self.system.resample != "speaker":
             backend_files.write_back_end(folder, self._back_ends[0])
 
-    def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> list[Arrays]:
+    def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> Sequence[Arrays]:
+        if self.system.resample != "segment":
+            return unstacked({"rows": _merged(*self._joined(speech)).astype(np.float32)[:, None]})
         models: list[Arrays] = []
         for rows, name in zip(map(self._rows, speech), names, strict=True):
-            if self.system.resample == "segment":
-                draws = draw_counts(len(rows), self.system.replicates, self.seed, name)
-                models.append({"rows": np.array([_merged(rows.repeat(draw, axis=0)) for draw in draws])})
-            else:
-                models.append({"rows": _merged(rows)[None]})
+            draws = draw_counts(len(rows), self.system.replicates, self.seed, name)
+            drawn = np.concatenate([rows.repeat(draw, axis=0) for draw in draws])
+            models.append({"rows": _merged(drawn, draws.sum(axis=1)).astype(np.float32)})
         return models
 
-    def represent(self, speech: Sequence[Speech]) -> list[Arrays]:
-        means = np.array([_merged(self._rows(each))[:-2] for each in speech])
-        return [{"vectors": each} for each in np.stack([end.project(means) for end in self._back_ends], axis=1)]
+    def represent(self, speech: Sequence[Speech]) -> Sequence[Arrays]:
+        means = _merged(*self._joined(speech))[:, :-2].astype(np.float32)
+        return unstacked({"vectors": np.stack([end.project(means) for end in self._back_ends], 1, dtype=np.float32)})
 
     def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
-        """A member has its own back end, or its own draw of the enrolment."""
-        draws = np.stack([each["rows"] for each in models], axis=1)
-        scores = np.empty((*wanted.shape, self.system.members))
+        """A member has its own back end, or its own draw of the enrolment. Both sides are rounded alike."""
+        draws, scores = stacked(models)["rows"].swapaxes(0, 1), np.empty((*wanted.shape, self.system.members))
         for place in batches(len(tests), ROWS_AT_ONCE):
-            tested = np.stack([each["vectors"] for each in tests[place]], axis=1)
+            tested, own = stacked(tests[place])["vectors"].swapaxes(0, 1), wanted[:, place]
+            pairs = np.divmod(np.flatnonzero(own), own.shape[1]) if np.count_nonzero(own) < SPARSE * own.size else None
             for member in range(self.system.members):
                 rows, number = draws[member % len(draws)], member % len(tested)
-                back_end, counts = self._back_ends[number], rows[:, -1:]
-                enrolled = back_end.project(rows[:, :-2], counts)
-                scores[:, place, member] = back_end.scores(enrolled, counts, tested[number])
+                back_end, counts = self._back_ends[number], rows[:, -1:].astype(float)
+                enrolled = back_end.project(rows[:, :-2], counts).astype(np.float32)
+                left, right = back_end.factors(enrolled.astype(float), counts, tested[number].astype(float))
+                if pairs:
+                    scores[:, place, member][pairs] = np.vecdot(left[pairs[0]], right[pairs[1]])
+                else:
+                    scores[:, place, member] = left @ right.T
         return scores
 
     def condense(self, speech: Speech) -> Speech:
         rows = self._rows(speech)
-        return [(rows if self.system.resample == "segment" or not len(rows) else _merged(rows)[None],)]
+        return [(rows if self.system.resample == "segment" or not len(rows) else _merged(rows),)]
 
     def embedding(self, speech: Speech) -> Floats:
         """As the network gives it. For several segments, their mean."""
@@ -106,7 +126,7 @@ class VectorScorer(Scorer["VectorSystem"]):
         """The squared Mahalanobis distance from the background's voices. Those far from it lie closer together."""
         if "usual_mean" not in self.state or not len(rows := self._rows(speech)):
             return 1
-        gap = unit_rows(_merged(rows)[None, :-2])[0] - self.state["usual_mean"]
+        gap = unit_rows(_merged(rows)[:, :-2].astype(float))[0] - self.state["usual_mean"]
         return float(np.square(gap @ self.state["usual_whitening"]).sum())
 
     def _rows(self, speech: Speech) -> Floats:
@@ -120,31 +140,51 @@ class VectorScorer(Scorer["VectorSystem"]):
                 rows.append(network.segments(piece[0], piece[1], options))
         return np.concatenate(rows)
 
-    def _train(self, speakers: list[Floats]) -> BackEnd:
+    def _joined(self, speech: Sequence[Speech]) -> tuple[Floats, Ints]:
+        """Everyone's rows, and how many each has."""
+        if arrays := in_bulk(speech):
+            return arrays["rows"], arrays["sizes"]
+        each = list(map(self._rows, speech))
+        return np.concatenate(each), np.array([*map(len, each)])
+
+    def _train(self, number: int, member: int, surveys: Sequence[Arrays]) -> BackEnd:
+        if number:
+            return replace(self._back_ends[member], plda=train_plda(Scatter.of(surveys)))
         system, size = self.system, self.frontend.columns
-        total = sum((each.sum(axis=0, dtype=np.float64) for each in speakers if system.centre), np.zeros(size))
-        centre = total / max(sum(map(len, speakers)), 1)
-        return BackEnd.train(speakers, centre, min(system.lda_dim, size, len(speakers) - 1), system.backend == "plda")
+        sums = sum((each["sums"] for each in surveys if system.centre), np.zeros(size + 1))
+        centre = sums[:-1] / max(sums[-1], 1)
+        if not system.lda_dim:
+            return BackEnd(centre)
+        scatter = Scatter.of(surveys)
+        centred = replace(scatter, means=scatter.means - centre)
+        return BackEnd(centre, train_lda(centred, min(system.lda_dim, size, len(scatter.means) - 1)))
 
     @cached_property
     def _back_ends(self) -> list[BackEnd]:
         """Without a state, the score is the plain cosine."""
-        stacked = {name: array for name, array in self.state.items() if name in ARRAYS}
-        each = (dict(zip(stacked, arrays, strict=True)) for arrays in zip(*stacked.values(), strict=True))
+        each = unstacked({name: array for name, array in self.state.items() if name in ARRAYS})
         return list(map(BackEnd.from_arrays, each)) or [BackEnd(np.zeros(self.frontend.columns))]
 
 
-def _merged(rows: Floats) -> Floats:
-    """One row in place of several."""
-    rows = rows.astype(np.float64)
-    return np.concatenate([rows[:, -2] @ rows[:, :-2] / rows[:, -2].sum(), rows[:, -2:].sum(axis=0)])
+def _merged(rows: Floats, sizes: Ints | None = None) -> Floats:
+    """One row in place of each run of so many; by default, of all."""
+    if len(rows) == (1 if sizes is None else len(sizes)):
+        return rows
+    weighted = np.column_stack([rows[:, :-2] * rows[:, -2:-1].astype(float), rows[:, -2:]])
+    sums = np.add.reduceat(weighted, [0] if sizes is None else np.cumsum(sizes) - sizes)
+    return np.column_stack([sums[:, :-2] / sums[:, -2:-1], sums[:, -2:]])
 
 
-def _usual(vectors: Floats) -> Arrays:
-    mean = vectors.mean(axis=0)
-    variances, axes = np.linalg.eigh((vectors - mean).T @ (vectors - mean) / len(vectors))
+def _own(member: int, survey: Arrays) -> Arrays:
+    return {name.partition(".")[2]: array for name, array in survey.items() if name.startswith(f"{member}.")}
+
+
+def _usual(moments: Floats) -> Arrays:
+    """From the sums of the products of [x, 1]."""
+    mean = moments[-1, :-1] / moments[-1, -1]
+    variances, axes = np.linalg.eigh(moments[:-1, :-1] / moments[-1, -1] - np.outer(mean, mean))
     whitening = axes / np.sqrt(variances + USUAL_FLOOR * variances.mean() + 1e-9)
-    return {"usual_mean": mean, "usual_whitening": whitening.astype(np.float32)}
+    return {"usual_mean": mean.astype(np.float32), "usual_whitening": whitening.astype(np.float32)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,6 +220,10 @@ class VectorSystem(System):
     def trains(self) -> bool:
         """Whether it learns from the background's labels."""
         return not self.backend_dir and (self.backend == "plda" or self.lda_dim > 0)
+
+    @property
+    def passes(self) -> int:
+        return 2 if self.trains and self.backend == "plda" else 1
 
     @property
     def uses_background(self) -> bool:

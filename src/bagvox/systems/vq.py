@@ -30,7 +30,7 @@ class VqScorer(Scorer["VqSystem"]):
         from bagvox.kernels.codebooks import train_codebook
 
         share, rng = BACKGROUND_FRAMES / background.frames, stream(self.seed, "background")
-        each = (self.frames([piece]) for speech in background.speakers.values() for piece in speech)
+        each = (self.frames([piece]) for speech in background.speech for piece in speech)
         frames = np.concatenate([block[rng.random(len(block)) < share] for block in each])
         return {"background": train_codebook(frames, np.ones(len(frames)), self.system.codewords, rng)}
 
