@@ -59,11 +59,11 @@ def unstacked(arrays: Arrays) -> Sequence[Arrays]:
     """The inverse."""
 
     def rows(keys: Any) -> Arrays:
-        whole = np.ndim(keys) and len(keys) == len(every) and np.array_equal(keys, every)
-        return arrays if whole else {name: array[keys] for name, array in arrays.items()}
+        if np.ndim(keys) and len(keys) and (np.diff(keys) == 1).all():
+            keys = slice(keys[0], keys[-1] + 1)  # which needs no copy
+        return {name: array[keys] for name, array in arrays.items()}
 
-    every = np.arange(len(next(iter(arrays.values()), ())))
-    return Lazy(rows, every, rows)
+    return Lazy(rows, np.arange(len(next(iter(arrays.values()), ()))), rows)
 
 
 def batches(count: int, size: int) -> list[slice]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bagvox.features.mfcc import MfccOptions, mfcc
-from bagvox.kernels import codebooks, top_scoring
+from bagvox.kernels import codebooks, halves, top_scoring
 from bagvox.metrics.cost import Cost
 from bagvox.metrics.detection import Ranking
 from bagvox.models.mixture import Gmm
@@ -21,6 +21,7 @@ def codebooks_and_metrics() -> None:
     codebook = codebooks.train_codebook(FRAMES, np.ones(len(FRAMES)), 2, np.random.default_rng(0))
     codebooks.mean_distortions([FRAMES], codebook[None])
     Ranking(FRAMES[:, 0], np.arange(len(FRAMES)) % 2 == 0).figures(Cost())
+    halves.widened(FRAMES.astype(np.float16))
     compileall.compile_dir(Path(__file__).parent, quiet=2)  # as pip does, but not for a clone
 
 

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats
+from bagvox.arrays import Bools, Floats, batches
 from bagvox.deciding.durations import DurationTable
 from bagvox.deciding.guard import Guard, Traits, describe
 from bagvox.deciding.ready import ready_model
 from bagvox.deciding.rule import Side, Verdicts
 from bagvox.deciding.shelf import NETWORK, is_whole, stored_scorers
 from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, default_aim, people_needed, rounded_up
-from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS, Voiceprint, enough
+from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS, Template, Voiceprint, enough
 from bagvox.errors import BagvoxError
 from bagvox.features.bandwidth import bandwidth
 from bagvox.features.frontend import Sound
@@ -30,12 +30,15 @@ from bagvox.io.sources import MIX
 from bagvox.io.stored import read_description
 from bagvox.metrics.identification import elect
 from bagvox.pipeline.cohorts import exported_cohort
-from bagvox.pipeline.comparison import Comparison, join_parts
+from bagvox.pipeline.comparison import Comparison, join_parts, model_norms
 from bagvox.systems import Cohort, Scorer
 
 PathLike = str | os.PathLike[str]
+Roll = Mapping[str, Voiceprint | Template]  # those who are enrolled, by name
 
 KIND = "recogniser"
+TEMPLATES_AT_ONCE = 64
+NO_SPEECH = "a voiceprint without speech cannot be scored"
 SYNTHETIC = "This model was trained on SYNTHETIC voices. Its answers say nothing about real speech."
 UNCALIBRATED = "This model has no calibration, for lack of labelled trials: it gives a score and no decision."
 UNGUARDED = (
@@ -91,6 +94,7 @@ class Model:
         self.description = description
         try:
             self.id: str = description["space_id"]  # models with the same id make the same voiceprints
+            self.contents: str = description.get("contents", self.id)  # and those with the same of this, templates
             self.synthetic: bool = description["synthetic"]
             self.false_accept: float = description["false_accept"]  # the default risk, in percent
             self._stored = stored_scorers(self.directory, description, self.network_file)
@@ -123,7 +127,7 @@ class Model:
         notes = self._standing_notes()
         if self.description["format_version"] > 1:
             notes += abilities(self._table.always_supported if self._table else None, self.false_accept, enrolled)
-        if self._guard and (deviations := self._side([voiceprint]).deviations[0]).far:
+        if self._guard and (deviations := self._side([voiceprint], [self._oddness(voiceprint)]).deviations[0]).far:
             unlike = UNLIKE.format(what=f"The enrolment of {name}", cause=self._cause(deviations.own, voiceprint))
             notes += [f"{unlike} It will get no decisions.", self._advice(REMEDY)]
         return notes
@@ -164,19 +168,17 @@ class Model:
         one, other = (enough(self.voiceprint(audio, channel), audio_name(audio)) for audio in (first, second))
         return self.decide({"": one}, other, false_accept)[""]
 
-    def decide(
-        self, enrolled: Mapping[str, Voiceprint], test: Voiceprint, false_accept: float | None = None
-    ) -> dict[str, Decision]:
+    def decide(self, enrolled: Roll, test: Voiceprint, false_accept: float | None = None) -> dict[str, Decision]:
         """Try a test against each voiceprint, the best match first. The risk is that of falsely accepting any."""
         if false_accept is not None and not 0 < false_accept < 100:
             raise BagvoxError("the false-accept rate is in percent, and must be between 0 and 100")
-        members, decisions = self._score(enrolled, test)
+        members, known, decisions = self._score(enrolled, test)
         if not self._table:
             return _ranked(decisions, self.system.combined(members))
         rate, count = self.false_accept if false_accept is None else false_accept, len(enrolled)
         lenient = false_accept is None and count == 1  # then a larger risk may be stated in its place
         aim = default_aim(self._table.always_supported, rate) if lenient else rate / count  # an equal share for each
-        verdicts = self._verdicts(members, enrolled, test, aim)
+        verdicts = self._verdicts(members, known, test, aim)
         risk = min(max(rate, aim, count * self._table.supported(verdicts.first.seconds, verdicts.second.seconds)), 100)
         vouched = risk == rate or (lenient and risk <= MAX_DEFAULT_RATE)
         notes = [*_risk_notes(rate, risk, count, vouched), *_duration_notes(verdicts)]
@@ -184,7 +186,7 @@ class Model:
         doubtful, accepted = verdicts.doubtful, verdicts.accepted
         for n, (name, scored) in enumerate(decisions.items()):
             if doubtful[n]:
-                doubts = self._doubts(verdicts, n, name, enrolled[name], test)
+                doubts = self._doubts(verdicts, n, name, known[name].voiceprint, test)
                 decisions[name] = replace(scored, notes=[*scored.notes, *doubts])
                 continue
             decisions[name] = replace(
@@ -198,45 +200,68 @@ class Model:
             )
         return _ranked(decisions, verdicts.margins)
 
-    def rank(self, enrolled: Mapping[str, Voiceprint], test: Voiceprint) -> dict[str, Decision]:
+    def rank(self, enrolled: Roll, test: Voiceprint) -> dict[str, Decision]:
         """The scores alone, in the order of `decide`; but a system that votes puts its members' choice first."""
-        members, decisions = self._score(enrolled, test)
+        members, known, decisions = self._score(enrolled, test)
         order = self.system.combined(members)
         if self._table:
-            order = self._verdicts(members, enrolled, test, self.false_accept / len(enrolled)).margins
+            order = self._verdicts(members, known, test, self.false_accept / len(enrolled)).margins
         if self.system.votes:
             order[elect(members[:, None])] = np.inf
         return _ranked(decisions, order)
 
-    def _score(self, enrolled: Mapping[str, Voiceprint], test: Voiceprint) -> tuple[Floats, dict[str, Decision]]:
-        """The members' scores [enrolled, members], and answers that hold no more than those."""
-        if not all(each.seconds for each in (*enrolled.values(), test)):
-            raise BagvoxError("a voiceprint without speech cannot be scored")
-        parts, wanted = [], np.ones((len(enrolled), 1), bool)
-        for n, (scorer, cohort) in enumerate(zip(self.scorers, self._cohorts, strict=True)):
-            comparison = Comparison(scorer, cohort, scorer.represent([test.speech[n]]))
-            parts.append(comparison.scores([each.speech[n] for each in enrolled.values()], list(enrolled), wanted))
-        members = join_parts(parts)[:, 0].astype(np.float64)
-        decisions, standing = {}, self._standing_notes()
-        for row, (name, each) in zip(members, enrolled.items(), strict=True):
+    def templates(self, enrolled: Mapping[str, Voiceprint]) -> dict[str, Template]:
+        """They hold for all models with the same `contents`."""
+        if not all(each.seconds for each in enrolled.values()):
+            raise BagvoxError(NO_SPEECH)
+        models = [
+            s.enrol([each.speech[n] for each in enrolled.values()], [*enrolled]) for n, s in enumerate(self.scorers)
+        ]
+        norms = [own for own in map(model_norms, self.scorers, self._cohorts, models) if own is not None]
+        return {
+            name: Template(
+                replace(each, speech=[]), self._oddness(each), [m[n] for m in models], [s[:, n] for s in norms]
+            )
+            for n, (name, each) in enumerate(enrolled.items())
+        }
+
+    def _score(self, enrolled: Roll, test: Voiceprint) -> tuple[Floats, dict[str, Template], dict[str, Decision]]:
+        """The members' scores [enrolled, members], the templates without models, and answers with scores alone."""
+        if not test.seconds:
+            raise BagvoxError(NO_SPEECH)
+        parts = enumerate(zip(self.scorers, self._cohorts, strict=True))
+        comparisons = [Comparison(scorer, cohort, scorer.represent([test.speech[n]])) for n, (scorer, cohort) in parts]
+        names, scores, known = list(enrolled), [], dict[str, Template]()
+        for rows in batches(len(names), min(self.system.batch, TEMPLATES_AT_ONCE)):
+            given = {name: enrolled[name] for name in names[rows]}
+            raw = {name: each for name, each in given.items() if isinstance(each, Voiceprint)}
+            made = self.templates(raw) if raw else {}
+            batch = {name: each if isinstance(each, Template) else made[name] for name, each in given.items()}
+            scores.append(join_parts([_scores(each, n, [*batch.values()]) for n, each in enumerate(comparisons)]))
+            known |= {name: replace(each, models=[], norms=[]) for name, each in batch.items()}
+        members, standing, decisions = np.concatenate(scores)[:, 0].astype(np.float64), self._standing_notes(), {}
+        figures = zip(self.system.combined(members).tolist(), members.std(axis=1).tolist(), strict=True)
+        for (name, each), (score, spread) in zip(known.items(), figures, strict=True):
             where = f"in the enrolment of {name}" if name else "the other file"
-            repeated = [REPEATED.format(where=where)] if each.recordings & test.recordings else []
-            seconds = round(each.seconds, 2), round(test.seconds, 2)
-            score = float(self.system.combined(row))
-            decisions[name] = Decision(score, float(row.std()), seconds, notes=[*standing, *repeated])
-        return members, decisions
+            repeated = [REPEATED.format(where=where)] if each.voiceprint.recordings & test.recordings else []
+            seconds = round(each.voiceprint.seconds, 2), round(test.seconds, 2)
+            decisions[name] = Decision(score, spread, seconds, notes=[*standing, *repeated])
+        return members, known, decisions
 
-    def _verdicts(self, members: Floats, enrolled: Mapping[str, Voiceprint], test: Voiceprint, rate: float) -> Verdicts:
+    def _verdicts(self, members: Floats, known: Mapping[str, Template], test: Voiceprint, rate: float) -> Verdicts:
         assert self._table
-        speech = self._side([*enrolled.values(), test])
-        return Verdicts.of(self._table, self.system.combined(members), speech[:-1], speech[[-1] * len(enrolled)], rate)
+        voiceprints = [*(each.voiceprint for each in known.values()), test]
+        speech = self._side(voiceprints, [*(each.oddness for each in known.values()), self._oddness(test)])
+        return Verdicts.of(self._table, self.system.combined(members), speech[:-1], speech[[-1] * len(known)], rate)
 
-    def _side(self, voiceprints: Sequence[Voiceprint]) -> Side:
+    def _oddness(self, voiceprint: Voiceprint) -> float:
+        return float(np.mean([each.oddness(own) for each, own in zip(self.scorers, voiceprint.speech, strict=True)]))
+
+    def _side(self, voiceprints: Sequence[Voiceprint], oddness: Sequence[float]) -> Side:
         assert self._guard
         unknown = Profile.empty(len(self._guard.levels))
-        profiles = Profile(np.array([(each.profile or unknown).sums for each in voiceprints]))
-        by_part = [[s.oddness(each.speech[n]) for each in voiceprints] for n, s in enumerate(self.scorers)]
-        deviations = self._guard.deviations(Traits(profiles, np.mean(by_part, axis=0)), self.system.scorer.sensitivity)
+        traits = Traits(Profile(np.array([(each.profile or unknown).sums for each in voiceprints])), np.array(oddness))
+        deviations = self._guard.deviations(traits, self.system.scorer.sensitivity)
         return Side(np.array([each.seconds for each in voiceprints]), deviations)
 
     def _doubts(self, verdicts: Verdicts, trial: int, name: str, enrolled: Voiceprint, test: Voiceprint) -> list[str]:
@@ -249,14 +274,14 @@ class Model:
             if side.far
         ] or [
             "The voices seem alike, but both recordings differ from those that this model was calibrated on in the "
-            f"same way, which could explain that: {self._cause(first.shared(second), enrolled + test)}."
+            f"same way, which could explain that: {self._cause(first.shared(second), enrolled, test)}."
         ]
         return [*doubts, self._advice(REMEDY)]
 
-    def _cause(self, deviations: Floats, voiceprint: Voiceprint) -> str:
+    def _cause(self, deviations: Floats, *voiceprints: Voiceprint) -> str:
         options, words = self.frontends[0].mfcc, describe(deviations, self.system.scorer.sensitivity)
-        if options and 0 < voiceprint.bandwidth < 0.8 * options.rate / 2:
-            return f"the speech reaches only {voiceprint.bandwidth} Hz, and {words}"
+        if options and 0 < (hertz := max(each.bandwidth for each in voiceprints)) < 0.8 * options.rate / 2:
+            return f"the speech reaches only {hertz} Hz, and {words}"
         return words
 
     def _advice(self, text: str) -> str:
@@ -269,6 +294,11 @@ class Model:
         elif not self._table:
             notes.append(OTHER_NETWORK.format(variable=VARIABLE) if self._ready else UNCALIBRATED)
         return notes
+
+
+def _scores(comparison: Comparison, part: int, batch: Sequence[Template]) -> Floats:
+    norms = np.stack([each.norms[part] for each in batch], axis=1) if batch[0].norms else None
+    return comparison.of_models([each.models[part] for each in batch], norms, np.ones((len(batch), 1), bool))
 
 
 def _ranked(decisions: dict[str, Decision], margins: Floats) -> dict[str, Decision]:

@@ -51,6 +51,7 @@ class Speakers:
             for voiceprint in voiceprints:
                 total = total if voiceprint.recordings <= total.recordings else total + voiceprint
             store.write(name, self._model.condensed(enough(total, f"the enrolment of {name}")))
+            store.add_templates(self._model)
         return total.seconds
 
     def limits(self, name: str) -> list[str]:
@@ -63,9 +64,9 @@ class Speakers:
     def verify(self, name: str, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX) -> Decision:
         """Is this the named speaker? `false_accept` is in percent, and by default the model's own."""
         with open_store(self.directory, self._model) as store:
-            enrolled = store.read(self._known(name, store.listing()))
+            enrolled = dict(store.roll(self._model, [self._known(name, store.listing())]))
         test = enough(self._model.voiceprint(audio, channel), audio_name(audio))
-        return self._model.decide({_clean(name): enrolled}, test, false_accept)[_clean(name)]
+        return self._model.decide(enrolled, test, false_accept)[_clean(name)]
 
     def identify(
         self, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX, closed_set: bool = False
@@ -77,16 +78,15 @@ class Speakers:
         if closed_set and false_accept is not None:
             raise BagvoxError("a closed set has no strangers, so it takes no false-accept rate; give one or the other")
         with open_store(self.directory, self._model) as store:
-            enrolled = {name: store.read(name) for name in store.listing()}
-        if not enrolled:
-            raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
-        test = enough(self._model.voiceprint(audio, channel), audio_name(audio))
-        if closed_set:
-            ranking = self._model.rank(enrolled, test)
-            return Identification(next(iter(ranking)), True, ranking)
-        # Naming the rate rules out the larger risk that a model from few people would otherwise state.
-        rate = self._model.false_accept if false_accept is None else false_accept
-        ranking = self._model.decide(enrolled, test, rate)
+            if not (enrolled := store.roll(self._model, store.listing())):
+                raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
+            test = enough(self._model.voiceprint(audio, channel), audio_name(audio))
+            if closed_set:
+                ranking = self._model.rank(enrolled, test)
+                return Identification(next(iter(ranking)), True, ranking)
+            # Naming the rate rules out the larger risk that a model from few people would otherwise state.
+            rate = self._model.false_accept if false_accept is None else false_accept
+            ranking = self._model.decide(enrolled, test, rate)
         name, best = next(iter(ranking.items()))
         return Identification(name if best.accept else None, best.accept, ranking)
 

@@ -3,17 +3,19 @@
 import io
 import sqlite3
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bagvox.deciding.model import Model
+from bagvox.arrays import batches
+from bagvox.deciding.model import TEMPLATES_AT_ONCE, Model, Roll
+from bagvox.deciding.packing import pack, unpack
 from bagvox.deciding.ready import READY
 from bagvox.deciding.shelf import find_earlier
-from bagvox.deciding.voiceprint import Voiceprint
+from bagvox.deciding.voiceprint import Template, Voiceprint
 from bagvox.errors import BagvoxError
 from bagvox.features.pretrained import VARIABLE
 from bagvox.features.profile import Profile
@@ -25,6 +27,9 @@ TABLES = (
     "CREATE TABLE model (id TEXT NOT NULL, place TEXT NOT NULL)",
     "CREATE TABLE speakers (name TEXT PRIMARY KEY, seconds REAL, recordings TEXT, arrays BLOB)",
 )
+# Templates follow from the voiceprints, so a store is whole without them.
+TEMPLATES = "CREATE TABLE IF NOT EXISTS templates (name TEXT PRIMARY KEY, model TEXT, layout TEXT, arrays BLOB)"
+MAX_TEMPLATE_BYTES = 2**20
 
 
 class Store:
@@ -52,10 +57,53 @@ class Store:
         np.savez(blob, **flatten(voiceprint.speech), **sound or {})
         row = name, voiceprint.seconds, " ".join(sorted(voiceprint.recordings)), blob.getvalue()
         self._database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?)", row)
+        self._database.execute("DELETE FROM templates WHERE name = ?", [name])
         self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def remove(self, name: str) -> None:
-        self._database.execute("DELETE FROM speakers WHERE name = ?", [name])
+        for table in ("speakers", "templates"):
+            self._database.execute(f"DELETE FROM {table} WHERE name = ?", [name])
+
+    def roll(self, model: Model, names: Iterable[str]) -> Roll:
+        """Each of these speakers is read when asked for: their template if there is one, or else their voiceprint."""
+        ready = self._with_templates(model)
+        return _Roll(list(names), lambda name: self._template(name) if name in ready else self.read(name))
+
+    def add_templates(self, model: Model) -> None:
+        """For all who lack one, unless the system's are large. They spare `identify` nearly all of its work."""
+        names = sorted(self.listing().keys() - self._with_templates(model))
+        for group in (names[:1], *(names[1:][rows] for rows in batches(len(names[1:]), TEMPLATES_AT_ONCE))):
+            for name, template in model.templates({name: self.read(name) for name in group}).items() if group else ():
+                if len((packed := pack(template))[1]) > MAX_TEMPLATE_BYTES:
+                    return
+                row = name, model.contents, *packed
+                self._database.execute("INSERT OR REPLACE INTO templates VALUES (?, ?, ?, ?)", row)
+
+    def _with_templates(self, model: Model) -> set[str]:
+        if not self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'templates'").fetchone():
+            return set()
+        return {
+            name for (name,) in self._database.execute("SELECT name FROM templates WHERE model = ?", [model.contents])
+        }
+
+    def _template(self, name: str) -> Template:
+        query = "SELECT layout, t.arrays, seconds, recordings FROM templates t JOIN speakers USING (name) WHERE name=?"
+        layout, blob, seconds, recordings = self._database.execute(query, [name]).fetchone()
+        return unpack(layout, blob, seconds, frozenset(recordings.split()))
+
+
+class _Roll(Mapping[str, Voiceprint | Template]):
+    def __init__(self, names: list[str], read: Callable[[str], Voiceprint | Template]) -> None:
+        self._names, self._read = names, read
+
+    def __getitem__(self, name: str) -> Voiceprint | Template:
+        return self._read(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 @contextmanager
@@ -84,6 +132,8 @@ def open_store(directory: Path, model: Model | None, *, write: bool = False, cre
                 raise BagvoxError(f"{directory} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
             if model:
                 _require_model(directory, model, *database.execute("SELECT id, place FROM model").fetchone())
+            if write:
+                database.execute(TEMPLATES)
             yield Store(database)
             database.execute("COMMIT")
     except (sqlite3.Error, zipfile.BadZipFile) as error:

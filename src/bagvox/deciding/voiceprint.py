@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bagvox.arrays import Arrays, Floats
 from bagvox.errors import BagvoxError
 from bagvox.features.profile import Profile
 from bagvox.systems import Speech
@@ -28,6 +29,16 @@ class Voiceprint:
             self.profile + other.profile if self.profile and other.profile else None,
             max(self.bandwidth, other.bandwidth),
         )
+
+
+@dataclass(frozen=True)
+class Template:
+    """An enrolled voiceprint with all worked out that does not depend on the test."""
+
+    voiceprint: Voiceprint  # without its speech
+    oddness: float
+    models: Sequence[Arrays]  # for each part
+    norms: Sequence[Floats]  # for each part, the model's statistics on the cohort; none if the system needs none
 
 
 def enough(voiceprint: Voiceprint, name: object) -> Voiceprint:

@@ -10,6 +10,11 @@ from bagvox.evaluation.run import Run
 from bagvox.experiments import gmm_paper, sweeping, vq_paper
 from bagvox.experiments.assessment import Assessment
 from bagvox.experiments.study import Study
+from bagvox.files import read_json, write_json
+from bagvox.jobs.dispatch import Jobs
+from bagvox.jobs.tasks import task
+from bagvox.jobs.work import Work
+from bagvox.metrics.cost import EvaluationOptions
 from bagvox.settings.sweeps import Sweep
 
 
@@ -20,22 +25,47 @@ def measure(
     baselines: Mapping[str, str],
     sweeps: Sequence[Sweep],
     title: str,
-    out: Path,
+    jobs: Jobs,
+    work: Work,
 ) -> dict[str, Any]:
-    """The measured parts of results.json. Plots are written into `out`."""
-    options, seed = assessment.options, assessment.seed
-    evaluator = Evaluator(run.trials, run.people, options, seed)
+    """The measured parts of results.json. Plots are written into the work's staging."""
+    evaluator = Evaluator(run.trials, run.people, assessment.options, assessment.seed)
     figures = {name: evaluator.figures(run.scores(name), run.voters(name)) for name in run.files}
-    study, by_sex = Study(run, evaluator, figures, seed, title, out), {}
+    study = Study(run, evaluator, figures, assessment.seed, title, work.staging)
+    tasks = [
+        task(work.scratch / "gmm.json", _gmm_paper, study),
+        task(work.scratch / "assessed.json", _assess, study, assessment, headline),
+        task(work.scratch / "rest.json", _the_rest, study, assessment.options, headline, baselines, sweeps),
+    ]
+    jobs.run(work, "evaluate", tasks)
+    gmm, assessed, rest = (read_json(done.output) for done in tasks)
+    return dict(evaluator.results(figures, baselines) | assessed | rest | {"sections": rest["sections"] + gmm})
+
+
+def _gmm_paper(output: Path, study: Study) -> None:
+    write_json(output, list(map(asdict, gmm_paper.sections(study))))
+
+
+def _assess(output: Path, study: Study, assessment: Assessment, headline: list[str]) -> None:
+    eers = {name: study.figures[name].eer.value for name in headline}
+    write_json(output, assessment.of(study.scores(*headline), eers, study.title, study.out))
+
+
+def _the_rest(
+    output: Path,
+    study: Study,
+    options: EvaluationOptions,
+    headline: list[str],
+    baselines: Mapping[str, str],
+    sweeps: Sequence[Sweep],
+) -> None:
+    run, by_sex = study.run, {}
     for sex, subset in run.by_sex().items():
-        part = Evaluator(run.trials, run.people, options, seed, subset)
+        part = Evaluator(run.trials, run.people, options, study.seed, subset)
         own = {name: part.figures(run.scores(name), run.voters(name)) for name in headline}
         by_sex[sex] = part.results(own, baselines)
-    papers = vq_paper.section(study), *gmm_paper.sections(study)
     swept = (sweeping.section(study, sweep, f"sweep_{number}") for number, sweep in enumerate(sweeps, 1))
-    return (
-        evaluator.results(figures, baselines)
-        | assessment.of(study.scores(*headline), {name: figures[name].eer.value for name in headline}, title, out)
-        | {"by_sex": by_sex, "sections": [asdict(each) for each in papers if each]}
-        | {"sweeps": [asdict(each) for each in swept if each]}
+    sections = {"sections": [vq_paper.section(study)], "sweeps": swept}
+    write_json(
+        output, {"by_sex": by_sex} | {key: [asdict(each) for each in own if each] for key, own in sections.items()}
     )

@@ -47,7 +47,7 @@ def distort(
     changed = sounds.unit(speech - speech.mean())
     if in_room:
         response = rooms(rate, rng)
-        changed = sounds.unit(_filter(changed, len(response), lambda size: np.fft.rfft(response, size)))
+        changed = sounds.unit(_filter(changed, len(response), lambda size: np.fft.rfft(response, size, norm="forward")))
     if noisy:
         noise = noises(rate, rng)
         noise = sounds.unit(np.resize(np.roll(noise, rng.integers(len(noise))), len(speech)))
@@ -58,10 +58,8 @@ def distort(
 
 
 def _filter(samples: Floats, ringing: int, response: Callable[[int], ArrayLike]) -> Floats:
-    from scipy import fft
-
-    size = fft.next_fast_len(len(samples) + ringing, real=True)
-    return np.asarray(fft.irfft(fft.rfft(samples, size) * response(size), size)[: len(samples)], np.float32)
+    size = sounds.quick_size(len(samples) + ringing)
+    return sounds.filtered(samples, size, response(size))
 
 
 def _microphone(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
@@ -69,7 +67,7 @@ def _microphone(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
     corner, spread = rng.uniform(20, 500), rng.uniform(2, 8)
 
     def gain(size: int) -> Floats:
-        hertz = np.fft.rfftfreq(size, 1 / rate)
+        hertz = sounds.frequencies(size, rate)
         return np.asarray(sounds.frequency_response(hertz, rng, spread) * hertz**2 / np.sqrt(hertz**4 + corner**4))
 
     return _filter(samples, rate // 10, gain)

@@ -1,6 +1,8 @@
 """Speaker embeddings from a pretrained network in an ONNX file, as 3D-Speaker and WeSpeaker export them."""
 
+import itertools
 import math
+import tempfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -68,8 +70,9 @@ class Network:
     def probe(self, options: MfccOptions) -> Floats:
         """The embedding of a fixed signal: a gliding buzz over a sweep. It tells networks apart, not mere files."""
         time = np.arange(PROBE_SECONDS * options.rate) / options.rate
-        phase = 2 * np.pi * 140 * time + 25 * np.sin(7 * time)
-        buzz = sum(np.sin(n * phase) * (1.1 + np.sin(n * 0.9 + 11 * time)) / n for n in range(1, 25))
+        turn, swell = np.exp(1j * (2 * np.pi * 140 * time + 25 * np.sin(7 * time))), np.exp(11j * time)
+        harmonics = enumerate(itertools.accumulate([turn] * 24, np.multiply), 1)
+        buzz = sum(each.imag * (1.1 + (np.exp(0.9j * n) * swell).imag) / n for n, each in harmonics)
         cepstra = mfcc(3000 * buzz * (1.2 + np.sin(23 * time)) + 200 * np.sin(4e6 * time**2), options)
         return np.asarray(self.embed(cepstra, np.ones(len(cepstra), bool), options)[0][0])
 
@@ -125,13 +128,25 @@ def _session(file: str) -> Any:
 
 @lru_cache(2)
 def _load(file: str, *_stamp: int) -> Any:
-    """One thread, as in every job. From bytes, so that the file cannot name others to be read."""
+    """Optimising the graph takes longer than hearing two files, so the result is kept."""
     import onnxruntime
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.inter_op_num_threads, options.log_severity_level = 1, 1, 4
-    contents = Path(file).read_bytes()
-    try:
-        return onnxruntime.InferenceSession(contents, options, ["CPUExecutionProvider"], enable_fallback=False)
-    except Exception as error:
-        raise BagvoxError(f"{file} is not a whole ONNX network ({' '.join(str(error).split())})") from None
+    from bagvox.kernels.caching import kept_code
+
+    def start(contents: bytes, **more: object) -> Any:
+        """One thread, as in every job. From bytes, so that the file cannot name others to be read."""
+        options = onnxruntime.SessionOptions()
+        for name, value in dict(intra_op_num_threads=1, inter_op_num_threads=1, log_severity_level=4, **more).items():
+            setattr(options, name, value)
+        try:
+            return onnxruntime.InferenceSession(contents, options, ["CPUExecutionProvider"], enable_fallback=False)
+        except Exception as error:
+            raise BagvoxError(f"{file} is not a whole ONNX network ({' '.join(str(error).split())})") from None
+
+    def optimised() -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            start(Path(file).read_bytes(), optimized_model_filepath=f"{folder}/network.onnx")
+            return Path(folder, "network.onnx").read_bytes()
+
+    contents = kept_code("network", (digest(Path(file)), onnxruntime.__version__), optimised)
+    return start(contents, graph_optimization_level=onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL)

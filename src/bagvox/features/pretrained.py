@@ -40,17 +40,21 @@ def find_network(source: str) -> tuple[str, Path]:
 def _download() -> Path:
     """Once: the hub's library keeps the file in its cache."""
     import huggingface_hub
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    if not isinstance(found := huggingface_hub.try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION), str):
+    # The cache's layout is documented, and the library's own search takes longer to import than a comparison.
+    if not (
+        found := Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, FILE)
+    ).exists():
         say(f"Downloading CAM++ (28 MB; by 3D-Speaker, Apache 2.0 licence) from {REPOSITORY} on the Hugging Face hub.")
         try:
-            found = str(huggingface_hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION))
+            found = Path(huggingface_hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION))
         except Exception as error:  # from the network, the hub or the disk, with no narrower base
             raise BagvoxError(
                 f"CAM++ could not be downloaded ({type(error).__name__}). On any machine, fetch\n"
                 f"  https://huggingface.co/{REPOSITORY}/resolve/{REVISION}/{FILE}\n"
                 f"  and set {VARIABLE} to that file's path. Its SHA-256 is {SHA256}."
             ) from None
-    if digest(Path(found)) != SHA256:
-        raise BagvoxError(f"{Path(found).resolve()} lacks the SHA-256 of CAM++; delete it, and it is downloaded again")
-    return Path(found)
+    if digest(found) != SHA256:
+        raise BagvoxError(f"{found.resolve()} lacks the SHA-256 of CAM++; delete it, and it is downloaded again")
+    return found

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bagvox.arrays import Bools, Floats, batches
+from bagvox.arrays import Bools, Floats, Ints, batches
 from bagvox.features.bandwidth import power_spectra
 from bagvox.features.frontend import Sound
 from bagvox.features.mfcc import MfccOptions
@@ -84,10 +85,7 @@ class Profile:
 
     @classmethod
     def unpacked(cls, packed: Floats) -> "Profile":
-        bands = math.isqrt(len(packed) - 3)
-        lower, matrices = np.tri(bands, dtype=bool), np.zeros((2, bands, bands))
-        matrices[:, lower] = matrices.swapaxes(1, 2)[:, lower] = packed[3:].reshape(2, -1)
-        return cls(np.concatenate([packed[:3], matrices.ravel()]))
+        return cls(packed.astype(np.float64)[_unpacking(len(packed))])
 
     @property
     def seconds(self) -> Floats:
@@ -121,3 +119,12 @@ class Profile:
     @property
     def _means(self) -> Floats:
         return np.asarray(self.sums / np.maximum(self.sums[..., :1], 1))
+
+
+@cache
+def _unpacking(size: int) -> Ints:
+    """Where each of a profile's sums is, in its packed form."""
+    bands = math.isqrt(size - 3)
+    lower, places = np.tri(bands, dtype=bool), np.zeros((2, bands, bands), int)
+    places[:, lower] = places.swapaxes(1, 2)[:, lower] = np.arange(3, size).reshape(2, -1)
+    return np.concatenate([np.arange(3), places.ravel()])

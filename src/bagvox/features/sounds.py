@@ -1,6 +1,7 @@
 """Synthetic rooms, microphones and noises. They are drawn widely, to cover real ones, and imitate none."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bagvox.arrays import Floats
 
@@ -11,21 +12,40 @@ def frequency_response(hertz: Floats, rng: np.random.Generator, spread_db: float
     """A smooth random gain at each frequency."""
     knots = rng.normal(0, spread_db, rng.integers(3, 14))
     places = np.log1p(hertz / (bend := rng.uniform(300, 4000))) / np.log1p(hertz[-1] / bend)
-    return np.asarray(10 ** (np.interp(places, np.linspace(0, 1, len(knots)), knots) / 20))
+    nats = np.interp(places, np.linspace(0, 1, len(knots)), knots * np.log(10) / 20)
+    return np.asarray(np.exp(nats, dtype=np.float32))
+
+
+def frequencies(size: int, rate: float) -> Floats:
+    """Of the bins of a real FFT. Single precision does for all that follows, and is several times as fast."""
+    return np.arange(size // 2 + 1, dtype=np.float32) * np.float32(rate / size)
+
+
+def filtered(samples: Floats, size: int, gain: ArrayLike) -> Floats:
+    """Through an FFT of this size."""
+    from scipy import fft
+
+    return np.asarray(fft.irfft(fft.rfft(samples.astype(np.float32, copy=False), size) * gain, size)[: len(samples)])
+
+
+def quick_size(least: int) -> int:
+    from scipy import fft
+
+    return int(fft.next_fast_len(least, real=True))
 
 
 def room(rate: int, rng: np.random.Generator) -> Floats:
     """An impulse response: the direct sound, a few echoes, and a coloured tail whose treble dies first."""
     decay = between(rng, 0.15, 1.5)  # seconds to fall by 60 dB
     time = np.arange(int(min(decay, 0.8) * rate)) / rate
-    hertz = np.fft.rfftfreq(2 * len(time), 1 / rate)
+    hertz = frequencies(size := quick_size(2 * len(time)), rate)
     grains = rng.standard_normal(2 * len(time))
     grains[: len(time)] *= np.where(rng.random(len(time)) < 0.03 + time / rng.uniform(0.01, 0.08), 1, 0.1)
-    spectrum = np.fft.rfft(grains) * frequency_response(hertz, rng, rng.uniform(1, 6))
+    colour = frequency_response(hertz, rng, rng.uniform(1, 6))
     treble = hertz / (hertz + between(rng, 800, 5000))
     tail = np.zeros(len(time))
     for share, seconds in ((1 - treble, decay), (treble, decay * rng.uniform(0.3, 1))):
-        tail += np.fft.irfft(spectrum * share)[: len(time)] * 1000 ** (-time / seconds)
+        tail += filtered(grains, size, colour * share)[: len(time)] * np.exp(-np.log(1000) / seconds * time)
     tail /= np.linalg.norm(tail)
     tail[0] += 10 ** (rng.uniform(-15, 10) / 20)
     return np.asarray(tail, np.float32)
@@ -90,9 +110,9 @@ def _harmonics(cycles: Floats, most: int, rng: np.random.Generator) -> Floats:
 
 
 def _coloured(samples: Floats, time: Floats, rng: np.random.Generator, slope: float) -> Floats:
-    hertz = np.fft.rfftfreq(len(time), time[1])
+    hertz = frequencies(len(time), 1 / time[1])
     gain = frequency_response(hertz, rng, rng.uniform(0, 8)) * (hertz + between(rng, 20, 500)) ** slope
-    return np.fft.irfft(np.fft.rfft(samples) * gain, len(time))
+    return filtered(samples, len(time), gain)
 
 
 def between(rng: np.random.Generator, low: float, high: float) -> float:

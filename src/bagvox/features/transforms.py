@@ -13,7 +13,8 @@ def rasta(cepstra: Floats) -> Floats:
     The numerator is centred, so frames stay in step with their voice activity. The filter starts
     from rest: remove the mean first, or it rings for the first second.
     """
-    filtered = _correlate(np.pad(cepstra, ((2, 2), (0, 0))), _slope(2))
+    zeros = np.zeros((2, cepstra.shape[1]), cepstra.dtype)
+    filtered = _correlate(np.concatenate([zeros, cepstra, zeros]), _slope(2))
     # y[t] = x[t] + pole * y[t-1]. Each pass doubles the number of past frames summed.
     lag = 1
     while lag < len(filtered) and RASTA_POLE**lag > 1e-8:
@@ -27,7 +28,8 @@ def add_deltas(frames: Floats, order: int, window: int) -> Floats:
     blocks, weights = [frames], np.ones(1)
     for level in range(1, order + 1):
         weights = np.convolve(weights, _slope(window))
-        blocks.append(_correlate(np.pad(frames, ((level * window,) * 2, (0, 0)), mode="edge"), weights))
+        reach = level * window
+        blocks.append(_correlate(frames.take(np.arange(-reach, len(frames) + reach), axis=0, mode="clip"), weights))
     return np.hstack(blocks)
 
 

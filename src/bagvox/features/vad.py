@@ -56,6 +56,8 @@ def detect_voice(log_energy: Floats, options: VadOptions) -> Bools:
     loud = log_energy > options.vad_energy_threshold + options.vad_energy_mean_scale * mean
     if options.vad_range:
         loud &= log_energy > _relative_threshold(log_energy, options.vad_range)
+    if not options.vad_frames_context:
+        return np.asarray(loud)
     loud_before = np.r_[0, np.cumsum(loud)]
     time = np.arange(len(loud))
     start = np.maximum(time - options.vad_frames_context, 0)

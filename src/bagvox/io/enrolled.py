@@ -46,7 +46,7 @@ def _kept(stored: StoredScorer, *_stamp: int) -> Scorer[Any]:
 
 
 def read_state(path: Path) -> dict[str, Any]:
-    return dict(vars(read_dubm(path))) if path.suffix == ".dubm" else read_arrays(path)
+    return dict(vars(read_dubm(path))) if path.suffix == ".dubm" else map_arrays(path)
 
 
 def write_state(path: Path, state: Arrays) -> None:

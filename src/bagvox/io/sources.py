@@ -32,7 +32,7 @@ class Source:
     def state(self) -> object:
         """What changes when the audio does: the size and times of each file that the entry names."""
         named = [split_offset(self.path)[0]] if self.path else possible_files(self.command)
-        if (words := _words(self.command) if self.command else [])[:1] == ["cd"] and words[2:3] == ["&&"]:
+        if (words := _words(self.command))[:1] == ["cd"] and words[2:3] == ["&&"]:
             named = [str(PurePath(words[1], name)) for name in named]
         found = [os.stat(name) for name in named if os.path.isfile(name)]  # noqa: PTH113, PTH116 - for speed
         return (
@@ -83,6 +83,8 @@ def possible_files(command: str) -> list[str]:
 
 
 def _words(command: str) -> list[str]:
+    if not re.search(r"[^\w ./,:=+@%-]", command):  # the usual case, for which shlex takes fifty times as long
+        return command.split()
     try:
         return shlex.split(command)
     except ValueError:  # unbalanced quotes, which the shell will report

@@ -1,8 +1,7 @@
-"""The processor that kernels are compiled for, and where their machine code is kept. Numba's variables are heeded."""
+"""The processor that kernels and networks are compiled for, and where that is kept. Numba's variables are heeded."""
 
 import hashlib
 import os
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -15,6 +14,7 @@ from llvmlite import binding
 from bagvox.files import digest, replacing
 
 TOOLS = ("lanes.py", "calling.py", "compiling.py", "caching.py")  # every kernel's code depends on these
+MARK_LENGTH = 16
 
 
 class Processor(NamedTuple):
@@ -38,19 +38,18 @@ def target_machine() -> Any:
     return binding.Target.from_triple(triple).create_target_machine(name, features, 3, placing, jit=True)
 
 
-def kept_code(function: Callable[..., Any], kinds: object, compiled: Callable[[], bytes]) -> bytes:
-    """From the cache, or else from `compiled`. A file starts with its digest, since damaged code would be run."""
+def kept_code(name: str, inputs: object, make: Callable[[], bytes]) -> bytes:
+    """From the cache, or else from `make`. A file starts with its digest, since damaged code would be run."""
     if not (folder := cache_folder()):
-        return compiled()
-    source = digest(Path(sys.modules[function.__module__].__file__ or ""))
-    path = folder / f"{function.__name__.strip('_')}.{_mark(f'{source} {kinds}'.encode()).decode()}.o"
-    with suppress(OSError):
-        mark, _, code = path.read_bytes().partition(b"\n")
-        if mark == _mark(code):
+        return make()
+    path = folder / f"{name}.{_mark(repr(inputs).encode())}"
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        mark, code = file.read(MARK_LENGTH), file.read()
+        if mark == _mark(code).encode():
             return code
-    code = compiled()
-    with suppress(OSError), replacing(path) as file:
-        file.write(_mark(code) + b"\n" + code)
+    code = make()
+    with suppress(OSError), replacing(path) as new:
+        new.writelines([_mark(code).encode(), code])
     return code
 
 
@@ -58,7 +57,7 @@ def kept_code(function: Callable[..., Any], kinds: object, compiled: Callable[[]
 def cache_folder() -> Path | None:
     """The first that can be written to, or None if there is none. Each kind of processor has its own."""
     tools = [digest(Path(__file__).with_name(name)) for name in TOOLS]
-    name = _mark(repr((processor(), tools, binding.llvm_version_info)).encode()).decode()
+    name = _mark(repr((processor(), tools, binding.llvm_version_info)).encode())
     for folder in (place / f"bagvox-{name}" for place in _places()):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
@@ -67,8 +66,8 @@ def cache_folder() -> Path | None:
     return None
 
 
-def _mark(data: bytes) -> bytes:
-    return hashlib.sha256(data).hexdigest()[:16].encode()
+def _mark(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:MARK_LENGTH]
 
 
 def _places() -> Iterator[Path]:

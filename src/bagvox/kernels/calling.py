@@ -6,13 +6,16 @@ float or nothing.
 
 import ctypes
 import functools
+import inspect
 import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import binding
 
+from bagvox.files import digest
 from bagvox.kernels.caching import kept_code, target_machine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -75,7 +78,7 @@ def _load(function: Callable[..., Any], kinds: tuple[Any, ...], words: list[Any]
 
         return machine_code(function, kinds)
 
-    code = kept_code(function, kinds, compiled)
+    code = kept_code(f"kernel{function.__name__}", (digest(Path(inspect.getfile(function))), kinds), compiled)
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()

@@ -15,6 +15,7 @@ class Ranking:
     def __init__(self, scores: Floats, targets: Bools, people: tuple[Ints, Ints] | None = None) -> None:
         """`people` numbers the person on each side of each trial; only resampling needs it."""
         own, others = scores[targets], scores[~targets]
+        self._people = 1 + max((int(side.max()) for side in people or ()), default=0)
         if people is None:
             self._own, self._pairs = np.zeros(len(own), np.int32), (np.zeros(len(others), np.int32),) * 2
             own, others = np.sort(own), np.sort(others)
@@ -24,9 +25,11 @@ class Ranking:
             self._own, self._pairs = left[targets][first], (left[~targets][second], right[~targets][second])
             own, others = own[first], others[second]
         # The nontargets and the targets below each distinct target score, and then those up to it.
-        distinct = own[np.r_[True, own[1:] != own[:-1]][: len(own)]]
-        counts = [[each.searchsorted(distinct, side) for each in (others, own)] for side in ("left", "right")]
-        self._steps: Ints = np.r_[[[0, 0]], np.transpose(counts, (2, 0, 1)).reshape(-1, 2), [[len(others), len(own)]]]
+        distinct = np.concatenate([own[:1], own[1:][own[1:] != own[:-1]]])
+        self._steps = np.zeros((2 * len(distinct) + 2, 2), int)
+        for column, each in enumerate((others, own)):
+            below, up_to = each.searchsorted(distinct), each.searchsorted(distinct, "right")
+            self._steps[1:-1:2, column], self._steps[2:-1:2, column], self._steps[-1, column] = below, up_to, len(each)
 
     def curve(self) -> tuple[Floats, Floats]:
         """The miss and false-accept rates at every bend of the ROC, from the lowest threshold up."""
@@ -37,8 +40,7 @@ class Ranking:
 
     def figures(self, cost: Cost) -> tuple[float, ...]:
         """The EER of the ROC's convex hull, as a fraction, the normalised minDCF, and minCllr."""
-        once = np.ones((1, max(each.max(initial=0) for each in (self._own, *self._pairs)) + 1), np.int16)
-        return tuple(self.resampled(cost, once).ravel().tolist())
+        return tuple(self.resampled(cost, np.ones((1, self._people), np.int16)).ravel().tolist())
 
     def resampled(self, cost: Cost, copies: Ints) -> Floats:
         """The figures [3, rows of `copies`]; NaN where one kind of trial is absent.
@@ -47,8 +49,9 @@ class Ranking:
         once for each pairing of its two people's copies.
         """
         # The hull can turn only below a target, with a nontarget since the last such turn.
-        below = self._steps[1::2]
-        corners = below[np.r_[np.diff(below[:-1, 0], prepend=0) > 0, True]]
+        below, turns = self._steps[1::2], np.ones(len(self._steps) // 2, bool)
+        turns[1:-1] = below[1:-1, 0] > below[:-2, 0]
+        corners = below[turns]
         return hull_figures(self._own, self._pairs, corners, copies, cost.weights())
 
 

@@ -154,6 +154,9 @@ def save(figure: Figure, stem: Path) -> None:
     """Write `stem`.png and `stem`.pdf; the same figure gives the same bytes."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        if engine := figure.get_layout_engine():  # once, where each format would draw it all once more for that
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
             with replacing(stem.with_name(f"{stem.name}.{kind}")) as file:
                 figure.savefig(file, format=kind, dpi=140, metadata=metadata)

@@ -80,7 +80,7 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], score
     if finished.trials.targets is None:
         results["notes"].append("The trials have no labels, so they were scored but not evaluated.")
     else:
-        results |= _measure(context, finished, main, corpus["description"], seed, work.staging)
+        results |= _measure(context, finished, main, corpus["description"], seed, work)
     write_json(work.staging / RESULTS, results)
     work.publish()
 
@@ -94,7 +94,7 @@ def _has_the_runs_settings(context: Context, exp: Path) -> bool:
     return same_file and read_given("set", context.settings.given) == read_given("set", run.get("set", ""))
 
 
-def _measure(context: Context, run: Run, main: list[str], title: str, seed: int, out: Path) -> dict[str, Any]:
+def _measure(context: Context, run: Run, main: list[str], title: str, seed: int, work: Work) -> dict[str, Any]:
     """An outside system is compared with the one that is exported, or else with the last of the main ones."""
     from bagvox.evaluation import provenance
     from bagvox.experiments.assessment import Assessment
@@ -110,7 +110,7 @@ def _measure(context: Context, run: Run, main: list[str], title: str, seed: int,
         seconds = [{name: count * step for name, count in each.frames.items()} for each in sets]
     sides = provenance.of_run(run.trials, run.enroll, run.test, seconds)
     assessment = Assessment(run.trials, run.people, settings.evaluation(), settings.model().false_accept, seed, *sides)
-    return measure(run, assessment, [*main, *outside], baselines, settings.sweeps, title, out)
+    return measure(run, assessment, [*main, *outside], baselines, settings.sweeps, title, context.jobs, work)
 
 
 def _exported(exp: Path, finished: Run) -> dict[str, Any] | None:

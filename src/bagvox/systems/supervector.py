@@ -67,8 +67,10 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
 
     def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
         """Float64 keeps each cosine independent of what else is in the product."""
-        enrolled = _vectors(models)
-        return np.hstack([enrolled @ _vectors(tests[rows]).T for rows in batches(len(tests), ROWS_AT_ONCE)])[..., None]
+        from bagvox.kernels.halves import products
+
+        enrolled, blocks = stacked(models)["vectors"], batches(len(tests), ROWS_AT_ONCE)
+        return np.hstack([products(enrolled, stacked(tests[rows])["vectors"]) for rows in blocks])[..., None]
 
     def cohort(self) -> Cohort:
         members, people = unstacked({"vectors": self.state["cohort"]}), self.state.get("people", np.empty(0, int))
@@ -115,17 +117,17 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
         return vectors
 
     def _whitened(self, supervectors: Floats) -> Floats:
+        from bagvox.kernels.halves import in_blocks, products
+
         vectors = np.subtract(supervectors, self.state["centre"], dtype=np.float64)
-        vectors -= (vectors @ self._directions.T * self.state["shrinkage"]) @ self._directions
+        excess = products(vectors, self.state["directions"]) * self.state["shrinkage"]
+        for place, directions in in_blocks(self.state["directions"], 4 * len(vectors)):
+            vectors -= excess[:, place] @ directions
         return unit_rows(vectors)
 
     @cached_property
     def _deviations(self) -> Floats:
         return np.sqrt(self.ubm.variances)
-
-    @cached_property
-    def _directions(self) -> Floats:
-        return self.state["directions"].astype(np.float64)
 
 
 def _whitening(rows: Floats, sizes: Ints, people: int, rank: int) -> Arrays:
@@ -158,10 +160,6 @@ def _leading(rows: Floats, count: int) -> tuple[Floats, Floats]:
     basis = np.linalg.qr(rows.T @ mixes)[0]
     _, roots, axes = np.linalg.svd(rows @ basis, full_matrices=False)
     return roots[:count].astype(np.float64), axes[:count] @ basis.T
-
-
-def _vectors(items: Sequence[Arrays]) -> Floats:
-    return stacked(items)["vectors"].astype(np.float64, copy=False)
 
 
 @dataclass(frozen=True, kw_only=True)

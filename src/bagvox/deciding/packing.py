@@ -1,0 +1,39 @@
+"""A template as bare bytes and their layout. An .npz file would take ten times as long to read."""
+
+import json
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from bagvox.deciding.voiceprint import Template, Voiceprint
+from bagvox.features.profile import Profile
+
+
+def pack(template: Template) -> tuple[str, bytes]:
+    voiceprint = template.voiceprint
+    own: dict[str, Any] = {"oddness": template.oddness, "bandwidth": voiceprint.bandwidth, "norms": template.norms}
+    own |= {"profile": voiceprint.profile.packed()} if voiceprint.profile else {}
+    groups = [{name: np.asarray(array) for name, array in each.items()} for each in (own, *template.models)]
+    layout = [{name: [array.dtype.str, array.shape] for name, array in each.items()} for each in groups]
+    return json.dumps(layout), b"".join(array.tobytes() for each in groups for array in each.values())
+
+
+def unpack(layout: str, data: bytes, seconds: float, recordings: frozenset[str]) -> Template:
+    own, *models = (
+        {name: np.ndarray(shape, kind, data, start) for name, (kind, shape, start) in each.items()}
+        for each in _places(layout)
+    )
+    profile = Profile.unpacked(own["profile"]) if "profile" in own else None
+    voiceprint = Voiceprint([], seconds, recordings, profile, int(own["bandwidth"]))
+    return Template(voiceprint, float(own["oddness"]), models, list(own["norms"]))
+
+
+@lru_cache(8)
+def _places(layout: str) -> list[dict[str, Any]]:
+    groups, start = json.loads(layout), 0
+    for array in (array for each in groups for array in each.values()):
+        array.append(start)
+        start += np.dtype(array[0]).itemsize * math.prod(array[1])
+    return list(groups)
