@@ -2,6 +2,9 @@ import os
 import shutil
 import subprocess
 
+# Tests run side by side, so each keeps to one thread. To the scripts, this also makes --nj 1 the default.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 import numpy as np
 import pytest
 from support import ROOT, TINY, Recipe

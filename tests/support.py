@@ -265,6 +265,7 @@ def accepted(model, people):
             return None
 
     first, second = ({n: found for n, own in enumerate(people) if (found := voiceprint(own[side]))} for side in (0, 1))
+    first = model.templates(first) if first else {}
     accepts, rate = np.zeros((len(people), len(people)), bool), model.description["supported"]
     for n, test in second.items() if first else ():
         # One call for all, with the risk that gives each comparison the threshold of a lone one.

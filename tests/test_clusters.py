@@ -91,7 +91,7 @@ def locked_down(tmp_path):
     def run(**more):
         done = call(sys.executable, "-c", script, cwd=tmp_path, env=ENVIRONMENT | places | more)
         assert done.stdout.split() == [str(tmp_path / "bagvox/api/__init__.py"), "25.0"]
-        return {path.parent for path in (tmp_path / "tmp").rglob("*.nbc")}
+        return {path.parent for path in (tmp_path / "tmp").rglob("kernel_*")}
 
     return run
 

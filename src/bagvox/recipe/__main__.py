@@ -1,8 +1,6 @@
 """`python -m bagvox.recipe ACTION name=value...`, for utils/stages.sh."""
 
-import contextlib
 import os
-import platform
 import signal
 import subprocess
 import sys
@@ -50,17 +48,16 @@ def start_again(recipe: Path, options: RunOptions, environment: Mapping[str, str
     os.execvpe("bash", ["bash", str(recipe / "run.sh"), *words], {**environment, "BAGVOX_SETTLED": "true"})
 
 
-def compile_kernels(recipe: Path) -> None:
-    """Once for each Python, machine and version of the sources. If this fails, each job compiles what it needs."""
+def compile_kernels() -> None:
+    """Once for each Python, processor and version of the sources. If this fails, each job compiles what it needs."""
+    from bagvox.kernels.caching import cache_folder
+
     sources = {str(path): stamp(path) for path in Path(__file__).parents[1].rglob("*.py")}
-    marker = recipe / "exp" / STATE / "compiled" / fingerprint(sys.executable, platform.node(), sources)[:16]
-    if not marker.exists():
+    if (folder := cache_folder()) and not (marker := folder / f"ready.{fingerprint(sys.version, sources)[:16]}").exists():
         say("Compiling the numerical kernels. This is done once.")
-        if not subprocess.run(
-            [sys.executable, "-P", "-m", "bagvox.warmup"], capture_output=True, check=False
-        ).returncode:
-            with contextlib.suppress(OSError):  # a shared recipe may be read-only
-                write_lines(marker, [])
+        command = [sys.executable, "-P", "-m", "bagvox.warmup"]
+        if not subprocess.run(command, capture_output=True, check=False).returncode:
+            write_lines(marker, [])
 
 
 def main() -> None:
@@ -72,7 +69,7 @@ def main() -> None:
             check(recipe, options := RunOptions(recipe, values, typed))
             start_again(recipe, options, environment)
         elif action == "compile":
-            compile_kernels(recipe)
+            compile_kernels()
         elif action == "remember":
             remember(recipe, Path(values["exp"]))
         else:
