@@ -1,6 +1,7 @@
 """What bagging costs beside one model, and what a second job gains."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from bench import Bench, Row, agree, timed
@@ -34,12 +35,14 @@ def jobs(bench: Bench) -> Iterator[Row]:
         return [digest(path) for path in sorted((bench.exp / "scores").iterdir())]
 
     before, seconds = scores(), {}
-    for count in (1, 2):
-        for stage in HEAVY_STAGES:
-            options = "--exp", bench.exp, "--nj", count, "--stage", stage, "--stop-stage", stage
-            command = bench.context.recipe / "run.sh", *options
-            checking = timed(lambda: bench.call(*command))[0]  # noqa: B023 - that all is up to date
-            seconds[stage, count] = timed(lambda: bench.call(*command, "--force", "true"))[0] - checking  # noqa: B023
+    for stage in HEAVY_STAGES:
+        for count in (1, 2):
+            command = bench.context.recipe / "run.sh", "--exp", bench.exp, "--nj", count
+            earlier, whole = (
+                timed(partial(bench.call, *command, "--stage", last, "--stop-stage", last, "--force", last == stage))[0]
+                for last in (stage - 1, stage)
+            )
+            seconds[stage, count] = whole - earlier  # without the checks of the stages before
         agree("score files", float(scores() != before), 0)
     for stage, name in HEAVY_STAGES.items():
         yield Row(

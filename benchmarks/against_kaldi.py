@@ -23,7 +23,7 @@ from bagvox.models.adaptation import map_adapt
 from bagvox.models.mixture import split_statistics
 from bagvox.steps import make_mfcc, score, train_ubm
 
-WHOLE_STEP = "... as a whole step, with start-up"
+TASKS = "... its tasks alone"
 
 
 def mfcc(bench: Bench) -> Iterator[Row]:
@@ -35,7 +35,7 @@ def mfcc(bench: Bench) -> Iterator[Row]:
     source, out = bench.scratch / "wav", bench.scratch / "mfcc"
     DataDir(background.utt2spk, wav).write(source)
     ours = bench.job_seconds(lambda context: make_mfcc.run(context, source, out, "mfcc_vq", 0))
-    whole = bench.script_seconds("make_mfcc", "--frontend", "mfcc_vq", source, out, repeats=3)
+    whole = bench.script_seconds("make_mfcc", "--frontend", "mfcc_vq", source, out, repeats=5)
     command = (
         "compute-mfcc-feats",
         "--config=mfcc/conf/mfcc.conf",
@@ -43,13 +43,13 @@ def mfcc(bench: Bench) -> Iterator[Row]:
         "scp:wav/wav.scp",
         "ark,scp:k.ark,k.scp",
     )
-    peer, made = fastest(lambda: bench.call(*command)), FeatureDir(out).utterances
+    peer, made = fastest(lambda: bench.call(*command), 5), FeatureDir(out).utterances
     gap = max(
         np.abs(read_matrix(made[name].feats) - theirs).max() for name, theirs in bench.read_scp("k.scp", read_matrix)
     )
     agreement = agree("cepstra", float(gap), 0.1)
-    yield Row(f"MFCC of {len(wav)} WAV files, to an archive", command[0], peer, ours, agreement)
-    yield Row(WHOLE_STEP, command[0], peer, whole, agreement)
+    yield Row(f"MFCC of {len(wav)} WAV files, as a step", command[0], peer, whole, agreement)
+    yield Row(TASKS, command[0], peer, ours, agreement)
 
 
 def em(bench: Bench) -> Iterator[Row]:
@@ -118,8 +118,8 @@ def ubm(bench: Bench) -> Iterator[Row]:
     agreement = f"held-out log-likelihood {own:.3f}; Kaldi's {theirs:.3f}"
     if own < theirs:
         raise BagvoxError(f"our UBM is the worse: {agreement}")
-    yield Row(f"A whole UBM of {size}", "Kaldi's init, selection and EM", peer, ours, agreement)
-    yield Row(WHOLE_STEP, "Kaldi's init, selection and EM", peer, whole, agreement)
+    yield Row(f"A UBM of {size}, as a step", "Kaldi's init, selection and EM", peer, whole, agreement)
+    yield Row(TASKS, "Kaldi's init, selection and EM", peer, ours, agreement)
 
 
 def top(bench: Bench) -> Iterator[Row]:
@@ -159,5 +159,5 @@ def top(bench: Bench) -> Iterator[Row]:
     most = agree(f"{0.95 * plain.mean():.0%} of scores", float(np.quantile(gaps[plain], 0.95)), 1e-4)
     agreement = f"{most}, {agree('all', float(gaps.max()), 0.05)}"
     peers = "gmm-gselect, gmm-global-get-frame-likes"
-    yield Row(f"Top-5 scoring: {len(names)} models x {len(tests)} tests", peers, peer, ours, agreement)
-    yield Row(WHOLE_STEP, peers, peer, whole, agreement)
+    yield Row(f"Top-5 scoring: {len(names)} models x {len(tests)} tests, as a step", peers, peer, whole, agreement)
+    yield Row(TASKS, peers, peer, ours, agreement)

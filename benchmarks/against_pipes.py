@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 from bench import Bench, Row, agree, fastest
+from generated import utterance_pairs
 
 from bagvox.files import replacing, write_lines
 from bagvox.io.audio import read_audio, write_wav
@@ -42,14 +43,11 @@ def m4a(bench: Bench) -> Iterator[Row]:
 
 def lists(bench: Bench) -> Iterator[Row]:
     for count, people in ((37_600, 40), (580_000, 1250)):
-        rng, numbers = np.random.default_rng(0), np.arange(count)
-        left, same, each = numbers // 4, numbers % 2, count // 4 // people
-        person = np.where(same, left // each, (left // each + rng.integers(1, people, count)) % people)
-        right = person * each + (left + 1 + numbers % 4) % each
+        (left, right, same), each = utterance_pairs(people, count // 4 // people), count // 4 // people
         names = [f"id{n // each:05}/video{n % each // 8}/{n % each:05}.wav" for n in range(count // 4)]
         pairs = [f"{names[a]} {names[b]}" for a, b in zip(left.tolist(), right.tolist(), strict=True)]
         write_lines(bench.scratch / "trials", map("{} {}".format, same.tolist(), pairs))
-        write_lines(bench.scratch / "scores", map("{} {:.6f}".format, pairs, rng.normal(3 * same)))
+        write_lines(bench.scratch / "scores", map("{} {:.6f}".format, pairs, np.random.default_rng(0).normal(3 * same)))
         ours = sys.executable, "-m", "bagvox", "evaluate", "trials", "scores", "--resamples", 0, "--json"
         theirs = "bash", "-c", 'awk "$0" trials scores | compute-eer -', JOIN
         gap = abs(json.loads(bench.call(*ours))["verification"]["scores"]["eer"] - float(bench.call(*theirs)))

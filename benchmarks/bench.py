@@ -25,6 +25,8 @@ from bagvox.settings.options import suggestion
 
 Result = TypeVar("Result")
 
+PAPER_SYSTEMS = "vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging"
+
 
 @dataclass(frozen=True)
 class Row:
@@ -51,6 +53,7 @@ class HereJobs(Jobs):
 @dataclass(frozen=True)
 class Bench:
     context: Context
+    corpus: Path
     data: Path
     exp: Path
     scratch: Path
@@ -77,9 +80,16 @@ class Bench:
             repeats,
         )
 
-    def call(self, *command: object) -> str:
+    def watch(self, *command: object, answers: bool = False) -> tuple[float, int, str]:
+        """Its seconds, the most bytes of memory that all its processes held, and what it printed."""
+        said = self.call(sys.executable, Path(__file__).with_name("watch.py"), *command, answers=answers)
+        printed, _, figures = said.rstrip().rpartition("\n")
+        return float(figures.split()[0]), int(figures.split()[1]), printed
+
+    def call(self, *command: object, answers: bool = False) -> str:
+        """If the command `answers`, the statuses for a reject and for no decision are not failures."""
         done = subprocess.run(list(map(str, command)), cwd=self.scratch, capture_output=True, text=True, check=False)
-        if done.returncode:
+        if done.returncode not in ((0, 1, 3) if answers else (0,)):
             raise BagvoxError(f"{command[0]} failed: {done.stderr[-500:]}")
         return done.stdout
 
@@ -119,11 +129,16 @@ def measure_all(
     for case in cases:
         say(f"Measuring: {case.__name__}")
         with tempfile.TemporaryDirectory(dir=exp) as scratch:
-            for row in case(Bench(context, exp / "data", exp, Path(scratch))):
+            for row in case(Bench(context, corpus, exp / "data", exp, Path(scratch))):
                 rows.append([*(row.cells() if isinstance(row, Row) else row)])
                 say("  " + " | ".join(map(str, rows[-1])))
     write_lines(out, [text := ReportTable(out.stem, caption, header, rows).text()])
     print(text)
+
+
+def disk(folder: Path) -> int:
+    """The bytes of its files."""
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def timed(action: Callable[[], Result]) -> tuple[float, Result]:

@@ -10,6 +10,7 @@ import against_kaldi
 import against_kaldi_plda
 import against_numpy
 import against_pipes
+import against_release
 import against_sherpa
 from bench import chosen, measure_all
 
@@ -18,16 +19,17 @@ from bagvox.features.pretrained import CAMPPLUS, find_network
 from bagvox.jobs.context import Context
 
 KALDI = [against_kaldi.mfcc, against_kaldi.em, against_kaldi.ubm, against_kaldi.top, against_kaldi_plda.plda]
-KALDI += [against_pipes.m4a, against_pipes.lists]
+KALDI += [against_kaldi_plda.plda_scoring, against_pipes.m4a, against_pipes.lists]
 FAISS = [against_faiss.vq_training, against_faiss.vq_scoring]
 SHERPA = [against_sherpa.network]
+RELEASE = [against_release.papers, against_release.everything, against_release.ten_million, against_release.commands]
 OTHERS = [against_numpy.kernels, against_itself.bagging, against_itself.jobs]
 HEADER = ["Work", "Peer", "Peer, s", "Ours, s", "Ratio", "Outputs"]
 CAPTION = "On one thread each, but for the rows with two jobs. A ratio above 1 is in our favour."
 
 
 def run(context: Context, corpus: Path, exp: Path, only: tuple[str, ...]) -> None:
-    comparisons = chosen([*KALDI, *FAISS, *SHERPA, *OTHERS], only)
+    comparisons = chosen([*KALDI, *FAISS, *SHERPA, *RELEASE, *OTHERS], only)
     for each in comparisons:
         if each in KALDI and not shutil.which("gmm-gselect"):
             raise BagvoxError(f"{each.__name__} needs Kaldi's programs on PATH; or leave it out with --only")
@@ -37,6 +39,6 @@ def run(context: Context, corpus: Path, exp: Path, only: tuple[str, ...]) -> Non
             raise BagvoxError(f"{each.__name__} needs faiss: pip install faiss-cpu; or leave it out with --only")
         if each in SHERPA and not importlib.util.find_spec("sherpa_onnx"):
             raise BagvoxError(f"{each.__name__} needs sherpa-onnx: pip install sherpa-onnx")
-        if each in SHERPA:
+        if each in (*SHERPA, against_release.commands):
             find_network(CAMPPLUS)
     measure_all(context, corpus, 6, comparisons, exp / "benchmark.txt", CAPTION, HEADER)

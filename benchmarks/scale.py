@@ -1,17 +1,16 @@
-"""Time, memory and disk on generated data of the size of a NIST evaluation."""
+"""Time, memory and disk on generated data of the size of NIST's evaluations and of VoxCeleb."""
 
 import shutil
-import sys
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from bench import Bench, chosen, measure_all
+from bench import PAPER_SYSTEMS, Bench, chosen, disk, measure_all
+from generated import voices, write_evaluation, write_vectors
 
 from bagvox.arrays import Floats
-from bagvox.files import replacing, write_lines
+from bagvox.files import replacing
 from bagvox.io.audio import read_audio, write_wav
 from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.trials import make_trials
@@ -20,31 +19,29 @@ from bagvox.kaldi import archive
 from bagvox.kaldi.tables import Table
 from bagvox.seeds import stream
 
-PAPER_SYSTEMS = "vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging"
-# It reports the largest resident size of any one process below it. A small parent keeps its own out of that.
-WATCHER = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=2, check=True); " \
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"  # fmt: skip
-
 Rows = Iterator[list[str]]
 
 
 def run(context: Context, corpus: Path, exp: Path, only: tuple[str, ...]) -> None:
     caption, header = (
         f"On generated data, with {context.jobs.count} jobs",
-        ["Work", "Seconds", "Largest process, GB", "Disk, GB"],
+        ["Work", "Seconds", "Memory, GB", "Disk, GB"],
     )
     measure_all(
-        context, corpus, 1, chosen([sre, background, recording, evaluate], only), exp / "scale.txt", caption, header
+        context,
+        corpus,
+        1,
+        chosen([sre, background, recording, voxceleb, change], only),
+        exp / "scale.txt",
+        caption,
+        header,
     )
 
 
 def measure(bench: Bench, work: str, *command: object, output: Path | None = None) -> list[str]:
-    """The work, its seconds, its largest process in GB, and the GB that `output` takes."""
-    start = time.perf_counter()
-    kilobytes = int(bench.call(sys.executable, "-c", WATCHER, *command))
-    seconds, files = time.perf_counter() - start, output.rglob("*") if output else ()
-    disk = f"{sum(path.stat().st_size for path in files if path.is_file()) / 1e9:.1f}" if output else ""
-    return [work, f"{seconds:.1f}", f"{kilobytes * 1024 / 1e9:.2f}", disk]
+    """The work, its seconds, the GB of memory of all its processes, and the GB that `output` takes."""
+    seconds, memory, _ = bench.watch(*command)
+    return [work, f"{seconds:.1f}", f"{memory / 1e9:.2f}", f"{disk(output) / 1e9:.1f}" if output else ""]
 
 
 def _run(bench: Bench, corpus: Path, *options: object) -> list[object]:
@@ -60,12 +57,12 @@ def sre(bench: Bench) -> Rows:
     pool = np.concatenate(
         [archive.read_matrix(each.feats) for each in bench.features("mfcc_gmm", "enroll").utterances.values()]
     )
-    voices = np.eye(pool.shape[1]) + rng.normal(0, 0.02, (1000, pool.shape[1], pool.shape[1]))
-    voices[:, :, 0] = np.eye(pool.shape[1])[0]  # the energy stays as it is
+    mixes = np.eye(pool.shape[1]) + rng.normal(0, 0.02, (1000, pool.shape[1], pool.shape[1]))
+    mixes[:, :, 0] = np.eye(pool.shape[1])[0]  # the energy stays as it is
 
     def speech(speaker: int, seconds: int) -> Floats:
         starts = rng.integers(len(pool) - 300, size=seconds // 3)
-        return np.asarray(np.concatenate([pool[start : start + 300] for start in starts]) @ voices[speaker])
+        return np.asarray(np.concatenate([pool[start : start + 300] for start in starts]) @ mixes[speaker])
 
     for part, count, seconds in (("enroll", 1000, 120), ("test", 6000, 30)):
         data = DataDir(mfcc_conf=background.data.mfcc_conf)
@@ -137,25 +134,23 @@ def recording(bench: Bench) -> Rows:
         )
 
 
-def evaluate(bench: Bench) -> Rows:
-    """Ten million trials, as a dense list and as a sparse one. The scores are in another order than the trials."""
-    rng = stream(0, "evaluate")
-    for models, tests, each in ((1000, 10_000, 1000), (10_000, 1_000_000, 10)):
-        test = np.repeat(np.arange(tests), each)
-        step = np.tile(np.arange(each), tests)
-        model, scores = (
-            (test + step * (1 if each == models else 1 + test % 997)) % models,
-            rng.normal(size=len(test)) + 3 * (step == 0),
-        )
-        order = np.argsort(model, kind="stable")
-        write_lines(bench.scratch / "trials", _lines(model, test, np.where(step == 0, "target", "nontarget")))
-        write_lines(bench.scratch / "scores", _lines(model[order], test[order], scores[order].round(6)))
-        command = sys.executable, "-P", "-m", "bagvox", "evaluate", "trials", "scores"
-        work = f"bagvox evaluate, 10 million trials of {models:,} models and {tests:,} tests"
-        yield measure(bench, f"{work}: figures only", *command, "--resamples", 0)
-        yield measure(bench, "... with intervals", *command)
+def voxceleb(bench: Bench) -> Rows:
+    """Its shape in vectors: a background of 7,000 speakers, and the 580,000 pairs of its longest trial list."""
+    write_vectors(others := bench.scratch / "background", voices("background", 7000), 172)
+    write_evaluation(corpus := bench.scratch / "tested")
+    command = _run(bench, corpus, "--background-dir", others)
+    work = "1.2 million background vectors, 145,000 tested, 580,000 pairs: stages 0 to 8"
+    yield measure(bench, work, *command, output=Path(f"{corpus}.exp"))
 
 
-def _lines(*columns: np.ndarray) -> Iterator[str]:
-    for start in range(0, len(columns[0]), 1 << 16):
-        yield from map("model{} test{} {}".format, *(column[start : start + (1 << 16)].tolist() for column in columns))
+def change(bench: Bench) -> Rows:
+    """What it costs to change one recording, which is here one of the background."""
+    corpus, data = bench.scratch / "corpus", read_data_dir(bench.data / "background")
+    shutil.copytree(bench.corpus, corpus)
+    name = min(data.utt2spk)
+    audio, data.wav[data.segment(name).recording] = read_audio(data.source(name)), str(corpus / "changed.wav")
+    data.write(corpus / "background")
+    for work, gain in (("Stages 0 and 1", 1), ("... again, after one recording has changed", 0.5)):
+        with replacing(corpus / "changed.wav") as file:
+            write_wav(file, gain * audio.samples, audio.rate)
+        yield measure(bench, work, *_run(bench, corpus, "--stop-stage", 1))

@@ -1,11 +1,14 @@
-"""`python watch.py COMMAND...` prints the most memory, in bytes, that the command's processes held at once.
+"""`python watch.py COMMAND...` runs a command, and then prints its seconds and the most bytes that it held at once.
 
-Pages that they share count once. It reads Linux's /proc, and imports nothing of ours, so that it adds little itself.
+Pages that its processes share count once. It reads Linux's /proc, and imports nothing of ours, so that it adds little itself.
 """
 
+import os
 import resource
+import select
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,11 +21,10 @@ def held(process: int | str) -> int:
     return 0
 
 
-with subprocess.Popen(sys.argv[1:], stdout=sys.stderr) as command:
-    most = 0
-    while command.returncode is None:
-        with suppress(subprocess.TimeoutExpired):
-            command.wait(0.5)
+start, most = time.perf_counter(), 0
+with subprocess.Popen(sys.argv[1:]) as command:
+    while not select.select([ending := os.pidfd_open(command.pid)], [], [], 1)[0]:
+        os.close(ending)
         most = max(most, held(command.pid))
-print(1024 * max(most, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+print(time.perf_counter() - start, 1024 * max(most, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
 sys.exit(command.returncode)

@@ -5,6 +5,7 @@
 # Usage: local/benchmark.sh [options] <corpus-dir>
 #
 # --only network compares CAM++ with sherpa-onnx (pip install sherpa-onnx), in time and in errors.
+# --only papers,everything,ten_million,commands compares whole runs and commands with those of release 0.1.0.
 # --only m4a,lists times the reading of m4a files (it needs ffmpeg) and of VoxCeleb's lists.
 # The corpus is one for --corpus kaldi, with 16 kHz audio. The recipe is run on it first.
 # shellcheck disable=SC2034  # options are read by name
@@ -13,7 +14,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 exp=  # directory for the run and the result (default: exp/benchmark)
-only=mfcc,em,ubm,top,plda,vq_training,vq_scoring,kernels,bagging,jobs  # comparisons to make
+only=mfcc,em,ubm,top,plda,plda_scoring,vq_training,vq_scoring,kernels,bagging,jobs  # comparisons to make
 
 parse_options 1 "$@"
 [[ -d $recipe/benchmarks ]] || die "the benchmarks are not installed with the package; run this from a clone of bagvox"

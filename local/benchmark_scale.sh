@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Measure time, memory and disk on data generated from a corpus: an evaluation of the size of SRE 2000, ten times
-# the background, recordings of an hour, and ten million trials. It needs about 20 GB of disk while it runs.
+# Measure time, memory and disk on data generated from a corpus: evaluations of the size of SRE 2000 and of
+# VoxCeleb, ten times the background, and recordings of an hour. It needs Linux, and about 10 GB of disk while it runs.
 #
 # Usage: local/benchmark_scale.sh [options] <corpus-dir>
 #
@@ -11,7 +11,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 exp=  # directory for the run and the result (default: exp/benchmark)
-only=sre,background,recording,evaluate  # cases to measure
+only=sre,background,recording,voxceleb,change  # cases to measure
 
 parse_options 1 "$@"
 [[ -d $recipe/benchmarks ]] || die "the benchmarks are not installed with the package; run this from a clone of bagvox"

@@ -70,9 +70,26 @@ def batches(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
+def order_of(keys: NDArray[Any]) -> Ints:
+    """A stable `np.argsort`. Sorting whole numbers with their places in the low bits is several times as fast."""
+    bits = len(keys).bit_length()
+    if keys.dtype.kind != "i" or not len(keys) or max(int(keys.max()), -int(keys.min())).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = keys.astype(np.int64) << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+def present(index: Ints) -> Ints:
+    """`np.unique` for numbers that count things."""
+    return np.flatnonzero(np.bincount(index))
+
+
 def group_rows(index: Ints) -> dict[int, Ints]:
     """The places at which each value of `index` occurs."""
-    order = np.argsort(index, kind="stable")
+    order = order_of(index)
     values, starts = np.unique(index[order], return_index=True)
     return dict(zip(values.tolist(), np.split(order, starts[1:]), strict=False))
 

@@ -1,6 +1,7 @@
 """Reading text, and writing files that appear whole or not at all."""
 
 import hashlib
+import io
 import itertools
 import json
 import os
@@ -16,12 +17,30 @@ _INSTALLED = Path(__file__).parents[1]
 SHIPPED_RECIPE = _INSTALLED.parent if _INSTALLED.name == "src" else _INSTALLED / "bagvox_recipe"  # run.sh is in it
 
 
-def text_lines(path: Path) -> Iterator[str]:
+def text_blocks(path: Path) -> Iterator[str]:
+    """A file's text, in pieces of whole lines."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            yield from file
+            while block := file.read(2**16):
+                yield block + file.readline()
     except UnicodeDecodeError:
         raise BagvoxError(f"{path}: not UTF-8 text; save it as UTF-8, which Excel calls CSV UTF-8") from None
+
+
+def lines_of(blocks: Iterable[str]) -> Iterator[str]:
+    return itertools.chain.from_iterable(map(io.StringIO, blocks))
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    return lines_of(text_blocks(path))
+
+
+def even_columns(block: str) -> list[list[str]]:
+    """The words of a block, column by column, if every line has equally many. Splitting all at once is far faster."""
+    count, step = block.count("\n"), len(block[: block.find("\n")].split()) + 1
+    words = [] if "\0" in block or step == 1 else block.replace("\n", " \0 ").split()
+    even = words and len(words) == step * count and words[step - 1 :: step].count("\0") == count
+    return [words[column::step] for column in range(step - 1)] if even else []
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:

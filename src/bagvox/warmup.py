@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bagvox.features.mfcc import MfccOptions, mfcc
-from bagvox.kernels import codebooks, halves, top_scoring
+from bagvox.kernels import codebooks, halves, panels, top_scoring
 from bagvox.metrics.cost import Cost
 from bagvox.metrics.detection import Ranking
 from bagvox.models.mixture import Gmm
@@ -22,6 +22,7 @@ def codebooks_and_metrics() -> None:
     codebooks.mean_distortions([FRAMES], codebook[None])
     Ranking(FRAMES[:, 0], np.arange(len(FRAMES)) % 2 == 0).figures(Cost())
     halves.widened(FRAMES.astype(np.float16))
+    panels.Linear(FRAMES, FRAMES[0])(FRAMES)
     compileall.compile_dir(Path(__file__).parent, quiet=2)  # as pip does, but not for a clone
 
 

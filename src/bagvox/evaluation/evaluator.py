@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats
+from bagvox.arrays import Bools, Floats, present
 from bagvox.evaluation.people import People
 from bagvox.fingerprints import fingerprint
 from bagvox.io.trials import Trials
@@ -40,11 +40,11 @@ class Evaluator:
         self._rows = slice(None) if subset is None else subset
         self.targets, self._options, self._inferred = trials.targets[self._rows], options, people.inferred
         models, tests = trials.model_index[self._rows], trials.test_index[self._rows]
-        self._counts = {"models": len(np.unique(models)), "tests": len(np.unique(tests))}
-        present = np.union1d(people.of_model[np.unique(models)], people.of_test[np.unique(tests)])
-        of_model, of_test = (present.searchsorted(side).astype(np.int32) for side in (people.of_model, people.of_test))
+        self._counts = {"models": len(tried := present(models)), "tests": len(tested := present(tests))}
+        everyone = np.union1d(people.of_model[tried], people.of_test[tested])
+        of_model, of_test = (everyone.searchsorted(side).astype(np.int32) for side in (people.of_model, people.of_test))
         self._sides = of_model[models], of_test[tests]
-        self._copies = resample_people(len(present), options.resamples, seed)
+        self._copies = resample_people(len(everyone), options.resamples, seed)
         self._target_people = len(np.unique(self._sides[0][self.targets]))
         self._lineups = Lineups(tests, self._sides[0], self.targets)
         self._identified_people = of_test[self._lineups.tests]

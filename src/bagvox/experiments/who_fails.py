@@ -57,8 +57,8 @@ def _blame(name: str, own: Failures, rule: str) -> str:
     ranked = np.argsort(-misses, kind="stable")[: min(3, tried - 1)]
     ranked = ranked[misses[ranked] > 0]
     named = ", ".join(f"{own.people.names[person]} ({misses[person]})" for person in ranked)
-    share = counts[ranked, 0].sum() / counts[:, 0].sum()
-    return f"{start} {misses[ranked].sum()} of the misses are of {named}, who had {share:.0%} of the target trials."
+    share = f"{had:.0%}" if (had := counts[ranked, 0].sum() / counts[:, 0].sum()) >= 0.01 else "under 1%"
+    return f"{start} {misses[ranked].sum()} of the misses are of {named}, who had {share} of the target trials."
 
 
 def _suspects(name: str, own: Failures, models: Provenance, tests: Provenance) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise
+from itertools import groupby, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,10 +56,9 @@ class DataDir:
 
     def spk2utt(self) -> dict[str, list[str]]:
         """Speakers and their utterances, both in order."""
-        utterances = defaultdict(list)
-        for utterance in sorted(self.utt2spk):
-            utterances[self.utt2spk[utterance]].append(utterance)
-        return dict(sorted(utterances.items()))
+        speaker_of = self.utt2spk.__getitem__
+        groups = groupby(sorted(sorted(self.utt2spk), key=speaker_of), speaker_of)
+        return {speaker: list(utterances) for speaker, utterances in groups}
 
     def segment(self, utterance: str) -> Segment:
         if not self.segments:
@@ -79,7 +78,8 @@ class DataDir:
 
     def subset(self, utterances: Iterable[str]) -> "DataDir":
         kept = set(utterances)
-        speakers, recordings = {self.utt2spk[u] for u in kept}, {self.segment(u).recording for u in kept}
+        speakers = {self.utt2spk[each] for each in kept}
+        recordings = {self.segment(each).recording for each in kept} if self.segments else kept
         keys = {"wav": recordings, "spk2gender": speakers, "spk2person": speakers}
         return replace(self, **{name: getattr(self, name).subset(keys.get(name, kept)) for name, _ in FILES.values()})
 
@@ -201,6 +201,8 @@ def _check_utterances(data: DataDir, problems: Problems) -> None:
 
 
 def _compare_keys(utt2spk: Table, table: Table, problems: Problems) -> set[str]:
+    if table.keys() == utt2spk.keys():
+        return set()
     for key in table:
         if key not in utt2spk:
             table.complain(problems, key, f"{key} is not in utt2spk; add it there, or remove this line")

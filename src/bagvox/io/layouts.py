@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.files import text_lines
+from bagvox.files import lines_of, text_blocks
 from bagvox.io.sheets import NUMBER, SEPARATORS, SPACES, Columns, Row, find_columns, heading, split_columns, split_rows
 
 WORDS = {"target": 1, "nontarget": 0, "non-target": 0, "tgt": 1, "imp": 0, "true": 1, "false": 0}
@@ -77,16 +77,18 @@ class PairSheet:
 
 def open_pairs(path: Path, scored: bool) -> PairSheet:
     """A list that must have scores if it is `scored`. The file is read once, so it may be a pipe."""
-    lines = text_lines(path)
-    head = list(itertools.islice(lines, SAMPLE_LINES))
-    misfit = ""
+    rest, read, misfit = text_blocks(path), list[str](), ""
+    while len(read) < SAMPLE_LINES and (block := next(rest, "")):
+        read += lines_of([block])
+    head = read[:SAMPLE_LINES]
     for separator in _separators(head):
         header, sample = _part_header(list(split_rows(path, head, separator)), separator)
         options = _best(path, header, sample, scored)
         if separator == SPACES and options == [PAIRS] and _are_two_cells(head):
             continue
         if options[1:]:  # as with ids that are 0 or 1. A later row may settle it
-            head += lines
+            read += lines_of(rest)
+            head = read
             options = _best(path, header, _part_header(list(split_rows(path, head, separator)), separator)[1], scored)
         if options[1:]:
             raise BagvoxError(
@@ -99,7 +101,7 @@ def open_pairs(path: Path, scored: bool) -> PairSheet:
                     f"{path}: in {','.join(cells[0])!r}, the last comma could mark decimals or a column; write "
                     "numbers as 1.5, or add a first line that names the columns: model,test,label,score"
                 )
-            blocks = split_columns(path, itertools.chain(head[top:], lines), separator, top + 1)
+            blocks = split_columns(path, itertools.chain(["".join(read[top:])], rest), separator, top + 1)
             return PairSheet(options[0], cells, blocks, names, separator)
         misfit = misfit or (_misfit(path, header, sample, scored) if header else "")
     if misfit:

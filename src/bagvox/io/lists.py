@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats, Ints
+from bagvox.arrays import Bools, Floats, Ints, order_of
 from bagvox.errors import BagvoxError, Problems
 from bagvox.io.layouts import LABEL_FORMS, LABELS, SCORES, SPEECHBRAIN, WORDS, Layout, PairSheet, open_pairs
 from bagvox.io.names import match_names
@@ -49,11 +49,11 @@ class Scored:
         wanted, keys = np.where((models < 0) | (tests < 0), -1, models * len(pairs.tests) + tests), pairs.keys()
         if np.array_equal(wanted, keys):
             return np.arange(len(keys)), np.zeros(len(keys), bool)
-        order = np.argsort(keys)
-        keys, scores = keys[order], self.scores[order]
-        places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        clashing = keys[1:][(keys[1:] == keys[:-1]) & (scores[1:] != scores[:-1])]
-        return np.where(keys[places] == wanted, order[places], -1), np.isin(wanted, clashing)
+        order, asked, rows = order_of(keys), order_of(wanted), np.empty(len(wanted), int)
+        keys, sought = keys[order], wanted[asked]  # a search is far quicker for values in order
+        places = np.minimum(np.searchsorted(keys, sought), len(keys) - 1)
+        rows[asked], twice = np.where(keys[places] == sought, order[places], -1), np.flatnonzero(keys[1:] == keys[:-1])
+        return rows, np.isin(wanted, keys[twice[self.scores[order[twice]] != self.scores[order[twice + 1]]]])
 
     def _mismatch(self, trials: Trials) -> str:
         pairs = self.pairs
@@ -142,7 +142,9 @@ def _usual(
 ) -> tuple[Rows, Floats]:
     """A block of rows without any fault, column by column."""
     models, tests = columns[layout.model], columns[layout.test]
-    labels = [UNLABELLED] * len(lines) if layout.label is None else [*map(SPELT.__getitem__, columns[layout.label])]
+    labels = np.full(len(lines), UNLABELLED)
+    if layout.label is not None:
+        labels[:] = np.frombuffer(bytes(map(SPELT.__getitem__, columns[layout.label])), np.uint8)
     values = np.zeros(len(lines)) if layout.score is None else np.fromiter(map(number, columns[layout.score]), float)
     if len(columns) > (layout.width or len(columns)) or not (all(models) and all(tests) and np.isfinite(values).all()):
         raise ValueError

@@ -23,7 +23,9 @@ def match_names(
     not count. A name that could be several ids is left out, and so are different names that would be one id.
     """
     found = {name: name for name in names if name in known}
-    aliases = [*zip(known, known, strict=True), *(paths or {}).items()] if len(found) < len(names) else []
+    if len(found) == len(names):
+        return found
+    aliases = [*zip(known, known, strict=True), *(paths or {}).items()]
     for loosely in (False, True):
         if waiting := {name: _spellings(name, loosely) for name in names if name not in found}:
             matches = _match(waiting, ((own, _spellings(alias, loosely)) for own, alias in aliases))

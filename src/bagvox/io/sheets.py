@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
+from bagvox.files import even_columns, lines_of
 
 SPACES = ""  # as a separator: any run of blanks
 ROWS_AT_ONCE = 4096
@@ -43,18 +44,17 @@ def split_rows(path: Path, lines: Iterable[str], separator: str, first: int = 1)
         raise BagvoxError(f"{path}:{number}: {error}; is a quotation mark left open there?") from None
 
 
-def split_columns(path: Path, lines: Iterator[str], separator: str, first: int) -> Iterator[Columns]:
-    """The same cells as `split_rows` gives, in blocks. Plain lines are split all at once, which is far faster."""
+def split_columns(path: Path, blocks: Iterable[str], separator: str, first: int) -> Iterator[Columns]:
+    """The same cells as `split_rows` gives, for blocks of whole lines."""
     if separator != SPACES:
-        yield from _as_columns(split_rows(path, lines, separator, first))
-    while block := list(itertools.islice(lines, ROWS_AT_ONCE)):
-        text, step = "".join(block), len(block[0].split()) + 1
-        cells = [] if "#" in text or "\0" in text or step == 1 else text.replace("\n", " \0 ").split()
-        if len(cells) == step * len(block) and cells[step - 1 :: step].count("\0") == len(block):
-            yield range(first, first + len(block)), [cells[n::step] for n in range(step - 1)]
+        yield from _as_columns(split_rows(path, lines_of(blocks), separator, first))
+        return
+    for block in blocks:
+        if "#" not in block and (columns := even_columns(block)):
+            yield range(first, first := first + len(columns[0])), columns
         else:
-            yield from _as_columns(split_rows(path, block, separator, first))
-        first += len(block)
+            yield from _as_columns(split_rows(path, lines_of([block]), separator, first))
+            first += block.count("\n")
 
 
 def _as_columns(rows: Iterator[Row]) -> Iterator[Columns]:

@@ -5,17 +5,19 @@ import itertools
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bagvox.arrays import Bools, Floats, Ints
+from bagvox.arrays import Bools, Floats, Ints, batches, order_of
 from bagvox.errors import SHOWN_PER_FILE, Problems
-from bagvox.files import write_lines
+from bagvox.files import replacing
 
 UNLABELLED = -1
-Rows = tuple[Sequence[int], Sequence[str], Sequence[str], Sequence[int]]  # their lines, models, tests and labels
+Rows = tuple[Sequence[int], Sequence[str], Sequence[str], Sequence[int] | Ints]  # their lines, models, tests and labels
 NO_SPEECH_SCORE = -1e6  # in files, for a trial without speech. In memory its score is minus infinity
 
 
@@ -45,6 +47,10 @@ class Trials:
 
     def digest(self) -> str:
         """Identifies the pairs and their order, but not their labels, which scoring never sees."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
         return hashlib.sha256(repr((self.models, self.tests)).encode() + self.keys().tobytes()).hexdigest()
 
     def subset(self, kept: Bools) -> "Trials":
@@ -67,23 +73,26 @@ class Trials:
     ) -> None:
         """Add a problem for each model or test that is not known, or just one if none is. `fault` follows the name."""
         names, index = (self.models, self.model_index) if side == "model" else (self.tests, self.test_index)
-        unknown = np.sort(np.unique(index, return_index=True)[1][[name not in known for name in names]])
+        if not any(lacking := [name not in known for name in names]):
+            return
+        unknown = np.sort(np.unique(index, return_index=True)[1][lacking])
         if len(unknown) == len(names) > 1:
             unknown, fault = unknown[:1], f"{fault}. The same goes for all {len(names)} {side}s of this list"
         self.complain(problems, unknown, f"{{{side}}} {literal(fault)}")
 
     def renamed(self, models: Mapping[str, str], tests: Mapping[str, str]) -> "Trials":
         """Names that are not in these stay as they are."""
+        if all(list(each) == list(each.values()) for each in (models, tests)):
+            return self
         left, right = _sorted([models.get(n, n) for n in self.models]), _sorted([tests.get(n, n) for n in self.tests])
         indexes = left[1][self.model_index], right[1][self.test_index]
         return replace(self, models=left[0], tests=right[0], model_index=indexes[0], test_index=indexes[1])
 
     def write(self, path: Path) -> None:
         if self.targets is None:
-            write_lines(path, (f"{model} {test}" for model, test in self.pairs()))
+            _write_rows(path, self, "%s %s\n")
         else:
-            rows = zip(self.pairs(), self.targets, strict=True)
-            write_lines(path, (f"{m} {t} {'target' if target else 'nontarget'}" for (m, t), target in rows))
+            _write_rows(path, self, "%s %s %s\n", np.array(["nontarget", "target"], object)[self.targets.astype(int)])
 
 
 def make_trials(rows: Iterable[tuple[str, str, bool | None]]) -> Trials:
@@ -100,8 +109,10 @@ def collect(blocks: Iterable[Rows], origin: Path | str, problems: Problems) -> T
     models, tests = (defaultdict[str, int](itertools.count().__next__) for _ in range(2))  # in order of appearance
     numbered = [np.empty((4, 0), np.int32)]
     for at, left_names, right_names, kinds in blocks:
-        columns = at, map(models.__getitem__, left_names), map(tests.__getitem__, right_names), kinds
-        numbered.append(np.array([np.fromiter(column, np.int32, len(at)) for column in columns]))
+        numbered.append(block := np.empty((4, len(at)), np.int32))
+        block[0], block[3] = np.arange(at.start, at.stop) if isinstance(at, range) else at, kinds
+        for row, (known, names) in enumerate(((models, left_names), (tests, right_names)), 1):
+            block[row] = np.fromiter(map(known.__getitem__, names), np.int32, len(at))
     lines, model_numbers, test_numbers, labels = np.concatenate(numbered, axis=1)
     (model_names, left), (test_names, right), labelled = _sorted(models), _sorted(tests), labels != UNLABELLED
     targets = labels == 1 if labelled.any() else None
@@ -112,7 +123,7 @@ def collect(blocks: Iterable[Rows], origin: Path | str, problems: Problems) -> T
 
 
 def refuse_repeats(trials: Trials, problems: Problems) -> None:
-    order = np.argsort(keys := trials.keys(), kind="stable")
+    order = order_of(keys := trials.keys())
     repeats = np.sort(order[1:][np.diff(keys[order]) == 0])
     trials.complain(problems, repeats, "{model} {test} is listed twice; keep one")
 
@@ -141,5 +152,15 @@ def as_loaded(scores: Floats) -> Floats:
 
 
 def write_scores(path: Path, trials: Trials, scores: Floats) -> None:
-    rows = zip(trials.pairs(), map(float, as_stored(scores)), strict=True)
-    write_lines(path, (f"{model} {test} {score:.6f}" for (model, test), score in rows))
+    _write_rows(path, trials, "%s %s %.6f\n", as_stored(scores))
+
+
+def _write_rows(path: Path, trials: Trials, line: str, *columns: NDArray[Any]) -> None:
+    """Each trial's model, its test and its entries in the columns. Thousands of lines are formatted in one call."""
+    assert all(len(column) == len(trials) for column in columns)
+    models, tests = np.array(trials.models, object), np.array(trials.tests, object)
+    with replacing(path) as file:
+        for rows in batches(len(trials), 4096):
+            names = models[trials.model_index[rows]], tests[trials.test_index[rows]]
+            cells = np.column_stack([*names, *(column[rows] for column in columns)])
+            file.write((line * len(cells) % tuple(cells.ravel().tolist())).encode())

@@ -8,17 +8,19 @@ import numpy as np
 
 from bagvox.arrays import Arrays, Lazy
 from bagvox.features.frontend import MIN_SPEECH_FRAMES, FrontEnd, Processing
+from bagvox.files import digest
 from bagvox.fingerprints import fingerprint
-from bagvox.io.datadir import read_data_dir
+from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.featuredir import FeatureDir
 from bagvox.kaldi.archive import entries_state, read_vector
-from bagvox.kaldi.vector_lists import read_vectors
+from bagvox.kaldi.vector_lists import read_vectors, vector_list
 from bagvox.systems import Speech
 
 
 class VectorDir(FeatureDir):
-    def __init__(self, path: Path) -> None:
-        self.path, self.data = path, read_data_dir(path, vectors=True)
+    def __init__(self, path: Path, data: DataDir | None = None) -> None:
+        """Give its `data` if that is at hand."""
+        self.path, self.data = path, data or read_data_dir(path, vectors=True)
 
     def speech(self, groups: Iterable[Sequence[str]], frontend: FrontEnd) -> Sequence[Speech]:
         entries = [[self.data.vectors[name] for name in names] for names in groups]
@@ -34,7 +36,8 @@ class VectorDir(FeatureDir):
 
     @cached_property
     def state(self) -> str:
-        return fingerprint(self.data.utt2spk, self.data.vectors, entries_state(self.data.vectors.values()))
+        lists = self.path / "utt2spk", vector_list(self.path) or self.path
+        return fingerprint(list(map(digest, lists)), entries_state(self.data.vectors.values()))
 
 
 def _read_many(size: int, groups: Sequence[Sequence[str]]) -> Arrays:

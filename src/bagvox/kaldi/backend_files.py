@@ -1,6 +1,7 @@
 """Kaldi's back end for vectors: `mean.vec`, `transform.mat` and `plda`."""
 
 import struct
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ def write_back_end(folder: Path, back_end: BackEnd) -> None:
     if back_end.lda is not None:
         files[TRANSFORM] = encode(back_end.lda)
     if plda := back_end.plda:
-        files[PLDA] = b"<Plda> %b</Plda> " % b"".join(encode(each, double=True) for each in vars(plda).values())
+        files[PLDA] = b"<Plda> %b</Plda> " % b"".join(encode(each, double=True) for each in astuple(plda))
     for name, contents in files.items():
         with replacing(folder / name) as file:
             file.write(BINARY_MARK + contents)

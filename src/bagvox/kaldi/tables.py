@@ -1,32 +1,42 @@
 """Kaldi's text tables: a key, then the rest of the line."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from bagvox.errors import Problems
-from bagvox.files import read_lines, write_lines
+from bagvox.files import even_columns, lines_of, text_blocks, write_lines
 
 
 class Table(dict[str, str]):
     """A table that remembers where each entry came from, for messages."""
 
-    def __init__(self, entries: Mapping[str, str] | None = None, origin: Path | str = "") -> None:
-        super().__init__(entries or {})
+    def __init__(self, entries: Mapping[str, str] | Iterable[tuple[str, str]] = (), origin: Path | str = "") -> None:
+        super().__init__(entries)
         self.origin = origin
-        self.lines: dict[str, int] = {}
+        self._listed: list[str] = []  # the key on each line of the file
+        self._prefix = ""
+
+    @cached_property
+    def lines(self) -> dict[str, int]:
+        """The first line of each key."""
+        return {self._prefix + key: number for number, key in reversed(list(enumerate(self._listed, 1)))}
 
     def subset(self, keys: Container[str]) -> "Table":
-        table = Table({key: value for key, value in self.items() if key in keys}, self.origin)
-        table.lines = self.lines
-        return table
+        return self._with({key: value for key, value in self.items() if key in keys})
 
     def prefixed(self, before_keys: str, before_values: str) -> "Table":
-        table = Table({before_keys + key: before_values + value for key, value in self.items()}, self.origin)
-        table.lines = {before_keys + key: line for key, line in self.lines.items()}
-        return table
+        return self._with({before_keys + key: before_values + value for key, value in self.items()}, before_keys)
 
     def complain(self, problems: Problems, key: str, message: str) -> None:
         problems.add(self.origin, self.lines.get(key), message)
+
+    def _with(self, entries: Mapping[str, str], prefix: str = "") -> "Table":
+        table = Table(entries, self.origin)
+        table._listed, table._prefix = self._listed, prefix + self._prefix
+        if "lines" in vars(self):  # which may have been added to
+            table.lines = {prefix + key: line for key, line in self.lines.items()}
+        return table
 
 
 def read_table(path: Path, problems: Problems, shape: str) -> Table:
@@ -37,16 +47,27 @@ def read_table(path: Path, problems: Problems, shape: str) -> Table:
     """
     table = Table(origin=path)
     open_ended, most = shape.endswith("..."), shape.count(" ")
-    least = most - shape.count("[")
-    for number, line in read_lines(path) if path.exists() else ():
-        key, *values = line.split(None, 1 if open_ended else -1)
-        value = " ".join(values)
-        if not values or "\0" in line or not (open_ended or least <= len(values) <= most):
-            problems.add(path, number, f"expected '{shape}', separated by spaces; found {line[:80]!r}")
-        elif table.setdefault(key, value) != value:
-            problems.add(path, number, f"{key} has another value on line {table.lines[key]}; keep one")
-        else:
-            table.lines.setdefault(key, number)
+    least, clashes = most - shape.count("["), []
+    for block in text_blocks(path) if path.exists() else ():
+        pairs = even_columns(block) if least == 1 else []
+        if (
+            len(pairs) == 2
+            and len(new := dict(zip(*pairs, strict=True))) == len(pairs[0])
+            and table.keys().isdisjoint(new)
+        ):
+            table.update(new)
+            table._listed += pairs[0]
+            continue
+        for number, line in enumerate(map(str.strip, lines_of([block])), len(table._listed) + 1):
+            key, *values = line.split(None, 1 if open_ended else -1) or [""]
+            sound = bool(values) and "\0" not in line and (open_ended or least <= len(values) <= most)
+            table._listed.append(key if sound else "")
+            if line and not sound:
+                problems.add(path, number, f"expected '{shape}', separated by spaces; found {line[:80]!r}")
+            elif sound and table.setdefault(key, value := " ".join(values)) != value:
+                clashes.append((number, key))
+    for number, key in clashes:
+        problems.add(path, number, f"{key} has another value on line {table.lines[key]}; keep one")
     return table
 
 

@@ -6,34 +6,18 @@ BLAS spends a third of its time packing these thin matrices. Here the components
 import numpy as np
 
 from bagvox.arrays import Floats, Ints, batches
-from bagvox.kernels.calling import helper, inline, kernel
-from bagvox.kernels.lanes import (
-    LANES,
-    WIDE_REGISTERS,
-    aligned,
-    exp,
-    fma,
-    highest,
-    load,
-    maximum,
-    splat,
-    splat_at,
-    store,
-)
+from bagvox.kernels.calling import inline, kernel
+from bagvox.kernels.lanes import LANES, aligned, exp, highest, load, maximum, splat, store
+from bagvox.kernels.panels import PANEL, ROWS, multiply, to_panels
 
-# A tile of the products is 6 rows by one panel, which takes twelve registers on AVX2 and on AVX-512.
-ROWS = 6
-PANEL = 2 * LANES if WIDE_REGISTERS else LANES
 FRAMES_PER_BLOCK = 32 * ROWS
 FRAMES_PER_SUM = 20 * FRAMES_PER_BLOCK  # added in float32, before they join the float64 total
 
 
-def to_panels(terms: Floats) -> Floats:
-    """[components, 2D + 1] as [panels, 2D + 1, PANEL], filled up with components that are never likely."""
-    padded = np.pad(terms, ((0, -len(terms) % PANEL), (0, 0)))
-    padded[len(terms) :, -1] = -1e30
-    panels = aligned(len(padded) // PANEL, terms.shape[1], PANEL)
-    panels[:] = padded.reshape(-1, PANEL, terms.shape[1]).transpose(0, 2, 1)
+def component_panels(terms: Floats) -> Floats:
+    """Of [components, 2D + 1], filled up with components that are never likely."""
+    panels = to_panels(terms)
+    panels[-1, -1, PANEL - -len(terms) % PANEL :] = -1e30
     return panels
 
 
@@ -81,7 +65,7 @@ def _accumulate(
             powers[t, 2 * dimension] = 1
             store(lanes, t * LANES, splat(-np.inf))
         for panel in range(len(panels)):
-            _multiply(powers, pitch, 1, count, every[: 2 * dimension + 1], panels[panel], densities[panel], False)
+            multiply(powers, pitch, 1, count, every[: 2 * dimension + 1], panels[panel], densities[panel], False)
             for place in range(0, count * PANEL, LANES):
                 frame = place // PANEL * LANES
                 store(lanes, frame, maximum(load(densities[panel], place), load(lanes, frame)))
@@ -96,7 +80,7 @@ def _accumulate(
                 weighted[t, width - 1], drawn[found] = share, t
                 found += share != 0
             for panel in range(len(panels)):
-                _multiply(weighted, 1, pitch, width, drawn[:found], densities[panel], recent[row, panel], True)
+                multiply(weighted, 1, pitch, width, drawn[:found], densities[panel], recent[row, panel], True)
 
     for row, panel in np.ndindex(len(weights), len(panels)):
         for k in range(recent.shape[2]):
@@ -127,28 +111,3 @@ def _exponentiate(densities: Floats, count: int, lanes: Floats, peaks: Floats, s
         sums[t] = total
         log_likelihood += peaks[t] + np.log(np.float64(total))
     return log_likelihood
-
-
-@helper
-def _multiply(
-    left: Floats, down: int, across: int, rows: int, terms: Ints, right: Floats, out: Floats, add: bool
-) -> None:
-    """out[rows, PANEL] = left[:, terms] @ right[terms], or += that. `left` is read flat, with these two strides."""
-    for tile in range(0, rows, ROWS):
-        a = b = c = d = e = f = g = h = i = j = m = n = splat(0.0)
-        for k in terms:
-            at, low = tile * down + k * across, load(right, k * PANEL)
-            u, v, w = splat_at(left, at), splat_at(left, at + down), splat_at(left, at + 2 * down)
-            x, y, z = splat_at(left, at + 3 * down), splat_at(left, at + 4 * down), splat_at(left, at + 5 * down)
-            a, b, c = fma(u, low, a), fma(v, low, b), fma(w, low, c)
-            d, e, f = fma(x, low, d), fma(y, low, e), fma(z, low, f)
-            if PANEL > LANES:
-                high = load(right, k * PANEL + LANES)
-                g, h, i = fma(u, high, g), fma(v, high, h), fma(w, high, i)
-                j, m, n = fma(x, high, j), fma(y, high, m), fma(z, high, n)
-        place = tile * PANEL
-        for first, second in ((a, g), (b, h), (c, i), (d, j), (e, m), (f, n)):
-            store(out, place, load(out, place) + first if add else first)
-            if PANEL > LANES:
-                store(out, place + LANES, load(out, place + LANES) + second if add else second)
-            place += PANEL

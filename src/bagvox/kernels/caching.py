@@ -13,7 +13,7 @@ from llvmlite import binding
 
 from bagvox.files import digest, replacing
 
-TOOLS = ("lanes.py", "calling.py", "compiling.py", "caching.py")  # every kernel's code depends on these
+TOOLS = ("lanes.py", "panels.py", "calling.py", "compiling.py", "caching.py")  # every kernel's code depends on these
 MARK_LENGTH = 16
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats, Ints
+from bagvox.arrays import Bools, Floats, Ints, order_of
 
 
 class Lineups:
@@ -11,7 +11,7 @@ class Lineups:
     def __init__(self, tests: Ints, candidates: Ints, targets: Bools) -> None:
         """Each argument has one entry a trial; `candidates` numbers the person behind the model."""
         keys = tests.astype(np.int64) * (int(candidates.max()) + 1) + candidates
-        self._order = np.argsort(keys)
+        self._order = order_of(keys)
         self._pair_starts = _run_starts(keys[self._order])  # a pair is a test and a person
         firsts = self._order[self._pair_starts]
         self._candidates = candidates[firsts]

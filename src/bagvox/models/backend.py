@@ -1,6 +1,9 @@
 """From two speaker vectors to a score: centring, LDA, length normalisation, and the cosine or PLDA."""
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +23,9 @@ class BackEnd:
     def adapted(self, vectors: Floats, within_share: float) -> "BackEnd":
         """To unlabelled vectors from the domain of the trials."""
         centred = replace(self, centre=vectors.mean(axis=0, dtype=np.float64))
-        return replace(centred, plda=self.plda and self.plda.adapted(centred.reduce(vectors), within_share))
+        return replace(
+            centred, plda=self.plda and self.plda.adapted(centred.reduce(vectors).astype(float), within_share)
+        )
 
     def project(self, vectors: Floats, counts: Floats | int = 1) -> Floats:
         """Make means of `counts` [vectors, 1] vectors ready for `factors`."""
@@ -30,11 +35,13 @@ class BackEnd:
     def factors(self, models: Floats, counts: Floats, tests: Floats) -> tuple[Floats, Floats]:
         """A row for each model and for each test. The product of two is their score."""
         if not self.plda:
-            return models, tests
-        return self.plda.ratio_terms(models, counts), np.column_stack([tests, tests**2, np.ones(len(tests))])
+            return models.astype(float), tests.astype(float)
+        return self.plda.ratio_terms(models, counts), np.column_stack(
+            [tests, np.square(tests, dtype=float), np.ones(len(tests))]
+        )
 
     def arrays(self) -> Arrays:
-        named = {"centre": self.centre, "lda": self.lda, **(vars(self.plda) if self.plda else {})}
+        named = {"centre": self.centre, "lda": self.lda, **(asdict(self.plda) if self.plda else {})}
         return {name: array for name, array in named.items() if array is not None}
 
     @classmethod
@@ -44,7 +51,15 @@ class BackEnd:
 
     def reduce(self, vectors: Floats) -> Floats:
         """As Kaldi does, this leaves each with a squared length that equals its dimension."""
-        vectors = np.subtract(vectors, self.centre, dtype=np.float64)
-        if self.lda is not None:
-            vectors = vectors @ self.lda[:, :-1].T + self.lda[:, -1]
-        return np.asarray(unit_rows(vectors) * np.sqrt(vectors.shape[1]))
+        if self.lda is None:
+            vectors = np.subtract(vectors, self.centre, dtype=np.float64)
+        else:
+            vectors = self._lda(vectors) + self.lda[:, -1].astype(np.float32)
+        return unit_rows(vectors) * math.sqrt(vectors.shape[1])
+
+    @cached_property
+    def _lda(self) -> Callable[[Floats], Floats]:
+        from bagvox.kernels.panels import Linear
+
+        assert self.lda is not None
+        return Linear(self.lda[:, :-1], self.centre)

@@ -87,9 +87,9 @@ class Gmm:
 
     @cached_property
     def _panels(self) -> Floats:
-        from bagvox.kernels.accumulation import to_panels
+        from bagvox.kernels.accumulation import component_panels
 
-        return to_panels(self.terms)
+        return component_panels(self.terms)
 
 
 def split_statistics(statistics: Floats) -> tuple[Floats, Floats, Floats]:

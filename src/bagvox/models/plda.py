@@ -3,8 +3,9 @@
 A speaker's vectors scatter about their own centre with one covariance, and the centres scatter with another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -66,9 +67,15 @@ class Plda:
 
     def project(self, vectors: Floats, counts: Floats | int = 1) -> Floats:
         """Transform means of `counts` [vectors, 1] vectors, and give each the length that the model expects."""
-        projected = (vectors - self.mean) @ self.transform.T
-        squares = np.vecdot(projected, projected / (self.psi + 1 / counts))[:, None] / len(self.psi)
+        projected, variances = self._linear(vectors), self.psi.astype(np.float32) + 1 / np.asarray(counts, np.float32)
+        squares = np.vecdot(projected, projected / variances)[:, None] / len(self.psi)
         return np.asarray(projected / np.sqrt(np.maximum(squares, 1e-30)))
+
+    @cached_property
+    def _linear(self) -> Callable[[Floats], Floats]:
+        from bagvox.kernels.panels import Linear
+
+        return Linear(self.transform, self.mean)
 
     def ratio_terms(self, models: Floats, counts: Floats) -> Floats:
         """For projected vectors. A row times a test's [x, x^2, 1] is the log-likelihood ratio for that model."""

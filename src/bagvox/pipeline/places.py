@@ -21,7 +21,7 @@ class Places:
     data: Path | None
     exp: Path | None
     given: Mapping[str, Path | None] = field(default_factory=dict)  # background, enroll, test, ubm, models
-    _opened: dict[Path, FeatureDir] = field(default_factory=dict)
+    opened: dict[Path, FeatureDir] = field(default_factory=dict)
 
     def systems(self, settings: Settings, names: Sequence[str], kind: str = "") -> list[System]:
         """Those named. A script that is given directories one by one takes one `kind` only."""
@@ -35,9 +35,9 @@ class Places:
         folder = part.background if name == "background" else name
         supplied = part.frontend == SUPPLIED
         path = self._place(name, self.data, folder if supplied else f"{part.frontend}/{folder}")
-        if path not in self._opened:
-            self._opened[path] = VectorDir(path) if supplied else FeatureDir(path)
-        return self._opened[path]
+        if path not in self.opened:
+            self.opened[path] = VectorDir(path) if supplied else FeatureDir(path)
+        return self.opened[path]
 
     def ubm(self, part: Part) -> Path:
         return self._place("ubm", self.exp, part.ubm)

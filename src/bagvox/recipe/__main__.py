@@ -53,7 +53,9 @@ def compile_kernels() -> None:
     from bagvox.kernels.caching import cache_folder
 
     sources = {str(path): stamp(path) for path in Path(__file__).parents[1].rglob("*.py")}
-    if (folder := cache_folder()) and not (marker := folder / f"ready.{fingerprint(sys.version, sources)[:16]}").exists():
+    if (folder := cache_folder()) and not (
+        marker := folder / f"ready.{fingerprint(sys.version, sources)[:16]}"
+    ).exists():
         say("Compiling the numerical kernels. This is done once.")
         command = [sys.executable, "-P", "-m", "bagvox.warmup"]
         if not subprocess.run(command, capture_output=True, check=False).returncode:

@@ -1,6 +1,7 @@
 """Scores of trials from another recipe's vectors, with back ends that are trained here or were trained there."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from bagvox.errors import BagvoxError, Problems
@@ -8,6 +9,7 @@ from bagvox.io.datadir import DataDir
 from bagvox.io.lists import read_trials
 from bagvox.io.names import match_names
 from bagvox.io.stored import read_description
+from bagvox.io.vectordir import VectorDir
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.kaldi.tables import Table, read_table
@@ -51,10 +53,11 @@ def run(
             raise BagvoxError(f"{system.name} needs --train-data, whose utt2spk names the speakers to train on")
         chosen.append(system)
 
-    sets = {"enroll": _labelled(enroll_vectors, enroll_data), "test": _labelled(test_vectors, None)}
-    if not enroll_data:
-        sets["enroll"] = sets["enroll"].subset(match_names(pairs.models, sets["enroll"].utt2spk).values())
-        if not sets["enroll"].utt2spk:
+    labelled = cache(_labelled)
+    sets = {"enroll": labelled(enroll_vectors, enroll_data), "test": labelled(test_vectors, None)}
+    if not enroll_data and len(used := match_names(pairs.models, sets["enroll"].utt2spk)) < len(sets["enroll"].utt2spk):
+        sets["enroll"] = sets["enroll"].subset(used.values())
+        if not used:
             raise BagvoxError(f"no model of {trials} is in {enroll_vectors}; if they are speakers, give --enroll-data")
     if train_vectors:
         sets["background"] = _labelled(train_vectors, train_data)
@@ -64,7 +67,8 @@ def run(
             data.write(work.staging / "data" / name)
         work.publish()
 
-    places = Places(out / "data", out)
+    opened = [VectorDir(out / "data" / name, data) for name, data in sets.items()]
+    places = Places(out / "data", out, opened={each.path: each for each in opened})
     enrol(context, places, chosen, seed)
     score(context, places, chosen, pairs, out / "scoring")
     combine(context, chosen, out / "scoring", pairs, out)

@@ -82,7 +82,7 @@ class VectorScorer(Scorer["VectorSystem"]):
 
     def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> Sequence[Arrays]:
         if self.system.resample != "segment":
-            return unstacked({"rows": _merged(*self._joined(speech)).astype(np.float32)[:, None]})
+            return unstacked({"rows": _merged(*self._joined(speech)).astype(np.float32, copy=False)[:, None]})
         models: list[Arrays] = []
         for rows, name in zip(map(self._rows, speech), names, strict=True):
             draws = draw_counts(len(rows), self.system.replicates, self.seed, name)
@@ -91,7 +91,7 @@ class VectorScorer(Scorer["VectorSystem"]):
         return models
 
     def represent(self, speech: Sequence[Speech]) -> Sequence[Arrays]:
-        means = _merged(*self._joined(speech))[:, :-2].astype(np.float32)
+        means = _merged(*self._joined(speech))[:, :-2].astype(np.float32, copy=False)
         return unstacked({"vectors": np.stack([end.project(means) for end in self._back_ends], 1, dtype=np.float32)})
 
     def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
@@ -104,7 +104,7 @@ class VectorScorer(Scorer["VectorSystem"]):
                 rows, number = draws[member % len(draws)], member % len(tested)
                 back_end, counts = self._back_ends[number], rows[:, -1:].astype(float)
                 enrolled = back_end.project(rows[:, :-2], counts).astype(np.float32)
-                left, right = back_end.factors(enrolled.astype(float), counts, tested[number].astype(float))
+                left, right = back_end.factors(enrolled, counts, tested[number])
                 if pairs:
                     scores[:, place, member][pairs] = np.vecdot(left[pairs[0]], right[pairs[1]])
                 else:
