@@ -8,7 +8,7 @@ from bench import Bench, Row, agree, fastest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import isotonic_regression
 
-from bagvox.arrays import Floats, Ints, group_rows
+from bagvox.arrays import Floats, Ints, batches, group_rows
 from bagvox.features import mfcc
 from bagvox.io.audio import read_audio
 from bagvox.io.datadir import read_data_dir
@@ -49,12 +49,19 @@ def _row(name: str, ours: Callable[[], Floats], plain: Callable[[], Floats]) -> 
     return Row(f"Kernel: {name}", "NumPy and SciPy", fastest(plain), fastest(ours), agreement)
 
 
+def _log_densities(ubm: Gmm, frames: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """For each block of frames, its [x, x^2, 1] and their product with the terms."""
+    for block in (frames[place] for place in batches(len(frames), 512)):
+        powers = np.c_[block, block**2, np.ones(len(block), "f")]
+        yield powers, powers @ ubm.terms.T
+
+
 def _statistics(ubm: Gmm, frames: Floats) -> Floats:
     totals = np.zeros(ubm.terms.shape)
-    for place, densities in ubm.log_densities(frames):
+    for powers, densities in _log_densities(ubm, frames):
         densities -= densities.max(axis=1, keepdims=True)
         sums = np.exp(np.maximum(densities, -60, out=densities), out=densities).sum(axis=1, keepdims=True)
-        totals += densities.T @ (np.c_[frames[place], frames[place] ** 2, np.ones_like(sums)] / sums)
+        totals += densities.T @ (powers / sums)
     return totals
 
 
@@ -79,7 +86,7 @@ def _spectra(bench: Bench) -> Row:
 def _top_scoring(ubm: Gmm, tests: list[Floats]) -> Iterator[Row]:
     def select(frames: Floats) -> float:
         best = np.vstack(
-            [np.take_along_axis(d, np.argpartition(d, -TOP)[:, -TOP:], 1) for _, d in ubm.log_densities(frames)]
+            [np.take_along_axis(d, np.argpartition(d, -TOP)[:, -TOP:], 1) for _, d in _log_densities(ubm, frames)]
         )
         return float(np.logaddexp.reduce(best, axis=1).mean())
 

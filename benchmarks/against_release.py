@@ -50,8 +50,8 @@ def papers(bench: Bench) -> Iterator[Row]:
     sides = {bench.scratch / "theirs": _release(bench), bench.scratch / "ours": bench.context.recipe}
     peer, ours = np.min([[_run(bench, tree, out, PAPER_SYSTEMS) for out, tree in sides.items()] for _ in range(2)], 0)
     trials = read_trials(bench.data / "trials")
-    scores = [[read_scores(out / "exp/scores" / name, trials) for name in PAPER_SYSTEMS.split(",")] for out in sides]
-    agreement = agree("scores", float(np.abs(np.subtract(*scores)).max()), 0.01)
+    theirs, own = (np.array([read_scores(path, trials) for path in sorted(out.glob("exp/scores/*"))]) for out in sides)
+    agreement = agree("scores", float(np.abs(own - theirs).max()), 0.01)
     yield Row("./run.sh, the six paper systems, 2 jobs", PEER, peer, ours, agreement)
 
 

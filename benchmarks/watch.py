@@ -1,6 +1,6 @@
 """`python watch.py COMMAND...` runs a command, and then prints its seconds and the most bytes that it held at once.
 
-Pages that its processes share count once. It reads Linux's /proc, and imports nothing of ours, so that it adds little itself.
+Pages that its processes share count once. It reads Linux's /proc, and imports little, since its own size would count.
 """
 
 import os

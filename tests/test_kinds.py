@@ -121,7 +121,7 @@ def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(recipe, d
         for speaker, decision in people.identify(audio / f"{test}.wav", 90).ranking.items():
             assert decision.score == pytest.approx(scores[speaker, test], abs=2e-6, rel=1e-5)
     assert people.identify(audio / "synthetic004-test01.wav", closed_set=True).name == "synthetic004"
-    enrolled = {"codebooks", "vectors", "mean" if name == "toy" else "rows"}
+    enrolled = {"codebooks", "vectors", "mean" if name == "toy" else "counts"}
     assert not enrolled & set(np.load(folder / "member.1.npz"))
 
     if name.startswith("neural"):  # a whine does not trouble a network

@@ -1,5 +1,6 @@
 """How high the speech in a recording reaches, whatever its sample rate claims."""
 
+from functools import cache
 from statistics import median
 
 import numpy as np
@@ -25,7 +26,7 @@ def bandwidth(samples: Floats, rate: int) -> int:
     if len(samples) < 8 * size:
         return rate // 2
     frames = sliding_window_view(samples, size)[:: max(size, len(samples) // MAX_FRAMES)]
-    frames = frames[frames.any(axis=1)] * np.hanning(size).astype(np.float32)
+    frames = (frames if (heard := frames.any(axis=1)).all() else frames[heard]) * _window(size)
     bands = min(rate // 2, WIDEBAND) // BAND
     power = power_spectra(frames, slice(bands * BINS_PER_BAND)) + np.float32(1e-3)
     if len(power) < 8:
@@ -35,6 +36,11 @@ def bandwidth(samples: Floats, rate: int) -> int:
         *_mirrors(power, rate / size),
     ]
     return min([rate // 2, *(500 * round(limit / 500) for limit in limits if limit < 6250)])
+
+
+@cache
+def _window(size: int) -> Floats:
+    return np.hanning(size).astype(np.float32)
 
 
 def power_spectra(frames: Floats, bins: slice) -> Floats:
@@ -48,9 +54,9 @@ def _cliffs(power: Floats) -> list[float]:
     values = levels.tolist()  # on so few, Python is quicker than NumPy
     for edge in range(len(levels) - 4, 2000 // BAND, -1):
         before, after = slice(edge - 3, edge), slice(edge + 3, None)
-        below, above = median(values[before]), max(*values[after][:4], median(values[after]))
-        if below - above <= CLIFF_INTO_NOISE_DB:
+        if max(values[before]) - values[edge + 3] <= CLIFF_INTO_NOISE_DB:
             continue
+        below, above = median(values[before]), max(*values[after][:4], median(values[after]))
         steady = levels - 10 * np.log10(np.median(power, axis=0)) < STEADY_DB
         hiss_above = edge * BAND <= TELEPHONE_RATE / 2 and steady[after].all() and not steady[before].any()
         drop = CLIFF_INTO_NOISE_DB if hiss_above else CLIFF_DB
@@ -63,14 +69,16 @@ def _cliffs(power: Floats) -> list[float]:
 def _mirrors(power: Floats, spacing: float) -> list[float]:
     """The folds about which the fine detail of the louder frames' spectra repeats. `power` is [frames, bins]."""
     upper = power[:, 2000 // BAND * BINS_PER_BAND :].sum(axis=1)
-    levels = np.log(power[upper >= np.median(upper)])
+    levels = np.log(power[upper >= median(upper.tolist())])
     detail = levels[:, 2:] - levels[:, :-2]  # the slope at bin n + 1, which a mirror turns over
     detail -= detail.mean(axis=0)
     found = []
     for fold in FOLDS:
-        higher = np.arange(round((fold + 500) / spacing), min(round((fold + 2500) / spacing), detail.shape[1]))
-        if len(higher) >= 2 * BINS_PER_BAND:
-            image, source = detail[:, higher - 1], detail[:, round(2 * fold / spacing) - higher - 1]
-            if -np.vdot(image, source) > MIRROR_CORRELATION * np.linalg.norm(image) * np.linalg.norm(source):
+        first, end = round((fold + 500) / spacing), min(round((fold + 2500) / spacing), detail.shape[1])
+        if end - first >= 2 * BINS_PER_BAND:
+            mirror = round(2 * fold / spacing)
+            image, source = detail[:, first - 1 : end - 1], detail[:, mirror - end : mirror - first][:, ::-1]
+            both, *each = (np.einsum("ij,ij", *pair) for pair in ((image, source), (image, image), (source, source)))
+            if -both > MIRROR_CORRELATION * np.sqrt(each[0] * each[1]):
                 found.append(fold)
     return found

@@ -9,20 +9,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from bagvox.arrays import Floats, Ints, batches, group_rows
-from bagvox.kernels.calling import kernel
+from bagvox.kernels.calling import helper, kernel
 from bagvox.kernels.lanes import LANES, aligned, exp, fma, highest, load, maximum, prefetch, splat, store
+from bagvox.kernels.panels import PANEL, ROWS, multiply
 from bagvox.models.mixture import Gmm
 
 FRAMES_PER_PASS = 16384  # bounds the memory, unless a single test is longer
+FRAMES_PER_BLOCK = 9 * ROWS  # their densities stay in the cache
 TILE = LANES * LANES
 
 
 def select_components(ubm: Gmm, frames: Floats, top: int) -> tuple[Ints, float]:
     """Each frame's best components [frames, top], and the mean log-likelihood a frame on just those."""
     selected = np.empty((len(frames), min(top, ubm.size)), np.int32)
-    tiles = -(-ubm.size // TILE)
+    tiles, depth = -(-ubm.size // TILE), ubm.panels.shape[1]
+    products = np.ones((FRAMES_PER_BLOCK, depth), np.float32), aligned(len(ubm.panels), FRAMES_PER_BLOCK, PANEL)
     work = np.full((tiles, LANES, LANES), -np.inf, np.float32), aligned(tiles, LANES), aligned(LANES)
-    total = sum(_select(densities, selected[place], work) for place, densities in ubm.log_densities(frames))
+    frames = np.ascontiguousarray(frames, np.float32)
+    total = _select_all(ubm.panels, frames, np.arange(depth), products, work, ubm.size, selected)
     return selected, total / max(len(frames), 1)
 
 
@@ -48,16 +52,36 @@ def mean_log_likelihoods(packed: Floats, frames: Sequence[Floats], selected: Seq
 
 
 @kernel
-def _select(densities: Floats, selected: Ints, work: tuple[Floats, Floats, Floats]) -> float:
+def _select_all(
+    panels: Floats,
+    frames: Floats,
+    terms: Ints,
+    products: tuple[Floats, Floats],
+    work: tuple[Floats, Floats, Floats],
+    size: int,
+    selected: Ints,
+) -> float:
+    (powers, densities), dimension, total = products, frames.shape[1], 0.0
+    for start in range(0, len(frames), FRAMES_PER_BLOCK):
+        count = min(FRAMES_PER_BLOCK, len(frames) - start)
+        for t in range(count):
+            for d in range(dimension):
+                powers[t, d], powers[t, dimension + d] = frames[start + t, d], frames[start + t, d] ** 2
+        for panel in range(len(panels)):
+            multiply(powers, len(terms), 1, count, terms, panels[panel], densities[panel], False)
+        total += _select(densities, selected[start : start + count], work, size)
+    return total
+
+
+@helper
+def _select(densities: Floats, selected: Ints, work: tuple[Floats, Floats, Floats], size: int) -> float:
     """A tournament: the best lane, that lane's best tile, and that tile's best component. The winner then leaves."""
-    width, top = densities.shape[1], selected.shape[1]
     row, tile_peaks, lane_peaks = work
-    tiles, whole, total = len(row), width - width % LANES, 0.0
-    for frame in range(len(densities)):
-        for place in range(0, whole, LANES):
-            store(row, place, load(densities, frame * width + place))
-        for place in range(whole, width):
-            row[place // TILE, place % TILE // LANES, place % LANES] = densities[frame, place]
+    tiles, top, total = len(row), selected.shape[1], 0.0
+    for frame in range(len(selected)):
+        for panel in range(len(densities)):
+            for place in range(0, PANEL, LANES):
+                store(row, panel * PANEL + place, load(densities[panel], frame * PANEL + place))
         overall = splat(-np.inf)
         for tile in range(tiles):
             peak = load(row, tile * TILE)
@@ -76,7 +100,7 @@ def _select(densities: Floats, selected: Ints, work: tuple[Floats, Floats, Float
                 tile = other if tile_peaks[other, lane] == best else tile
             for other in range(LANES):
                 place = other if row[tile, other, lane] == best else place
-            selected[frame, rank] = min(tile * TILE + place * LANES + lane, width - 1)
+            selected[frame, rank] = min(tile * TILE + place * LANES + lane, size - 1)
             first = first if rank else best
             rest += np.exp(best - first)
             row[tile, place, lane] = runner_up = np.float32(-np.inf)

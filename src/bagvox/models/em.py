@@ -37,6 +37,10 @@ class EmOptions:
         early = iteration <= self.num_iters - self.num_full_iters and frames >= 10 * self.subsample * size
         return slice(iteration % self.subsample, None, self.subsample) if early else slice(None)
 
+    def passes(self, frames: int, size: int) -> float:
+        """How often a frame is seen, on average."""
+        return sum(1 / (self.rows(number + 1, frames, size).step or 1) for number in range(self.num_iters))
+
 
 def train(shards: Sequence[Floats], options: EmOptions, seed: int, *names: str) -> Gmm:
     """On shards of frames in memory. The recipe takes the same steps on files, in jobs."""

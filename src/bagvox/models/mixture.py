@@ -4,15 +4,13 @@ Statistics are one array [..., components, 2D + 1]: each component's posterior-w
 [x, x^2, 1]. Those of several stretches of speech simply add.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bagvox.arrays import Floats, Ints, batches
+from bagvox.arrays import Floats, Ints
 
-FRAMES_PER_BLOCK = 512
 KINDS_OF_SOUND = 8  # a component's neighbours are one in so many of all
 
 
@@ -39,20 +37,6 @@ class Gmm:
         constant = np.log(self.weights) - normaliser / 2
         return np.hstack([scaled, -precisions / 2, constant[:, None]], dtype=np.float32)
 
-    def log_densities(self, frames: Floats) -> Iterator[tuple[slice, Floats]]:
-        """For each block of frames: its place, and its log(weight * density), which the next overwrites."""
-        dimension, rows = self.dimension, min(len(frames), FRAMES_PER_BLOCK)
-        powers, densities = np.ones((rows, 2 * dimension + 1), np.float32), np.empty((rows, self.size), np.float32)
-        for place in batches(len(frames), FRAMES_PER_BLOCK):
-            block = powers[: len(frames) - place.start]
-            block[:, :dimension] = frames[place]
-            np.square(block[:, :dimension], out=block[:, dimension:-1])
-            yield place, np.matmul(block, self._columns, out=densities[: len(block)])
-
-    @cached_property
-    def _columns(self) -> Floats:
-        return np.ascontiguousarray(self.terms.T)
-
     def statistics(self, frames: Floats, weights: Floats | Ints | None = None) -> tuple[Floats, float]:
         """Statistics [rows, components, 2D + 1] for each row of frame weights, and the total log-likelihood.
 
@@ -61,7 +45,7 @@ class Gmm:
         from bagvox.kernels.accumulation import accumulate
 
         totals, log_likelihood = accumulate(
-            self._panels, frames, np.ones((1, len(frames))) if weights is None else weights
+            self.panels, frames, np.ones((1, len(frames))) if weights is None else weights
         )
         return totals[:, : self.size], log_likelihood
 
@@ -69,7 +53,7 @@ class Gmm:
         """[components, D + 1]: the sums of x and 1 alone, which are less work."""
         from bagvox.kernels.accumulation import accumulate
 
-        return accumulate(self._panels, frames, np.ones((1, len(frames))), squares=False)[0][0, : self.size]
+        return accumulate(self.panels, frames, np.ones((1, len(frames))), squares=False)[0][0, : self.size]
 
     def narrowness(self, counts: Floats | Ints) -> float:
         """The divergence of some speech's counts of frames from the weights. It grows as speech keeps to few sounds."""
@@ -86,7 +70,8 @@ class Gmm:
         return np.asarray(near / near.sum(axis=1, keepdims=True))
 
     @cached_property
-    def _panels(self) -> Floats:
+    def panels(self) -> Floats:
+        """The terms, as the kernels take them."""
         from bagvox.kernels.accumulation import component_panels
 
         return component_panels(self.terms)

@@ -75,11 +75,14 @@ def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) ->
         if context.jobs.count <= len(parts) or sum(part.frames * part.size for part in parts) < MIN_SHARED_WORK:
             for part in parts:
                 last = _checkpoint(work.scratch, part, options.num_iters)
-                alone.append(task(last, _train_alone, part, frontend, options, ubm, seed))
+                effort = (
+                    part.frames * part.size * options.passes(part.frames, part.size)
+                )  # the longest will start first
+                alone.append((effort, task(last, _train_alone, part, frontend, options, ubm, seed)))
         else:
             _train(partial(context.jobs.run, work), work.scratch, parts, frontend, options, ubm, seed)
     if begun:
-        context.jobs.run(begun[0][0], "train_ubm", alone)
+        context.jobs.run(begun[0][0], "train_ubm", [each for _, each in sorted(alone, key=lambda own: -own[0])])
     for finished in reversed(begun):  # publishing removes a UBM's checkpoints, which a later one may share
         _publish(*finished)
 

@@ -1,8 +1,8 @@
 """GMM-UBM: mixtures adapted by MAP on an enrolment, or on bootstrap draws from it (the GMM paper).
 
 A model holds each draw's statistics, and its mixtures are built when it is scored. That is far smaller, and one
-folder of models then serves all the systems of a UBM. Where even the statistics would dwarf the speech, a folder holds
-the speech in their place.
+folder of models then serves all the systems of a UBM. Where the draws of many systems would fill the disk, the folder
+holds the speech in their place, and they are made when they are scored.
 """
 
 import itertools
@@ -25,7 +25,7 @@ from bagvox.systems.interface import Part, Scorer, Sensitivity, Speech, System
 
 RESTARTED = "_restarted"
 BATCH = 16  # so that no lane of the kernel idles, however many mixtures each model has
-SMALL_BYTES = 2**21  # statistics of no more than this are always stored
+MOST_BYTES = 10 * 2**20  # of one speaker's statistics. The paper's systems take 8 MB, and all the experiments 21
 
 _recent: dict[tuple[str, bool], Enrolment] = {}  # of the latest batch that was stored as speech, for its next system
 
@@ -69,21 +69,23 @@ class GmmScorer(Scorer["GmmSystem"]):
         return self.ubm.narrowness(np.bincount(best.ravel(), minlength=self.ubm.size))
 
     def _draw(self, speech: Speech, name: str) -> Arrays:
-        enrolment = cache(lambda restart: Enrolment(self.ubm, self.frontend, speech, restart))
+        enrolment, counts = (
+            cache(lambda restart: Enrolment(self.ubm, self.frontend, speech, restart)),
+            self.system.counts(),
+        )
+        units = sum(enrolment(False).units_kept(_parse(scheme)[0], count) for scheme, count in counts.items())
         model: dict[str, Any] = {}
-        most = max(SMALL_BYTES, sum(cepstra.nbytes for cepstra, _ in speech)) if self.system._others else np.inf
-        for scheme, count in self.system.counts().items():
+        if self.system._others and units * self.ubm.terms.nbytes > max(
+            MOST_BYTES, sum(own.nbytes for own, _ in speech)
+        ):
+            cepstra, voiced = map(np.concatenate, zip(*speech, strict=True))
+            model = {"cepstra": cepstra, "voiced": voiced, "lengths": np.array([len(own) for own, _ in speech])}
+            model |= {"name": name, "mark": fingerprint(self.frontend, self.ubm.terms, model)}
+            counts = {scheme: count for scheme, count in counts.items() if _parse(scheme)[0] == "none"}
+        for scheme, count in counts.items():
             unit, restart = _parse(scheme)
-            if count > 1 and enrolment(restart).units_kept(unit, count) * self.ubm.terms.nbytes > most:
-                cepstra, voiced = map(np.concatenate, zip(*speech, strict=True))
-                model |= {"cepstra": cepstra, "voiced": voiced, "lengths": [len(each) for each, _ in speech]}
-                model |= {
-                    "name": name,
-                    "mark": fingerprint(self.frontend, self.ubm.terms, cepstra, voiced, model["lengths"]),
-                }
-            else:
-                drawn = enrolment(restart).replicates(unit, count, self.seed, name)
-                model |= {f"{scheme}.statistics": drawn.statistics, f"{scheme}.draws": drawn.draws}
+            drawn = enrolment(restart).replicates(unit, count, self.seed, name)
+            model |= {f"{scheme}.statistics": drawn.statistics, f"{scheme}.draws": drawn.draws}
         return model
 
     def _recall(self, model: Arrays, restart: bool) -> Enrolment:

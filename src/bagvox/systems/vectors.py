@@ -32,7 +32,6 @@ USUAL_FLOOR = 0.3  # of the background's mean variance, added in every direction
 class VectorScorer(Scorer["VectorSystem"]):
     """Its state has the arrays of each back end, stacked. With a network, it also has the background's `usual` ones."""
 
-    enrols_unfitted = True
     sensitivity = Sensitivity(
         recording=0.04,
         oddness=0.08,
@@ -81,30 +80,32 @@ class VectorScorer(Scorer["VectorSystem"]):
             backend_files.write_back_end(folder, self._back_ends[0])
 
     def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> Sequence[Arrays]:
-        if self.system.resample != "segment":
-            return unstacked({"rows": _merged(*self._joined(speech)).astype(np.float32, copy=False)[:, None]})
-        models: list[Arrays] = []
-        for rows, name in zip(map(self._rows, speech), names, strict=True):
-            draws = draw_counts(len(rows), self.system.replicates, self.seed, name)
-            drawn = np.concatenate([rows.repeat(draw, axis=0) for draw in draws])
-            models.append({"rows": _merged(drawn, draws.sum(axis=1)).astype(np.float32)})
-        return models
+        """A member has its own back end, or its own draw of the enrolment."""
+        if self.system.resample == "segment":
+            own = list(map(self._rows, speech))
+            draws = [
+                draw_counts(len(rows), self.system.replicates, self.seed, n) for rows, n in zip(own, names, strict=True)
+            ]
+            drawn = [rows.repeat(draw, axis=0) for rows, each in zip(own, draws, strict=True) for draw in each]
+            means = _merged(np.concatenate(drawn), np.array([*map(len, drawn)]))
+        else:
+            means = _merged(*self._joined(speech))
+        vectors = self._projected(means, means[:, -1:])
+        counts = np.broadcast_to(means[:, -1:].astype(np.float32), vectors.shape[:2]).reshape(len(speech), -1)
+        return unstacked({"vectors": vectors.reshape(*counts.shape, -1), "counts": counts})
 
     def represent(self, speech: Sequence[Speech]) -> Sequence[Arrays]:
-        means = _merged(*self._joined(speech))[:, :-2].astype(np.float32, copy=False)
-        return unstacked({"vectors": np.stack([end.project(means) for end in self._back_ends], 1, dtype=np.float32)})
+        return unstacked({"vectors": self._projected(_merged(*self._joined(speech)), 1)})
 
     def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
-        """A member has its own back end, or its own draw of the enrolment. Both sides are rounded alike."""
-        draws, scores = stacked(models)["rows"].swapaxes(0, 1), np.empty((*wanted.shape, self.system.members))
+        enrolled, scores = stacked(models), np.empty((*wanted.shape, self.system.members))
         for place in batches(len(tests), ROWS_AT_ONCE):
-            tested, own = stacked(tests[place])["vectors"].swapaxes(0, 1), wanted[:, place]
+            tested, own = stacked(tests[place])["vectors"], wanted[:, place]
             pairs = np.divmod(np.flatnonzero(own), own.shape[1]) if np.count_nonzero(own) < SPARSE * own.size else None
             for member in range(self.system.members):
-                rows, number = draws[member % len(draws)], member % len(tested)
-                back_end, counts = self._back_ends[number], rows[:, -1:].astype(float)
-                enrolled = back_end.project(rows[:, :-2], counts).astype(np.float32)
-                left, right = back_end.factors(enrolled, counts, tested[number])
+                draw, number = member % enrolled["counts"].shape[1], member % tested.shape[1]
+                sides = enrolled["vectors"][:, draw], enrolled["counts"][:, draw, None].astype(float), tested[:, number]
+                left, right = self._back_ends[number].factors(*sides)
                 if pairs:
                     scores[:, place, member][pairs] = np.vecdot(left[pairs[0]], right[pairs[1]])
                 else:
@@ -139,6 +140,11 @@ class VectorScorer(Scorer["VectorSystem"]):
                 assert network and options
                 rows.append(network.segments(piece[0], piece[1], options))
         return np.concatenate(rows)
+
+    def _projected(self, rows: Floats, counts: Floats | int) -> Floats:
+        """[rows, back ends, dimensions]"""
+        means = rows[:, :-2].astype(np.float32, copy=False)
+        return np.stack([each.project(means, counts) for each in self._back_ends], axis=1, dtype=np.float32)
 
     def _joined(self, speech: Sequence[Speech]) -> tuple[Floats, Ints]:
         """Everyone's rows, and how many each has."""
