@@ -1,6 +1,7 @@
 """Slices of real speech. Whole-corpus figures are in docs/results.md."""
 
 import itertools
+import os
 import shutil
 import sys
 
@@ -14,6 +15,8 @@ from bagvox.api import Model, adapt
 
 @pytest.fixture(scope="module")
 def corpora(shared, tmp_path_factory):
+    if not os.environ.get("BAGVOX_TEST_CORPORA"):
+        pytest.skip("runs the recipe on hours of speech; set BAGVOX_TEST_CORPORA=1 for that")
     out = tmp_path_factory.mktemp("corpora")
     call(sys.executable, shared / "speech/make_conditions.py", out)
     yield out

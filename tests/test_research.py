@@ -22,7 +22,7 @@ def test_settings_on_the_command_line_win_add_up_and_can_be_dropped(recipe, corp
     recipe.run_kaldi(corpus, "--vq.codewords=4", *short, systems="vq")
     assert codewords(recipe, "vq") == 4
     recipe.run("--stage", 2, "--vq_bagging.replicates", 3, *short)
-    assert "--vq.codewords=4 --vq-bagging.replicates=3" in recipe.run("--stage", 2, *short).stderr
+    assert "--vq.codewords=4 --vq_bagging.replicates=3" in recipe.run("--stage", 2, *short).stderr
     assert codewords(recipe, "vq") == 4
     recipe.run("--stage", 2, "--set", "", *short)
     assert codewords(recipe, "vq") == 16

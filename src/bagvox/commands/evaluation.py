@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from bagvox.commands.parsing import AddParser, add_command, percent
-from bagvox.commands.score_files import add_arguments, evaluation_options, protect_inputs, read_systems, several
+from bagvox.commands.score_files import RATE, add_arguments, evaluation_options, protect_inputs, read_systems, several
 from bagvox.errors import BagvoxError
 
 
@@ -26,7 +26,11 @@ def register(add_parser: AddParser) -> None:
     parser = add_command(add_parser, calibrate)
     add_arguments(parser)
     parser.add_argument(
-        "--false-accept", type=several(percent), action="extend", metavar="PERCENT", help="for a threshold (default: 1)"
+        "--false-accept",
+        type=several(percent),
+        action="extend",
+        metavar="PERCENT",
+        help=f"for a threshold (default: {RATE:g})",
     )
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="write 'model test llr': held-out ratios, or those of --apply"
@@ -96,7 +100,7 @@ def calibrate(arguments: argparse.Namespace) -> None:
     protect_inputs(arguments, "--tippett", _plot_files(arguments.tippett))
     options = evaluation_options(arguments)
     trials, people, systems = read_systems(arguments)
-    files, rates = list(systems), arguments.false_accept or [1.0]
+    files, rates = list(systems), arguments.false_accept or [RATE]
     if arguments.apply and (not arguments.out or len(arguments.apply) != len(files)):
         raise BagvoxError("--apply needs --out, and as many files as there are score files")
     if len(systems) > 1:

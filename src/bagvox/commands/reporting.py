@@ -1,28 +1,25 @@
 """`bagvox evaluate --errors`, `--report` and `--tables`: the recipe's report, with no run behind it."""
 
 import argparse
-import math
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from bagvox.arrays import Floats
-from bagvox.commands.score_files import protect_inputs
+from bagvox.commands.score_files import RATE, protect_inputs, read_named
 from bagvox.errors import BagvoxError, Problems
 from bagvox.evaluation import provenance
 from bagvox.evaluation.people import People
 from bagvox.experiments.assessment import Assessment
 from bagvox.files import write_lines
-from bagvox.io.names import match_names
 from bagvox.io.trials import Trials
-from bagvox.kaldi.tables import read_table
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.program import versions
 from bagvox.report.page import Report
 from bagvox.report.spreadsheet import write_csv
-
-RATE = 1.0  # percent of false accepts, as in the recipe
+from bagvox.settings.options import convert
 
 
 def assess_and_report(
@@ -35,13 +32,13 @@ def assess_and_report(
 ) -> dict[str, Any]:
     """Write what is asked for, and return the further parts of the results."""
     sides = provenance.of_names(trials, _durations(arguments.utt2dur, trials) if arguments.utt2dur else {})
-    assessment, title = (
-        Assessment(trials, people, options, RATE, arguments.seed, *sides),
-        f"The trials in '{arguments.trials.name}'",
-    )
+    assessment = Assessment(trials, people, options, RATE, arguments.seed, *sides)
+    title = f"The trials in '{arguments.trials.name}'"
     eers = {name: entry["eer"] for name, entry in results["verification"].items()}
+    if not (arguments.report or arguments.tables):
+        return assessment.of(scores, eers, title)
     with tempfile.TemporaryDirectory() as folder:
-        found = assessment.of(scores, eers, title, Path(folder) if arguments.report else None)
+        found = assessment.of(scores, eers, title, plots=Path(folder) if arguments.report else None)
         about = {
             "corpus": {"description": title, "synthetic": False, "sets": {}},
             "systems": {name: f"The scores in '{Path(name).name}'" for name in scores},
@@ -63,15 +60,12 @@ def assess_and_report(
 
 def _durations(path: Path, trials: Trials) -> dict[str, float]:
     """Every test must have one. The models' are used if they all have."""
-    path.stat()  # an absent table would pass for an empty one
-    table, seconds = read_table(path, problems := Problems(), "name seconds"), {}
-    for name, own in (match_names(trials.models, table) | match_names(trials.tests, table)).items():
-        try:
-            seconds[name] = float(table[own])
-        except ValueError:
-            seconds[name] = math.nan
-        if not 0 <= seconds[name] < math.inf:
-            table.complain(problems, own, f"{table[own]!r} must be a number of seconds, such as 1.25")
+    table, seconds = read_named(path, "name seconds", problems := Problems(), trials.models, trials.tests), {}
+    for name, text in table.items():
+        with suppress(ValueError):
+            seconds[name] = convert(text, float)
+        if seconds.get(name, -1) < 0:
+            table.complain(problems, name, f"{text!r} must be a number of seconds, such as 1.25")
     problems.raise_if_any()
     if lacking := [name for name in trials.tests if name not in seconds]:
         raise BagvoxError(f"{path} has no line for {len(lacking)} of the tests, such as {lacking[0]}")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bagvox.errors import BagvoxError, Problems
-from bagvox.kaldi.tables import read_table
+from bagvox.kaldi.tables import Table, read_table
 from bagvox.metrics.cost import EvaluationOptions
 from bagvox.settings.options import dashed
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bagvox.io.trials import Trials
 
 COSTS = {"c_miss": "cost of a miss", "c_fa": "cost of a false accept", "p_target": "prior probability of a target"}
+RATE = 1.0  # percent of false accepts that a threshold is for by default, as in the recipe
 SEVERAL = "Give several operating points as in --p-target 0.01,0.05, or by repeating the option."
 
 
@@ -38,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{dashed(name)}", type=several(float), action="extend", metavar="N", help=text)
     text = "resamples of people for each interval; 0 is quick, and makes it the whole range (default: %(default)s)"
     parser.add_argument("--resamples", type=int, default=EvaluationOptions.resamples, metavar="N", help=text)
+    parser.set_defaults(apply=[], utt2dur=None)  # inputs that only one of the commands has
     parser.epilog = SEVERAL
 
 
@@ -77,21 +79,29 @@ def read_systems(arguments: argparse.Namespace) -> tuple["Trials", "People", dic
     return trials, find_people(trials, lists[0], lists[1]), systems
 
 
-def _people(path: Path, names: list[str], side: str, problems: Problems) -> dict[str, str]:
+def read_named(path: Path, shape: str, problems: Problems, *sides: list[str]) -> Table:
+    """A table's entries for these models or tests, under the trials' own spelling of their names."""
     from bagvox.io.names import match_names
 
     path.stat()  # an absent table would pass for an empty one
-    table = read_table(path, problems, f"{side} person")
-    found = match_names(names, table)
+    table = read_table(path, problems, shape)
+    found = {name: own for names in sides for name, own in match_names(names, table).items()}
+    named = Table({name: table[own] for name, own in found.items()}, path)
+    named.lines = {name: table.lines[own] for name, own in found.items()}
+    return named
+
+
+def _people(path: Path, names: list[str], side: str, problems: Problems) -> dict[str, str]:
+    found = read_named(path, f"{side} person", problems, names)
     for name in (name for name in names[: None if found else 1] if name not in found):
         problems.add(path, None, f"no line for the {side} {name}{'' if found else ', or for any other'}; add one")
-    return {name: table[own] for name, own in found.items()}
+    return found
 
 
 def protect_inputs(arguments: argparse.Namespace, option: str, outputs: list[Path]) -> None:
     """Refuse an output that is one of the command's inputs, under any name."""
-    inputs = [arguments.trials, arguments.spk2person, arguments.utt2person, *arguments.scores]
-    inputs += getattr(arguments, "apply", None) or [getattr(arguments, "utt2dur", None)]
+    inputs = [arguments.trials, arguments.spk2person, arguments.utt2person, arguments.utt2dur]
+    inputs += [*arguments.scores, *arguments.apply]
     for output in (output for output in outputs if output.exists()):
         if any(path and path.exists() and path.samefile(output) for path in inputs):
             raise BagvoxError(f"{option} would overwrite the input {output}; choose another name")

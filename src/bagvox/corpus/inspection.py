@@ -67,11 +67,12 @@ def inspect(corpus: Corpus, origins: Mapping[str, Mapping[str, str]], jobs: Jobs
         entries = [(each, data.vectors[each]) for each in sorted(data.utt2spk) if data.vectors]
         vectors[name] = tasks(f"{name}.vectors", _inspect_vectors, entries, VECTORS_PER_TASK)
         if data.wav:
-            unread = [
-                each for each in recordings_of(data) if not covered.issuperset(map(origins[name].get, each.names))
-            ]
+            unread = []
+            for recording in recordings_of(data):
+                if not covered.issuperset(heard := [origins[name][each] for each in recording.segments]):
+                    unread.append(recording)
+                    covered.update(heard)
             speech[name] = tasks(name, _inspect_audio, unread, RECORDINGS_PER_TASK)
-            covered.update(origins[name].values())
         else:
             speech[name] = tasks(name, _inspect_features, supplied_in(data) if data.feats else [], RECORDINGS_PER_TASK)
     jobs.run(work, "inspect", [each for group in (*speech.values(), *vectors.values()) for each in group])

@@ -26,9 +26,14 @@ class Assessment:
     tests: Provenance = field(default_factory=Provenance)
 
     def of(
-        self, scores: Mapping[str, Floats], eers: Mapping[str, float], title: str, out: Path | None
+        self,
+        scores: Mapping[str, Floats],
+        eers: Mapping[str, float],
+        title: str,
+        plots: Path | None = None,
+        llr: Path | None = None,
     ) -> dict[str, Any]:
-        """The parts of results.json. The plots and the held-out ratios go into `out`, if that is given."""
+        """The parts of results.json. The plots and the held-out ratios go into the folders that are given for them."""
         targets = self.trials.targets
         assert targets is not None
         calibration, ratios = calibrate(self.trials, self.people, scores, [self.rate], self.options, self.seed)
@@ -42,14 +47,15 @@ class Assessment:
             if entry.get("negated"):
                 rules[name] += ", and with its scores negated"
             failures[name] = Failures(self.trials, self.people, own, threshold)
-        if out:
+        if plots:
             from bagvox.report.plots import det_plot, save, tippett_plot
 
-            save(det_plot(scores, targets, title), out / "det")
+            save(det_plot(scores, targets, title), plots / "det")
             main = {name: each for name, each in ratios.items() if name in ("neural", "best", "gmm_baseline")}
             if shown := main or ratios:
-                save(tippett_plot(shown, targets, title), out / "figures/tippett")
+                save(tippett_plot(shown, targets, title), plots / "figures/tippett")
+        if llr:
             for name, held_out in ratios.items():
-                write_scores(out / "llr" / name.replace("/", "_"), self.trials, held_out)
+                write_scores(llr / name, self.trials, held_out)
         section = who_fails.section(failures, rules, self.models, self.tests)
         return {"calibration": calibration, "failures": asdict(section)}

@@ -48,7 +48,7 @@ def _gmm_paper(output: Path, study: Study) -> None:
 
 def _assess(output: Path, study: Study, assessment: Assessment, headline: list[str]) -> None:
     eers = {name: study.figures[name].eer.value for name in headline}
-    write_json(output, assessment.of(study.scores(*headline), eers, study.title, study.out))
+    write_json(output, assessment.of(study.scores(*headline), eers, study.title, study.out, study.out / "llr"))
 
 
 def _the_rest(

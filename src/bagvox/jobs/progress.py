@@ -1,9 +1,9 @@
 """How far long work has come, and the time left: as a bar on a terminal, and as a line now and then in a log."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from time import monotonic
 
 from bagvox.program import say
 
@@ -13,12 +13,12 @@ BAR_SECONDS, LINE_SECONDS = 0.5, 30  # before the first, and from one to the nex
 @contextmanager
 def progress(name: str, total: int, unit: str, done: Callable[[], int]) -> Iterator[Callable[[], None]]:
     """Gives a function to call often. It asks `done` only when there is something to show."""
-    start = shown = time.monotonic()
+    start = shown = monotonic()
     first, bar, pause = done(), None, BAR_SECONDS if sys.stderr.isatty() else LINE_SECONDS
 
     def update() -> None:
         nonlocal shown, bar
-        if (now := time.monotonic()) - shown < pause:
+        if (now := monotonic()) - shown < pause:
             return
         shown, count = now, done()
         if sys.stderr.isatty():

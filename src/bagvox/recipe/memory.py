@@ -135,7 +135,10 @@ def _settled(name: str, text: str, base: Path) -> str:
 def _as_typed(name: str, value: str) -> list[str]:
     if name not in FORMS:
         return [f"--{dashed(name)}", value]
-    pairs = [f"{own if name == 'scores' else dashed(own)}={each.text}" for own, each in read_given(name, value).items()]
+    parts = ((own.partition("."), each.text) for own, each in read_given(name, value).items())
+    pairs = [
+        f"{section}{dot}{rest if name == 'scores' else dashed(rest)}={text}" for (section, dot, rest), text in parts
+    ]
     return [word for pair in pairs for word in ([f"--{pair}"] if name == "set" else [f"--{name}", pair])]
 
 
