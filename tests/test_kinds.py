@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import soundfile
 from support import ENVIRONMENT, QUICK, ROOT, Recipe, bagvox, random_gmm, toy_network
-from threadpoolctl import threadpool_limits
 
 from bagvox.api import Model, Speakers
 from bagvox.features.frontend import FrontEnd
@@ -96,14 +95,6 @@ def test_a_scorer_keeps_the_contract(recipe, rng, name):
         assert scorer.oddness(one_sound) > scorer.oddness(tests[0]) > 0
 
 
-@pytest.fixture
-def one_thread():
-    """As in the recipe's jobs and the command. More threads change the last digits of resampled audio."""
-    with threadpool_limits(1):
-        yield
-
-
-@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(recipe, demo, tmp_path, name):
     recipe.config(f"{SETTINGS}--model.system={name}")

@@ -1,8 +1,11 @@
 """What makes large work quick gives the results of the plain way, and does no more than it must."""
 
+import os
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +17,9 @@ from bagvox.arrays import order_of, picked, stacked, unstacked
 from bagvox.errors import Problems
 from bagvox.features.frontend import FrontEnd
 from bagvox.io import shards
+from bagvox.io.enrolled import Enrolled
 from bagvox.io.stored import map_arrays, write_arrays
-from bagvox.jobs import progress
+from bagvox.jobs import progress, tasks
 from bagvox.kaldi import archive
 from bagvox.kaldi.tables import read_table
 from bagvox.kaldi.vector_lists import read_vectors
@@ -175,6 +179,34 @@ def test_mapped_arrays_are_those_written_and_a_cut_file_is_refused(tmp_path, rng
         map_arrays(tmp_path / "cut.npz")
 
 
+def test_mapped_files_keep_within_the_open_files_that_macos_allows(tmp_path):
+    before, paths = len(os.listdir("/dev/fd")), [tmp_path / f"{number}.npz" for number in range(tasks.MAX_TASKS)]  # noqa: PTH208
+    for path in paths:
+        shards.write_shard(path, [[dict.fromkeys("abc", np.ones(2))]])
+    held = list(map(map_arrays, paths))
+    assert len(os.listdir("/dev/fd")) - before <= len(held)  # noqa: PTH208
+    del held
+    assert sum(each["a"].sum() for each in shards.read_shards(paths, [1] * len(paths))) == 2 * len(paths)
+    assert len(os.listdir("/dev/fd")) - before < 200  # noqa: PTH208
+
+
+def test_models_with_a_damaged_middle_are_refused(demo, tmp_path):
+    shutil.copytree(demo.root / "exp/demo/vq", tmp_path / "vq")
+    data = bytearray((path := tmp_path / "vq/codebooks.npz").read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(BagvoxError, match=r"codebooks\.npz: damaged"):
+        Enrolled.read(tmp_path / "vq", Settings(ROOT / "conf").systems(["vq"])[0])
+
+
+def test_a_group_of_tasks_is_not_done_while_one_of_them_is_not(tmp_path):
+    (tmp_path / "last").touch()
+    group = tasks.in_turn(tasks.task(tmp_path / name, Path.touch) for name in ("first", "last"))
+    assert not group.output.exists()
+    group.run()
+    assert (tmp_path / "first").exists()
+
+
 @pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 1, 1), (50, 24, 16), (97, 512, 200)])
 def test_a_linear_map_matches_the_formula_whatever_its_company(rng, rows, inputs, outputs):
     given, matrix, centre = (rng.normal(size=shape) for shape in ((rows, inputs), (outputs, inputs), inputs))
@@ -244,6 +276,20 @@ def test_templates_change_no_answer_follow_the_voiceprint_and_leave_with_it(demo
     assert {key: each.expected for key, each in answers().items()} == quick
     people.remove("person 1")
     assert b"person 1" not in (tmp_path / "store/speakers.db").read_bytes()
+
+
+def test_a_store_can_be_changed_while_identify_is_at_work(demo, tmp_path, monkeypatch):
+    def voiceprint(*arguments):
+        with closing(sqlite3.connect(tmp_path / "speakers.db", timeout=0)) as database, database:
+            database.execute("DELETE FROM speakers WHERE name = 'person 0'")
+        return usual(*arguments)
+
+    people, audio = Speakers(tmp_path, model := Model(demo.root / "exp/demo/model")), demo.root / "data/demo/audio"
+    for speaker in range(2):
+        people.enroll(f"person {speaker}", audio / f"synthetic00{speaker}-enroll00.wav")
+    usual = model.voiceprint
+    monkeypatch.setattr(model, "voiceprint", voiceprint)
+    assert list(people.identify(audio / "synthetic000-test00.wav").ranking) == ["person 1"]
 
 
 def test_vector_systems_are_fitted_in_more_tasks_than_they_have_parts(demo):

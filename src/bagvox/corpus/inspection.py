@@ -58,7 +58,7 @@ def inspect(corpus: Corpus, origins: Mapping[str, Mapping[str, str]], jobs: Jobs
     """`origins` has those of each set's utterances. Audio that has been read before is not read again."""
 
     def tasks(name: str, function: Callable[[Path, list[Any]], None], items: Sequence[Any], size: int) -> list[Task]:
-        shares = enumerate(split(items, size))
+        shares = enumerate(split(items, size))  # the count is in the names, since fewer items are shared out otherwise
         return [task(work.scratch / f"{name}.{len(items)}.{number}.json", function, share) for number, share in shares]
 
     known = {} if afresh or not work.memo.exists() else _read(work.memo)
@@ -79,7 +79,10 @@ def inspect(corpus: Corpus, origins: Mapping[str, Mapping[str, str]], jobs: Jobs
     by_set, of_vectors = ({name: _gather(group) for name, group in each.items()} for each in (speech, vectors))
     for name, own in origins.items():
         known |= {own[utterance]: by_set[name][utterance] for utterance in own.keys() & by_set[name].keys()}
-        by_set[name] = {each: known[own[each]] for each in sorted(own)} or by_set[name] or of_vectors[name]
+        if own:
+            by_set[name] = {each: known[own[each]] for each in sorted(own)}
+        elif not by_set[name]:
+            by_set[name] = of_vectors[name]
     # An error's remedy may lie where no digest looks, such as on PATH.
     sound = {origin: known[origin] for own in origins.values() for origin in own.values() if not known[origin].error}
     write_json(work.memo, sound, indent=None)

@@ -32,8 +32,11 @@ def unpack(layout: str, data: bytes, seconds: float, recordings: frozenset[str])
 
 @lru_cache(8)
 def _places(layout: str) -> list[dict[str, Any]]:
-    groups, start = json.loads(layout), 0
-    for array in (array for each in groups for array in each.values()):
-        array.append(start)
-        start += np.dtype(array[0]).itemsize * math.prod(array[1])
-    return list(groups)
+    """For each group, each array's type, shape and first byte."""
+    groups, start = list[dict[str, Any]](), 0
+    for arrays in json.loads(layout):
+        groups.append({})
+        for name, (kind, shape) in arrays.items():
+            groups[-1][name] = kind, shape, start
+            start += np.dtype(kind).itemsize * math.prod(shape)
+    return groups

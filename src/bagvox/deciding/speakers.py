@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
-from bagvox.deciding.model import Decision, Model, PathLike
-from bagvox.deciding.store import open_store
+from bagvox.deciding.model import Decision, Model, PathLike, Roll
+from bagvox.deciding.store import SpeakerGoneError, open_store
 from bagvox.deciding.voiceprint import enough
 from bagvox.errors import BagvoxError
 from bagvox.io.audio import AnyAudio, audio_name
@@ -77,16 +78,13 @@ class Speakers:
         """
         if closed_set and false_accept is not None:
             raise BagvoxError("a closed set has no strangers, so it takes no false-accept rate; give one or the other")
-        with open_store(self.directory, self._model) as store:
-            if not (enrolled := store.roll(self._model, store.listing())):
-                raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
-            test = enough(self._model.voiceprint(audio, channel), audio_name(audio))
-            if closed_set:
-                ranking = self._model.rank(enrolled, test)
-                return Identification(next(iter(ranking)), True, ranking)
-            # Naming the rate rules out the larger risk that a model from few people would otherwise state.
-            rate = self._model.false_accept if false_accept is None else false_accept
-            ranking = self._model.decide(enrolled, test, rate)
+        test = cache(lambda: enough(self._model.voiceprint(audio, channel), audio_name(audio)))
+        if closed_set:
+            ranking = self._with_all(lambda enrolled: self._model.rank(enrolled, test()))
+            return Identification(next(iter(ranking)), True, ranking)
+        # Naming the rate rules out the larger risk that a model from few people would otherwise state.
+        rate = self._model.false_accept if false_accept is None else false_accept
+        ranking = self._with_all(lambda enrolled: self._model.decide(enrolled, test(), rate))
         name, best = next(iter(ranking.items()))
         return Identification(name if best.accept else None, best.accept, ranking)
 
@@ -102,6 +100,15 @@ class Speakers:
     @cached_property
     def _model(self) -> Model:
         return self._given or Model()
+
+    def _with_all(self, judge: Callable[[Roll], dict[str, Decision]]) -> dict[str, Decision]:
+        """Others may change the store meanwhile. If they remove a speaker who is still to be read, it starts again."""
+        while True:
+            with suppress(SpeakerGoneError), open_store(self.directory, self._model) as store:
+                if not (enrolled := store.roll(self._model, store.listing())):
+                    raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
+                store.release()
+                return judge(enrolled)
 
     def _known(self, name: str, names: Collection[str]) -> str:
         if _clean(name) not in names:

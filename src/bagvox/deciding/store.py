@@ -28,8 +28,16 @@ TABLES = (
     "CREATE TABLE speakers (name TEXT PRIMARY KEY, seconds REAL, recordings TEXT, arrays BLOB)",
 )
 # Templates follow from the voiceprints, so a store is whole without them.
-TEMPLATES = "CREATE TABLE IF NOT EXISTS templates (name TEXT PRIMARY KEY, model TEXT, layout TEXT, arrays BLOB)"
+TEMPLATES = (
+    "CREATE TABLE IF NOT EXISTS templates (name TEXT PRIMARY KEY, model TEXT, layout TEXT, arrays BLOB)",
+    "CREATE TRIGGER IF NOT EXISTS added AFTER INSERT ON speakers BEGIN DELETE FROM templates WHERE name=new.name; END",
+    "CREATE TRIGGER IF NOT EXISTS gone AFTER DELETE ON speakers BEGIN DELETE FROM templates WHERE name=old.name; END",
+)
 MAX_TEMPLATE_BYTES = 2**20
+
+
+class SpeakerGoneError(KeyError):
+    """Somebody has removed a speaker of a roll that is still being read."""
 
 
 class Store:
@@ -45,7 +53,9 @@ class Store:
 
     def read(self, name: str) -> Voiceprint:
         query = "SELECT seconds, recordings, arrays FROM speakers WHERE name = ?"
-        seconds, recordings, blob = self._database.execute(query, [name]).fetchone()
+        if not (rows := self._database.execute(query, [name]).fetchall()):
+            raise SpeakerGoneError(name)
+        seconds, recordings, blob = rows[0]
         with np.load(io.BytesIO(blob)) as arrays:
             speech = unflatten(arrays) or [[(arrays[key],)] for key in arrays.files]  # the second in version 1
             profile = Profile.unpacked(arrays["profile"]) if "profile" in arrays else None
@@ -57,27 +67,33 @@ class Store:
         np.savez(blob, **flatten(voiceprint.speech), **sound or {})
         row = name, voiceprint.seconds, " ".join(sorted(voiceprint.recordings)), blob.getvalue()
         self._database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?)", row)
-        self._database.execute("DELETE FROM templates WHERE name = ?", [name])
         self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def remove(self, name: str) -> None:
-        for table in ("speakers", "templates"):
-            self._database.execute(f"DELETE FROM {table} WHERE name = ?", [name])
+        self._database.execute("DELETE FROM speakers WHERE name = ?", [name])
+
+    def release(self) -> None:
+        """End the transaction. Each later reading is one of its own, so that writers need not wait for the reader."""
+        self._database.commit()
 
     def roll(self, model: Model, names: Iterable[str]) -> Roll:
         """Each of these speakers is read when asked for: their template if there is one, or else their voiceprint."""
         ready = self._with_templates(model)
-        return _Roll(list(names), lambda name: self._template(name) if name in ready else self.read(name))
+        return _Roll(list(names), lambda name: (name in ready and self._template(name, model)) or self.read(name))
 
     def add_templates(self, model: Model) -> None:
         """For all who lack one, unless the system's are large. They spare `identify` nearly all of its work."""
         names = sorted(self.listing().keys() - self._with_templates(model))
-        for group in (names[:1], *(names[1:][rows] for rows in batches(len(names[1:]), TEMPLATES_AT_ONCE))):
-            for name, template in model.templates({name: self.read(name) for name in group}).items() if group else ():
-                if len((packed := pack(template))[1]) > MAX_TEMPLATE_BYTES:
-                    return
-                row = name, model.contents, *packed
-                self._database.execute("INSERT OR REPLACE INTO templates VALUES (?, ?, ?, ?)", row)
+        if names and self._add_templates(model, [names.pop()]):
+            for rows in batches(len(names), TEMPLATES_AT_ONCE):
+                self._add_templates(model, names[rows])
+
+    def _add_templates(self, model: Model, names: list[str]) -> bool:
+        templates = model.templates({name: self.read(name) for name in names})
+        rows = [(name, model.contents, *pack(template)) for name, template in templates.items()]
+        if small := all(len(row[-1]) <= MAX_TEMPLATE_BYTES for row in rows):
+            self._database.executemany("INSERT OR REPLACE INTO templates VALUES (?, ?, ?, ?)", rows)
+        return small
 
     def _with_templates(self, model: Model) -> set[str]:
         if not self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'templates'").fetchone():
@@ -86,10 +102,12 @@ class Store:
             name for (name,) in self._database.execute("SELECT name FROM templates WHERE model = ?", [model.contents])
         }
 
-    def _template(self, name: str) -> Template:
-        query = "SELECT layout, t.arrays, seconds, recordings FROM templates t JOIN speakers USING (name) WHERE name=?"
-        layout, blob, seconds, recordings = self._database.execute(query, [name]).fetchone()
-        return unpack(layout, blob, seconds, frozenset(recordings.split()))
+    def _template(self, name: str, model: Model) -> Template | None:
+        tables = "templates t JOIN speakers USING (name)"
+        query = f"SELECT layout, t.arrays, seconds, recordings FROM {tables} WHERE name = ? AND model = ?"
+        for layout, blob, seconds, recordings in self._database.execute(query, [name, model.contents]).fetchall():
+            return unpack(layout, blob, seconds, frozenset(recordings.split()))
+        return None
 
 
 class _Roll(Mapping[str, Voiceprint | Template]):
@@ -132,10 +150,10 @@ def open_store(directory: Path, model: Model | None, *, write: bool = False, cre
                 raise BagvoxError(f"{directory} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
             if model:
                 _require_model(directory, model, *database.execute("SELECT id, place FROM model").fetchone())
-            if write:
-                database.execute(TEMPLATES)
+            for statement in TEMPLATES if write else ():
+                database.execute(statement)
             yield Store(database)
-            database.execute("COMMIT")
+            database.commit()
     except (sqlite3.Error, zipfile.BadZipFile) as error:
         raise BagvoxError(f"{path}: {error}") from None
 

@@ -131,7 +131,7 @@ def _load(file: str, *_stamp: int) -> Any:
     """Optimising the graph takes longer than hearing two files, so the result is kept."""
     import onnxruntime
 
-    from bagvox.kernels.caching import kept_code
+    from bagvox.kernels.caching import host_features, kept_code
 
     def start(contents: bytes, **more: object) -> Any:
         """One thread, as in every job. From bytes, so that the file cannot name others to be read."""
@@ -148,5 +148,5 @@ def _load(file: str, *_stamp: int) -> Any:
             start(Path(file).read_bytes(), optimized_model_filepath=f"{folder}/network.onnx")
             return Path(folder, "network.onnx").read_bytes()
 
-    contents = kept_code("network", (digest(Path(file)), onnxruntime.__version__), optimised)
+    contents = kept_code("network", (digest(Path(file)), onnxruntime.__version__, host_features()), optimised)
     return start(contents, graph_optimization_level=onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL)

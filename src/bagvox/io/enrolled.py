@@ -13,7 +13,7 @@ from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
 from bagvox.files import stamp
 from bagvox.io.dubm import read_dubm, write_dubm
-from bagvox.io.stored import map_arrays, read_arrays, read_description, write_arrays
+from bagvox.io.stored import check_arrays, map_arrays, read_arrays, read_description, write_arrays
 from bagvox.models.mixture import Gmm
 from bagvox.program import shown
 from bagvox.settings.conf import LINKS
@@ -109,7 +109,7 @@ class Enrolled:
 
     @classmethod
     def read(cls, directory: Path, system: System) -> "Enrolled":
-        """A folder whose models are not those of the system is refused."""
+        """A folder whose models are damaged, or not those of the system, is refused."""
         old_kind, arrays = VERSION_1.get(system.kind, (system.kind, []))
         found = read_description(directory, system.kind, old_kind)
         if found["format_version"] == 1:
@@ -119,6 +119,8 @@ class Enrolled:
             raise BagvoxError(f"{shown(directory)} was trained with other settings than {system.name} has now")
         if any(found["replicates"].get(sort, 0) < count for sort, count in system.counts().items()):
             raise BagvoxError(f"{shown(directory)} lacks the replicates of {system.name}; enrol for that system first")
+        for path in directory.glob("*.npz"):
+            _check_once(path, *stamp(path))
         return cls(directory, system, found)
 
     def scorers(self) -> list[StoredScorer]:
@@ -131,6 +133,11 @@ class Enrolled:
     def models(self, part: int) -> StoredModels:
         count, arrays = len(self.description["speakers"]), tuple(self.description["arrays"])
         return StoredModels(self.directory, self.system, part, count, arrays)
+
+
+@lru_cache
+def _check_once(path: Path, *_stamp: int) -> None:
+    check_arrays(path)
 
 
 class _OnDisk(Mapping[str, Any]):

@@ -9,6 +9,7 @@ from bagvox.arrays import Arrays, Ints, Lazy, group_rows, in_bulk
 from bagvox.io.stored import read_arrays, write_array, write_arrays
 
 MAPPED_BYTES = 2**29  # mapping a shard again costs page faults, and keeping all would fill a job's memory
+MAPPED_FILES = 160  # each counts as an open file, of which macOS allows 256
 
 _mapped: dict[Path, tuple[Arrays, Arrays]] = {}  # each shard's values and their edges, the longest unused first
 
@@ -49,10 +50,15 @@ def read_shards(indexes: Sequence[Path], sizes: Sequence[int]) -> Sequence[Array
 
 def _open(index: Path) -> tuple[Arrays, Arrays]:
     if not (shard := _mapped.pop(index, None)):
-        while sum(each.nbytes for values, _ in _mapped.values() for each in values.values()) > MAPPED_BYTES:
+        while _is_full():
             del _mapped[next(iter(_mapped))]
         edges = read_arrays(index)
         files = {name: index.with_suffix(f".{number}.npy") for number, name in enumerate(edges)}
         shard = {name: np.asarray(np.load(file, mmap_mode="r")) for name, file in files.items()}, edges
     _mapped[index] = shard
     return shard
+
+
+def _is_full() -> bool:
+    sizes = [each.nbytes for values, _ in _mapped.values() for each in values.values()]
+    return sum(sizes) > MAPPED_BYTES or len(sizes) > MAPPED_FILES

@@ -51,7 +51,8 @@ def split_columns(path: Path, blocks: Iterable[str], separator: str, first: int)
         return
     for block in blocks:
         if "#" not in block and (columns := even_columns(block)):
-            yield range(first, first := first + len(columns[0])), columns
+            yield range(first, first + len(columns[0])), columns
+            first += len(columns[0])
         else:
             yield from _as_columns(split_rows(path, lines_of([block]), separator, first))
             first += block.count("\n")

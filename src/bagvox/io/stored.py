@@ -55,19 +55,30 @@ def map_arrays(path: Path, *names: str) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(path) as archive, path.open("rb") as file:
             members = [archive.getinfo(f"{name}.npy") for name in names] or archive.infolist()
-            return {each.filename.removesuffix(".npy"): _map_member(file, each.header_offset) for each in members}
-    except (zipfile.BadZipFile, struct.error, KeyError, ValueError) as error:
+            whole = np.memmap(file, mode="r")  # once, since each mapping counts as an open file
+            return {each.filename.removesuffix(".npy"): _member(file, whole, each.header_offset) for each in members}
+    except (zipfile.BadZipFile, struct.error, KeyError, TypeError, ValueError) as error:
         raise BagvoxError(f"{path}: damaged ({error})") from None
 
 
-def _map_member(file: BinaryIO, offset: int) -> NDArray[Any]:
+def check_arrays(path: Path) -> None:
+    """Against their checksums, which mapping them does not look at."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if name := archive.testzip():
+                raise zipfile.BadZipFile(f"{name} does not match its checksum")
+    except (zipfile.BadZipFile, EOFError) as error:
+        raise BagvoxError(f"{path}: damaged ({error})") from None
+
+
+def _member(file: BinaryIO, whole: NDArray[np.uint8], offset: int) -> NDArray[Any]:
     file.seek(offset)
     file.seek(sum(struct.unpack("<26xHH", file.read(30))), os.SEEK_CUR)  # past the member's name and extra field
     np.lib.format.read_magic(file)
     shape, by_columns, kind = np.lib.format.read_array_header_1_0(file)
     if kind.hasobject:
         raise ValueError("it holds Python objects")
-    return np.asarray(np.memmap(file, kind, "r", file.tell(), shape, "F" if by_columns else "C"))
+    return np.ndarray(shape, kind, whole, file.tell(), order="F" if by_columns else "C")
 
 
 def write_array(path: Path, array: ArrayLike) -> None:

@@ -53,9 +53,10 @@ def together(plans: Iterable[Sequence[Sequence[Task]]]) -> list[list[Task]]:
     return [list(itertools.chain(*rounds)) for rounds in itertools.zip_longest(*plans, fillvalue=())]
 
 
-def in_turn(tasks: Sequence[Task]) -> Task:
+def in_turn(tasks: Iterable[Task]) -> Task:
     """Several tasks as one, so that the later ones find in memory what the first has worked out."""
-    return task(tasks[-1].output, _run_all, tasks)
+    ordered = sorted(tasks, key=lambda each: not each.output.exists())  # the last stands for all, so it must be undone
+    return task(ordered[-1].output, _run_all, ordered)
 
 
 def _run_all(_: Path, tasks: Sequence[Task]) -> None:

@@ -17,7 +17,8 @@ FRAMES_PER_SUM = 20 * FRAMES_PER_BLOCK  # added in float32, before they join the
 def component_panels(terms: Floats) -> Floats:
     """Of [components, 2D + 1], filled up with components that are never likely."""
     panels = to_panels(terms)
-    panels[-1, -1, PANEL - -len(terms) % PANEL :] = -1e30
+    in_the_last = len(terms) - (len(panels) - 1) * PANEL
+    panels[-1, -1, in_the_last:] = -1e30
     return panels
 
 

@@ -26,8 +26,12 @@ class Processor(NamedTuple):
 @cache
 def processor() -> Processor:
     name = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
-    own = "" if name == "generic" else binding.get_host_cpu_features().flatten()
+    own = "" if name == "generic" else host_features()
     return Processor(binding.get_process_triple(), name, os.environ.get("NUMBA_CPU_FEATURES", own))
+
+
+def host_features() -> str:
+    return str(binding.get_host_cpu_features().flatten())
 
 
 def target_machine() -> Any:

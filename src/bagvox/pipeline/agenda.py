@@ -42,7 +42,7 @@ class Agenda:
     @property
     def scoring(self) -> list[Task]:
         """The longest first, as far as that can be told."""
-        return [in_turn([*own.values()]) for own in sorted(self._scoring.values(), key=len, reverse=True)]
+        return [in_turn(own.values()) for own in sorted(self._scoring.values(), key=len, reverse=True)]
 
     def tests(self, scorer: StoredScorer, models: str, features: FeatureDir, names: Sequence[str]) -> Supply:
         if (name := fingerprint(models, scorer.system.tested_with(), features.state, names)[:16]) not in self._tests:

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from bagvox.files import stamp, write_lines
@@ -53,13 +54,13 @@ def compile_kernels() -> None:
     from bagvox.kernels.caching import cache_folder
 
     sources = {str(path): stamp(path) for path in Path(__file__).parents[1].rglob("*.py")}
-    if (folder := cache_folder()) and not (
-        marker := folder / f"ready.{fingerprint(sys.version, sources)[:16]}"
-    ).exists():
+    marker = f"ready.{fingerprint(sys.version, sources)[:16]}"
+    if (folder := cache_folder()) and not (folder / marker).exists():
         say("Compiling the numerical kernels. This is done once.")
         command = [sys.executable, "-P", "-m", "bagvox.warmup"]
         if not subprocess.run(command, capture_output=True, check=False).returncode:
-            write_lines(marker, [])
+            with suppress(OSError):
+                write_lines(folder / marker, [])
 
 
 def main() -> None:

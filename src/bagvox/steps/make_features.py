@@ -27,5 +27,5 @@ def run(context: Context, data: Path, frontends: tuple[str, ...], systems: tuple
     jobs = {
         data / part: {frontend: data / frontend / part for frontend in names} for part, names in sets.items() if names
     }
-    # Stage 0 has named the few files that are below its rate. Distorted copies lose nothing by being compressed.
+    # Stage 0 has named the few files that are below its rate. Augmented sets are large, and noisier than compression.
     make(context, jobs, rate, upsample=True, compressed=[data / name for name in augmentations])

@@ -69,7 +69,7 @@ def make(
     """
     # No system may see who is who.
     sets = {source: replace(read_data_dir(source), spk2person=Table(), utt2person=Table()) for source in jobs}
-    every_frame, batches, usable = lack_energy(sets.values()), [], []
+    every_frame, batches, works = lack_energy(sets.values()), [], list[Work]()
     for source, data in sets.items():
         origins, begun = origins_of(data), []
         inputs = fingerprint(vars(data), origins, entries_state([*data.feats.values(), *data.vad.values()]))
@@ -83,29 +83,31 @@ def make(
                 extraction = replace(extraction, vad=EVERY_FRAME)
             settings = extraction, source in compressed
             work = Work(out, "make_mfcc", [out, inputs, settings], ["utt2spk", "feats.scp", "vad.scp"])
-            usable += [] if context.force else [work]
+            works.append(work)
             if context.start(work, f"features of {len(data.utt2spk)} utterances"):
                 begun.append(Destination(work, *settings))
         batches += [Batch(data, origins, begun)] if begun else []
-    silent = set[str]()
+    silent, usable = set[str](), [] if context.force else works
     for group in _rounds(batches):
         stock = _stock(usable)
         context.jobs.run(group[0].targets[0].work, "make_mfcc", [each for own in group for each in _tasks(own, stock)])
         silent.update(name for own in group for target in own.targets for name in _publish(own, target))
-        usable += (target.work for own in group for target in own.targets if context.force)
-    for note in [*[NO_ENERGY] * (every_frame and bool(batches)), *counted("Utterances without speech", sorted(silent))]:
+        if context.force:  # only what has just been made may be copied
+            usable += (target.work for own in group for target in own.targets)
+    notes = [NO_ENERGY] if every_frame and batches else []
+    for note in notes + counted("Utterances without speech", sorted(silent)):
         say(f"    {note}")
 
 
 def _rounds(batches: list[Batch]) -> list[list[Batch]]:
     """A set that shares utterances with an earlier one waits for it, and then copies them."""
-    rounds: list[list[Batch]] = [[], []]
+    first, second = list[Batch](), list[Batch]()
     earlier = set[tuple[str, str]]()
     for batch in batches:
         own = {(method, each) for method in {t.method for t in batch.targets} for each in batch.origins.values()}
-        rounds[not earlier.isdisjoint(own)].append(batch)
+        (first if earlier.isdisjoint(own) else second).append(batch)
         earlier |= own
-    return list(filter(None, rounds))
+    return list(filter(None, (first, second)))
 
 
 def _stock(works: list[Work]) -> Stock:

@@ -69,15 +69,11 @@ class GmmScorer(Scorer["GmmSystem"]):
         return self.ubm.narrowness(np.bincount(best.ravel(), minlength=self.ubm.size))
 
     def _draw(self, speech: Speech, name: str) -> Arrays:
-        enrolment, counts = (
-            cache(lambda restart: Enrolment(self.ubm, self.frontend, speech, restart)),
-            self.system.counts(),
-        )
+        enrolment = cache(lambda restart: Enrolment(self.ubm, self.frontend, speech, restart))
+        counts, most = self.system.counts(), max(MOST_BYTES, sum(own.nbytes for own, _ in speech))
         units = sum(enrolment(False).units_kept(_parse(scheme)[0], count) for scheme, count in counts.items())
         model: dict[str, Any] = {}
-        if self.system._others and units * self.ubm.terms.nbytes > max(
-            MOST_BYTES, sum(own.nbytes for own, _ in speech)
-        ):
+        if self.system._others and units * self.ubm.terms.nbytes > most:
             cepstra, voiced = map(np.concatenate, zip(*speech, strict=True))
             model = {"cepstra": cepstra, "voiced": voiced, "lengths": np.array([len(own) for own, _ in speech])}
             model |= {"name": name, "mark": fingerprint(self.frontend, self.ubm.terms, model)}

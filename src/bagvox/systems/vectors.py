@@ -174,6 +174,7 @@ class VectorScorer(Scorer["VectorSystem"]):
 
 def _merged(rows: Floats, sizes: Ints | None = None) -> Floats:
     """One row in place of each run of so many; by default, of all."""
+    assert sizes is None or sizes.all()
     if len(rows) == (1 if sizes is None else len(sizes)):
         return rows
     weighted = np.column_stack([rows[:, :-2] * rows[:, -2:-1].astype(float), rows[:, -2:]])
