@@ -43,7 +43,7 @@ def jobs(bench: Bench) -> Iterator[Row]:
                 for last in (stage - 1, stage)
             )
             seconds[stage, count] = whole - earlier  # without the checks of the stages before
-        agree("score files", float(scores() != before), 0)
+            agree("score files", float(scores() != before), 0)
     for stage, name in HEAVY_STAGES.items():
         yield Row(
             f"Stage {stage} ({name}) with two jobs",

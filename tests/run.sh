@@ -11,4 +11,5 @@ if [[ ${1:-} == --help ]]; then parse_options 0 --help; fi
 cd "$recipe"
 BAGVOX_PYTHON=$(utils/find_python.sh --extras test)
 export BAGVOX_PYTHON
-exec "$BAGVOX_PYTHON" -m pytest --numprocesses 2 --dist loadfile "$@"
+# Three workers keep two cores busy, since some tests wait for jobs or locks.
+exec "$BAGVOX_PYTHON" -m pytest --numprocesses 3 --dist loadfile "$@"

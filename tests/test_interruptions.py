@@ -39,7 +39,7 @@ def test_kills_at_many_moments_lose_nothing(recipe, corpus, rng):
         "exp/kaldi/scoring/vq_bagging/log/score.1.log",
         "exp/kaldi/scores/vq_bagging",
     ]
-    recipe.config(QUICK + "--ubm.num-iters=300")
+    recipe.config(QUICK + "--ubm.num-iters=100")
     for landmark in landmarks:
         with start(recipe, corpus) as run:
             wait_for(lambda landmark=landmark, run=run: run.poll() is not None or list(recipe.root.glob(landmark)))
