@@ -40,9 +40,10 @@ def test_kills_at_many_moments_lose_nothing(recipe, corpus, rng):
         "exp/kaldi/scores/vq_bagging",
     ]
     recipe.config(QUICK + "--ubm.num-iters=100")
-    for landmark in landmarks:
+    for first in range(len(landmarks)):
+        ahead = landmarks[first:]  # a scratch file may come and go unseen
         with start(recipe, corpus) as run:
-            wait_for(lambda landmark=landmark, run=run: run.poll() is not None or list(recipe.root.glob(landmark)))
+            wait_for(lambda ahead=ahead: any(list(recipe.root.glob(landmark)) for landmark in ahead))
             time.sleep(rng.uniform(0, 0.02))
             os.killpg(run.pid, signal.SIGKILL)
         wait_for(lambda run=run: not alive(run))
