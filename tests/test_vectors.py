@@ -11,6 +11,7 @@ from bagvox.api import eer
 from bagvox.models.plda import Plda, Scatter, share_out, tally, train_plda
 
 SIZE, LDA = 24, 16
+FLOAT32 = {"atol": 5e-4, "rtol": 1e-5}  # Kaldi and we both round in the LDA, and the scores here reach thousands
 
 
 def make_world(root, speakers=400, each=6):
@@ -108,12 +109,12 @@ def test_with_kaldis_files_the_scores_are_kaldis(world, theirs, kaldi, tmp_path,
         kaldi("ivector-copy-plda", "--binary=false", theirs.folder / "plda", folder / "plda")
         kaldi("copy-matrix", "--binary=false", theirs.folder / "transform.mat", folder / "transform.mat")
     found = ours(world, tmp_path / "out", "--backend-dir", folder)
-    np.testing.assert_allclose(found, theirs(folder), atol=1e-4, rtol=1e-5)
+    np.testing.assert_allclose(found, theirs(folder), **FLOAT32)
 
 
 def test_kaldi_reads_our_files_and_our_training_does_as_well(world, theirs, tmp_path):
     found = ours(world, tmp_path / "out", *training(world))
-    np.testing.assert_allclose(found, theirs(tmp_path / "out/vectors_plda"), atol=1e-4, rtol=1e-5)
+    np.testing.assert_allclose(found, theirs(tmp_path / "out/vectors_plda"), **FLOAT32)
     assert error_rate(world, found) < error_rate(world, theirs()) + 0.3
 
 
@@ -123,7 +124,7 @@ def test_adaptation_is_kaldis_and_helps(world, theirs, kaldi, tmp_path):
     shares = "--within-covar-scale=0.75", "--between-covar-scale=0.25"
     kaldi("ivector-adapt-plda", *shares, theirs.folder / "plda", reduced(source, mean, theirs.folder), plda)
     found = ours(world, tmp_path / "out", "--backend-dir", theirs.folder, "--adapt-vectors", world / "exp/unlabelled")
-    np.testing.assert_allclose(found, theirs(mean=mean, plda=plda), atol=1e-4, rtol=1e-5)
+    np.testing.assert_allclose(found, theirs(mean=mean, plda=plda), **FLOAT32)
     assert error_rate(world, found) < error_rate(world, theirs()) - 1
 
 
@@ -184,7 +185,7 @@ def test_the_variance_within_speakers_is_sound_from_few_vectors_and_exact_from_m
 def test_a_changed_back_end_is_noticed_and_a_wrong_one_is_named(world, tmp_path):
     trained = ours(world, tmp_path / "trained", *training(world))
     folder = shutil.copytree(tmp_path / "trained/vectors_plda", tmp_path / "files")
-    np.testing.assert_allclose(ours(world, tmp_path / "out", "--backend-dir", folder), trained, atol=1e-4, rtol=1e-5)
+    np.testing.assert_allclose(ours(world, tmp_path / "out", "--backend-dir", folder), trained, **FLOAT32)
     whole = (folder / "plda").read_bytes()
     (folder / "plda").write_bytes(whole[:300])
     assert "not a whole Kaldi PLDA" in ours(world, tmp_path / "out", "--backend-dir", folder, ok=False)
