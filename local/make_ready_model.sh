@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Remake the calibration and the guard of the ready model, which come with the package. It runs the recipe with CAM++
+# Remake the ready model's calibration and its checks for unusual recordings. It runs the recipe with CAM++
 # on the corpus of local/prepare_ready.py, and keeps the exported model without its network.
 #
 # Usage: local/make_ready_model.sh [options] <librispeech-dir> <out-dir>

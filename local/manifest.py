@@ -44,7 +44,7 @@ def find_manifest(folder: Path) -> Path:
     tables = sorted(p for p in folder.iterdir() if p.suffix.lower() in (".csv", ".tsv") and p.name[0] not in ".~")
     if folder / "validated.tsv" in tables:  # Common Voice's
         return folder / "validated.tsv"
-    if len(found := [path for path in tables if not tables[1:] or _header(path)]) != 1:
+    if len(found := [path for path in tables if len(tables) == 1 or _header(path)]) != 1:
         names = ", ".join(path.name for path in tables) or "none"
         raise BagvoxError(f"give the manifest itself as --corpus-dir; the .csv and .tsv files in {folder} are: {names}")
     return found[0]

@@ -30,12 +30,14 @@ def prepare(request: Request) -> Corpus:
     if not single and not request.paths["background-dir"]:
         folders.append(root / "background")
     if missing := [folder.name for folder in folders if not folder.is_dir()]:
-        remedy = "give --background-dir" if missing == ["background"] else "see docs/corpora.md"
+        remedy = "give --background-dir" if missing == ["background"] else "see docs/kaldi.md"
         raise BagvoxError(f"{root} has no {' or '.join(missing)} directory; {remedy}")
     features = request.options(KaldiOptions).features or any(map(_has_only_features, folders))
     sets = [existing_data_dir(folder, request.problems, features) for folder in folders]
-    description = f"The Kaldi data in '{root.name}'" + "; every system uses its supplied features" * features
-    request.notes += [FEATURES_NOTE] * features
+    description = f"The Kaldi data in '{root.name}'"
+    if features:
+        description += "; every system uses its supplied features"
+        request.notes.append(FEATURES_NOTE)
     trials = request.trials
     if trials is None and (root / "trials").exists():
         trials = read_trials(root / "trials", request.problems)

@@ -32,6 +32,8 @@ def prepare(request: Request) -> Corpus:
         test.utt2person.clear()
     if not all(each.person for each in lists.enroll):
         enroll.spk2person.clear()
-    notes = lists.notes + ["To evaluate the scores, give the answer key with --key FILE."] * (not key)
+    notes = list(lists.notes)
+    if not key:
+        notes.append("To evaluate the scores, give the answer key with --key FILE.")
     description = f"The files in '{root.name}', read in the layout of NIST SRE {lists.years}"
     return Corpus(description, background, enroll, test, trials, notes)

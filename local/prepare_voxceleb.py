@@ -48,9 +48,11 @@ class Tree:
             if path.name in (*LISTS, *META):
                 self.lists.setdefault(path.name, path)
             elif not PERSON.fullmatch(person) or path.suffix.lower() not in SUFFIXES:
-                others += [path.relative_to(root)] if path.suffix.lower() not in (".txt", ".csv", ".zip") else []
+                if path.suffix.lower() not in (".txt", ".csv", ".zip"):
+                    others.append(path.relative_to(root))
             else:
-                self.held_out |= {person} if "test" in above[-2:] else set()
+                if "test" in above[-2:]:
+                    self.held_out.add(person)
                 if (first := self.files[person].setdefault(f"{person}-{video}-{path.stem}", path)) != path:
                     best, twin = sorted((first, path), key=lambda each: SUFFIXES.index(each.suffix.lower()))
                     self.files[person][f"{person}-{video}-{path.stem}"] = best
@@ -58,7 +60,8 @@ class Tree:
         notes += counted("Files that repeat another's person, video and number, counted once", twins)
         notes += counted("Files that are not VoxCeleb's audio by their names, passed over", others)
         for name in (*LISTS, *META):
-            self.lists |= {name: root.parent / name} if name not in self.lists and (root.parent / name).exists() else {}
+            if (root.parent / name).exists():
+                self.lists.setdefault(name, root.parent / name)
 
     def read_meta(self) -> None:
         """The first has tabs, and the second commas with stray spaces. In both, the sex is third and the part last."""
@@ -66,7 +69,8 @@ class Tree:
             cells = [cell.strip(' "').lower() for cell in re.split("\t" if "\t" in line else "[,;]", line)]
             if len(cells) >= 4 and cells[2] in SEXES:
                 self.sexes[cells[0]] = SEXES[cells[2]]
-                self.held_out |= {cells[0]} if cells[-1] == "test" else set()
+                if cells[-1] == "test":
+                    self.held_out.add(cells[0])
 
     def recordings(self, person: str, names: list[str]) -> list[Recording]:
         return [Recording(name, person, self.files[person][name], self.sexes.get(person)) for name in names]

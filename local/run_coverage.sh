@@ -2,12 +2,10 @@
 # Measure by simulation, with known truth, how often the 95% intervals and the threshold's bound hold it.
 #
 # Usage: local/run_coverage.sh [options]
-# shellcheck disable=SC2034,SC2154  # options are read by name, and the run's are set by name
+# shellcheck disable=SC2034  # options are read by name
 set -euo pipefail
 # shellcheck source=utils/step.sh
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
-# shellcheck source=utils/stages.sh
-. "$recipe/utils/stages.sh"
 
 exp=  # directory for the result (default: exp/coverage)
 people=40  # in each simulated corpus

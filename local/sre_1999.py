@@ -15,7 +15,7 @@ def read(discs: Discs, options: SreOptions, key: Path | None) -> Lists:
         found = ", ".join(sorted({path.name for path in discs.named("*.ndx")})) or "none"
         raise BagvoxError(
             f"{discs.root} has no index {options.index or 'detect1.ndx'}, and no training list of 2008 or 2010. Name "
-            f"the index with --sre.index=NAME in a --config file; the .ndx files there are: {found}"
+            f"the index with --sre.index=NAME; the .ndx files there are: {found}"
         )
     lists = Lists("1999 or 2000")
     models: dict[str, tuple[Path, int]] = {}

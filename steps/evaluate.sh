@@ -8,7 +8,7 @@ set -euo pipefail
 # shellcheck source=utils/step.sh
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
-systems=vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # systems, as they were given for scoring
+systems=vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # as they were given for scoring; after steps/score.sh's default, give auto
 scores=  # an outside system to compare with, as NAME=FILE. It may be repeated
 seed=0  # seed of every random choice
 

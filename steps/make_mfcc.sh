@@ -8,7 +8,7 @@ set -euo pipefail
 # shellcheck source=utils/step.sh
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
-frontend=mfcc_gmm  # front end, from conf/recipe.conf
+frontend=mfcc_gmm  # front end, from conf/
 max_rate=0  # process at no more than this sample rate; 0 sets no limit
 
 parse_options 2 "$@"

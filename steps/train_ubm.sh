@@ -8,7 +8,7 @@ set -euo pipefail
 # shellcheck source=utils/step.sh
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
-ubm=ubm  # section of conf/recipe.conf that describes the model
+ubm=ubm  # section in conf/ that describes the model
 seed=0  # seed of every random choice
 
 parse_options 2 "$@"

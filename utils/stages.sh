@@ -37,10 +37,18 @@ open_run() {
 begin_stage() {
   end_stage
   current=$1 title=$2 checking=true
-  ((current != 1)) || : >>"$exp/.bagvox/bound" # the corpus is accepted, so this run now refuses any other
-  ((current <= stop_stage)) || return 1
-  ((current != 1)) || recipe_tool compile || exit
-  ((current != stage)) || recipe_tool remember "exp=$exp" || exit
+  if ((current == 1)); then
+    : >>"$exp/.bagvox/bound" # the corpus is accepted, so this run now refuses any other
+  fi
+  if ((current > stop_stage)); then
+    return 1
+  fi
+  if ((current == 1)); then
+    recipe_tool compile || exit
+  fi
+  if ((current == stage)); then
+    recipe_tool remember "exp=$exp" || exit
+  fi
   if ((current >= stage)); then
     checking=false started=$SECONDS
     echo "$(date +%T) Stage $current: $title" >&2
@@ -80,7 +88,9 @@ open_finished_run() {
       printf -v "$name" %s "$value"
     fi
   done
-  set=$(recipe_tool recall "exp=$exp" option=set)$'\n'/$PWD$'\n'$set # paths that were typed now start here
+  # The run's own settings come first. The line "/$PWD" says where the paths in those that were typed now start.
+  value=$(recipe_tool recall "exp=$exp" option=set)
+  printf -v set '%s\n/%s\n%s' "$value" "$PWD" "$set"
   update_report
 }
 

@@ -25,9 +25,12 @@ find_python() {
   . "$recipe/path.sh"
 }
 
-# Run a module of bagvox.steps, with the common options and any name=value arguments. It is this script's namesake,
-# unless the script sets `module`. It takes the shell's place, so that signals reach it.
-launcher=(-P -m bagvox.steps) module=$(basename -- "$script" .sh)
+# A script runs its namesake in bagvox.steps, unless it sets these otherwise.
+launcher=(-P -m bagvox.steps)
+module=$(basename -- "$script" .sh)
+
+# Run the module, with the common options and any name=value arguments. It takes the shell's place, so that signals
+# reach it.
 exec_step() {
   find_python
   exec "$BAGVOX_PYTHON" "${launcher[@]}" "$module" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \

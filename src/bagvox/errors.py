@@ -45,8 +45,11 @@ class Problems:
             if hidden := self._counts[file] - len(shown):
                 lines.append(f"{file}: and {hidden} more")
         if lines:
-            heading = [f"{len(self)} problems"] * (len(self) > 1)
-            raise BagvoxError("\n  ".join([*heading, *lines, *filter(None, [advice])]))
+            if len(self) > 1:
+                lines.insert(0, f"{len(self)} problems")
+            if advice:
+                lines.append(advice)
+            raise BagvoxError("\n  ".join(lines))
 
 
 def require(condition: bool, message: str) -> None:

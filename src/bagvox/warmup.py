@@ -37,7 +37,7 @@ def features_and_mixtures() -> None:
 PARTS: list[Callable[[], None]] = [codebooks_and_metrics, features_and_mixtures]
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
+    if len(sys.argv) > 1:
         PARTS[int(sys.argv[1])]()
     else:
         with subprocess.Popen([sys.executable, "-P", "-m", "bagvox.warmup", "1"]) as other:

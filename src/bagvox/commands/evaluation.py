@@ -122,9 +122,10 @@ def calibrate(arguments: argparse.Namespace) -> None:
 
         assert trials.targets is not None
         save(tippett_plot(ratios, trials.targets, arguments.trials.name), stem)
-    inferred = ", inferred from the target trials, which overcounts them" * people.inferred
+    inferred = ", inferred from the target trials, which overcounts them" if people.inferred else ""
     remarks.append(f"{people.count} people{inferred}; {options}.")
-    remarks += ["The fusion's threshold is on its log-likelihood ratio."] * (len(files) > 1)
+    if len(files) > 1:
+        remarks.append("The fusion's threshold is on its log-likelihood ratio.")
     tables = [table.text() for table in (calibration_table(figures), *map(threshold_table, by_rate)) if table.rows]
     print(
         json.dumps({"calibration": figures}, indent=1) if arguments.json else "\n\n".join([*tables, bullets(remarks)])

@@ -70,12 +70,10 @@ def read_systems(arguments: argparse.Namespace) -> tuple["Trials", "People", dic
     first = [arguments.trials] if own and not (incidental and arguments.scores) else []
     paths = list(dict.fromkeys([*first, *arguments.scores]))
     distinct = len({path.name for path in paths}) == len(paths)
-    systems = {
-        path.name if distinct else str(path): own.scores
-        if own and path == arguments.trials
-        else read_scores(path, trials)
-        for path in paths
-    }
+    systems = {}
+    for path in paths:
+        name = path.name if distinct else str(path)
+        systems[name] = own.scores if own and path == arguments.trials else read_scores(path, trials)
     return trials, find_people(trials, lists[0], lists[1]), systems
 
 
@@ -93,8 +91,12 @@ def read_named(path: Path, shape: str, problems: Problems, *sides: list[str]) ->
 
 def _people(path: Path, names: list[str], side: str, problems: Problems) -> dict[str, str]:
     found = read_named(path, f"{side} person", problems, names)
-    for name in (name for name in names[: None if found else 1] if name not in found):
-        problems.add(path, None, f"no line for the {side} {name}{'' if found else ', or for any other'}; add one")
+    if not found:
+        problems.add(path, None, f"no line for the {side} {names[0]}, or for any other; add one")
+        return found
+    for name in names:
+        if name not in found:
+            problems.add(path, None, f"no line for the {side} {name}; add one")
     return found
 
 

@@ -30,7 +30,8 @@ def walk(root: Path, skip: Path | None = None, notes: list[str] | None = None) -
         real, below = Path(folder).resolve(), Path(folder).relative_to(root)
         elsewhere = real != top / below and real.is_relative_to(top) and not _hidden(*real.relative_to(top).parts)
         if real == skip or real in seen or elsewhere:
-            again += [below] if real != skip else []
+            if real != skip:
+                again.append(below)
             subfolders.clear()
             continue
         seen.add(real)
@@ -49,12 +50,10 @@ def folder_recordings(root: Path, notes: list[str], skip: Path | None = None) ->
     files = list(walk(root, skip, notes))
     audio = [path for path in files if path.suffix.lower() in SUFFIXES]
     distinct = _without_copies(audio, root)
+    strange = {path for path in files if path.suffix.lower() not in HARMLESS} - set(audio)
     for kind, paths in (
-        (
-            "are not audio by their names, passed over",
-            {p for p in files if p.suffix.lower() not in HARMLESS} - {*audio},
-        ),
-        ("repeat another of their speaker's, counted once", {*audio} - {*distinct}),
+        ("are not audio by their names, passed over", strange),
+        ("repeat another of their speaker's, counted once", set(audio) - set(distinct)),
     ):
         notes += counted(f"Files in '{root.name}' that {kind}", [path.relative_to(root) for path in sorted(paths)])
 
@@ -75,8 +74,10 @@ def _without_copies(paths: list[Path], root: Path) -> list[Path]:
     by_size = defaultdict(list)
     for path in sorted(by_stem.values()):
         by_size[path.relative_to(root).parts[0], path.stat().st_size if path.exists() else path].append(path)
-    groups = ({digest(p): p for p in reversed(group)}.values() if group[1:] else group for group in by_size.values())
-    return sorted(path for group in groups for path in group)
+    distinct: list[Path] = []
+    for group in by_size.values():
+        distinct += {digest(path): path for path in reversed(group)}.values() if len(group) > 1 else group
+    return sorted(distinct)
 
 
 class Ids:

@@ -55,11 +55,8 @@ def data_dir(recordings: Iterable[Recording], anonymous: bool = False) -> DataDi
     """List recordings. Tests are `anonymous`: each is its own speaker, and only `utt2person` says who it is."""
     data, people, listed = DataDir(wav=Table(origin="audio")), dict[str, list[str]](), list(recordings)
     sources = [Source(str(each.path.absolute()), each.channel) for each in listed]
-    cut, uses, shared = (
-        any(each.start or each.seconds < math.inf for each in listed),
-        Counter(sources),
-        dict[Source, str](),
-    )
+    cut = any(each.start or each.seconds < math.inf for each in listed)
+    uses, shared = Counter(sources), dict[Source, str]()
     for each, source in zip(listed, sources, strict=True):
         name, who = as_id(each.name), each.person or each.speaker
         speaker, person, sex = name if anonymous else as_id(each.speaker), as_id(who), (each.sex or "").strip().lower()

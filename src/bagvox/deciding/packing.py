@@ -14,7 +14,8 @@ from bagvox.features.profile import Profile
 def pack(template: Template) -> tuple[str, bytes]:
     voiceprint = template.voiceprint
     own: dict[str, Any] = {"oddness": template.oddness, "bandwidth": voiceprint.bandwidth, "norms": template.norms}
-    own |= {"profile": voiceprint.profile.packed()} if voiceprint.profile else {}
+    if voiceprint.profile:
+        own["profile"] = voiceprint.profile.packed()
     groups = [{name: np.asarray(array) for name, array in each.items()} for each in (own, *template.models)]
     layout = [{name: [array.dtype.str, array.shape] for name, array in each.items()} for each in groups]
     return json.dumps(layout), b"".join(array.tobytes() for each in groups for array in each.values())

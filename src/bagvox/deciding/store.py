@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -63,8 +62,10 @@ class Store:
 
     def write(self, name: str, voiceprint: Voiceprint) -> None:
         blob = io.BytesIO()
-        sound: Any = voiceprint.profile and {"profile": voiceprint.profile.packed(), "bandwidth": voiceprint.bandwidth}
-        np.savez(blob, **flatten(voiceprint.speech), **sound or {})
+        arrays = flatten(voiceprint.speech)
+        if voiceprint.profile:
+            arrays |= {"profile": voiceprint.profile.packed(), "bandwidth": voiceprint.bandwidth}
+        np.savez(blob, **arrays)
         row = name, voiceprint.seconds, " ".join(sorted(voiceprint.recordings)), blob.getvalue()
         self._database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?)", row)
         self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
@@ -78,12 +79,14 @@ class Store:
 
     def roll(self, model: Model, names: Iterable[str]) -> Roll:
         """Each of these speakers is read when asked for: their template if there is one, or else their voiceprint."""
-        ready = self._with_templates(model)
-        return _Roll(list(names), lambda name: (name in ready and self._template(name, model)) or self.read(name))
+        if not self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'templates'").fetchone():
+            return _Roll(list(names), self.read)
+        return _Roll(list(names), lambda name: self._template(name, model) or self.read(name))
 
     def add_templates(self, model: Model) -> None:
         """For all who lack one, unless the system's are large. They spare `identify` nearly all of its work."""
-        names = sorted(self.listing().keys() - self._with_templates(model))
+        query = "SELECT name FROM speakers EXCEPT SELECT name FROM templates WHERE model = ? ORDER BY name"
+        names = [name for (name,) in self._database.execute(query, [model.contents])]
         if names and self._add_templates(model, [names.pop()]):
             for rows in batches(len(names), TEMPLATES_AT_ONCE):
                 self._add_templates(model, names[rows])
@@ -94,13 +97,6 @@ class Store:
         if small := all(len(row[-1]) <= MAX_TEMPLATE_BYTES for row in rows):
             self._database.executemany("INSERT OR REPLACE INTO templates VALUES (?, ?, ?, ?)", rows)
         return small
-
-    def _with_templates(self, model: Model) -> set[str]:
-        if not self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'templates'").fetchone():
-            return set()
-        return {
-            name for (name,) in self._database.execute("SELECT name FROM templates WHERE model = ?", [model.contents])
-        }
 
     def _template(self, name: str, model: Model) -> Template | None:
         tables = "templates t JOIN speakers USING (name)"
@@ -150,8 +146,9 @@ def open_store(directory: Path, model: Model | None, *, write: bool = False, cre
                 raise BagvoxError(f"{directory} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
             if model:
                 _require_model(directory, model, *database.execute("SELECT id, place FROM model").fetchone())
-            for statement in TEMPLATES if write else ():
-                database.execute(statement)
+            if write:
+                for statement in TEMPLATES:
+                    database.execute(statement)
             yield Store(database)
             database.commit()
     except (sqlite3.Error, zipfile.BadZipFile) as error:

@@ -49,9 +49,9 @@ def abilities(supported: float | None, rate: float, enrolled: int | None = None)
     if enrolled is not None and enrolled <= most:
         return []
     count = enrolled or 10 * most
-    return [
-        *([] if enrolled else [f"compare and verify decide, at {rate:g}% false accepts."]),
+    identifying = (
         f"At {rate:g}% false accepts, identify can name a speaker among at most {most} enrolled; {count} would take a "
         f"calibration on {people_needed(rate / count)} people. With more it gives the best match as unconfirmed. "
-        + CLOSED_SET,
-    ]
+        + CLOSED_SET
+    )
+    return [identifying] if enrolled else [f"compare and verify decide, at {rate:g}% false accepts.", identifying]

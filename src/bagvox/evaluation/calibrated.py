@@ -47,5 +47,7 @@ def calibrate(
         if scores.ndim > 1:
             labelled = label(trials, people, labelled.calibration()(scores))
         decisions = [validation.decision(labelled, rate) for rate in rates]
-        figures[name] |= decisions[0] | ({"thresholds": decisions} if decisions[1:] else {})
+        figures[name] |= decisions[0]
+        if len(decisions) > 1:
+            figures[name]["thresholds"] = decisions
     return figures, ratios

@@ -123,7 +123,7 @@ def operating_points(options: EvaluationOptions, name: str, costs: Sequence[Esti
     """A detection cost at each, where there are several."""
     points = zip(options.names, options.costs, costs, strict=True)
     entries = [{"name": title, **vars(point), **entry(name, cost)} for title, point, cost in points]
-    return {"operating_points": entries} if entries[1:] else {}
+    return {"operating_points": entries} if len(entries) > 1 else {}
 
 
 def comparison(difference: Estimate, lower_is_better: bool) -> dict[str, Any]:

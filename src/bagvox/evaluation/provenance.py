@@ -28,16 +28,26 @@ def of_run(
     root = os.path.commonpath(folders).rstrip("/") + "/" if folders else ""
     found = []
     for (data, owners), known, lengths in zip(sides, paths, seconds, strict=True):
-        files, sessions = [], []
-        for owner, names in owners.items() if all(paths) else ():
-            own = list(dict.fromkeys(known[name].removeprefix(root) or data.segment(name).recording for name in names))
-            segment, places = data.segment(names[0]), {path.rpartition("/")[0] for path in own}
-            start = f" from {segment.start:g} s" if segment.start and not names[1:] else ""
-            files.append(own[0] + start + (f" and {len(own) - 1} more" if own[1:] else ""))
-            sessions.append((min(places) if len(places) == 1 else "") or owner)
+        files, sessions = _files_and_sessions(data, owners, known, root) if all(paths) else ([], [])
         totals = [sum(lengths[name] for name in names) for names in owners.values()] if lengths else []
         found.append(Provenance(files, sessions, totals))
     return _named_after_models(trials, *found)
+
+
+def _files_and_sessions(
+    data: DataDir, owners: Mapping[str, list[str]], paths: Mapping[str, str], root: str
+) -> tuple[list[str], list[str]]:
+    """For each model or test, given its utterances and their paths."""
+    files, sessions = [], []
+    for owner, names in owners.items():
+        own = list(dict.fromkeys(paths[name].removeprefix(root) or data.segment(name).recording for name in names))
+        start, folders = data.segment(names[0]).start, {path.rpartition("/")[0] for path in own}
+        if len(own) > 1:
+            files.append(f"{own[0]} and {len(own) - 1} more")
+        else:
+            files.append(f"{own[0]} from {start:g} s" if start and len(names) == 1 else own[0])
+        sessions.append((min(folders) if len(folders) == 1 else "") or owner)
+    return files, sessions
 
 
 def of_names(trials: Trials, seconds: Mapping[str, float]) -> tuple[Provenance, Provenance]:

@@ -37,7 +37,7 @@ def _sameness(study: Study, sweep: Sweep) -> list[str]:
     for value, name in sweep.systems.items():
         groups[(study.figures[name].accuracy or study.figures[name].eer).source].append(value)
     sentences = []
-    for values in (group for group in groups.values() if group[1:]):
+    for values in (group for group in groups.values() if len(group) > 1):
         notes = study.run.notes(sweep.systems[values[-1]])
         why = [
             f"For {values[-1]}: {note.partition(': ')[2]}"

@@ -93,8 +93,10 @@ def _by_duration(system: str, own: Failures, models: Provenance, tests: Provenan
 
     found: list[list[Cell]] = []
     for side, known, index in (("test", tests, own.trials.test_index), ("enrolment", models, own.trials.model_index)):
+        if not known.seconds:
+            continue
         seconds = np.array(known.seconds)
-        for group in duration_groups(seconds) if known.seconds else ():
+        for group in duration_groups(seconds):
             span, rows = f"{seconds[group].min():.1f} to {seconds[group].max():.1f}", group[index]
             found.append([system, side, span, *errors(rows & own.targets), *errors(rows & ~own.targets)])
     return found

@@ -52,8 +52,9 @@ def distort(
         noise = noises(rate, rng)
         noise = sounds.unit(np.resize(np.roll(noise, rng.integers(len(noise))), len(speech)))
         changed = sounds.unit(changed + noise * 10 ** (-rng.uniform(options.min_snr, options.max_snr) / 20))
-    for effect in np.sort(rng.choice(len(EFFECTS), rng.integers(1, 3), replace=False)) if coloured else ():
-        changed = sounds.unit(EFFECTS[effect](changed, rate, rng))
+    if coloured:
+        for effect in np.sort(rng.choice(len(EFFECTS), rng.integers(1, 3), replace=False)):
+            changed = sounds.unit(EFFECTS[effect](changed, rate, rng))
     return changed * min(level, PEAK / max(float(np.abs(changed).max()), 1))
 
 

@@ -43,9 +43,8 @@ def _download() -> Path:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     # The cache's layout is documented, and the library's own search takes longer to import than a comparison.
-    if not (
-        found := Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, FILE)
-    ).exists():
+    found = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, FILE)
+    if not found.exists():
         say(f"Downloading CAM++ (28 MB; by 3D-Speaker, Apache 2.0 licence) from {REPOSITORY} on the Hugging Face hub.")
         try:
             found = Path(huggingface_hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION))

@@ -47,9 +47,10 @@ def fill_archives(_: Path, number: int, shares: Sequence[Portion], items: Sequen
         files = [[stack.enter_context(replacing(path)) for path in archives(each.staging, number)] for each in shares]
         for item in items:
             lacking = [n for n, share in enumerate(shares) if not all(name in share.made for name in item.names)]
-            for name, features in item.features([shares[n].extraction for n in lacking]) if lacking else ():
-                for n, (cepstra, voiced) in zip(lacking, features, strict=True):
-                    indexes[n][name] = _append(files[n], number, name, cepstra, voiced, shares[n].compressed)
+            if lacking:
+                for name, features in item.features([shares[n].extraction for n in lacking]):
+                    for n, (cepstra, voiced) in zip(lacking, features, strict=True):
+                        indexes[n][name] = _append(files[n], number, name, cepstra, voiced, shares[n].compressed)
             for n in set(range(len(shares))).difference(lacking):
                 indexes[n] |= {name: _copy(files[n], number, name, *shares[n].made[name]) for name in item.names}
     for share, index in zip(shares, indexes, strict=True):

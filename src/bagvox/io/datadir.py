@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import groupby, islice, pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,7 +86,9 @@ class DataDir:
     def prefixed(self, prefix: str) -> "DataDir":
         """The same, with `prefix` before every id."""
         of_ids = ("utt2spk", "segments", "spk2person", "utt2person")
-        tables = {name: getattr(self, name).prefixed(prefix, prefix * (name in of_ids)) for name, _ in FILES.values()}
+        tables = {
+            name: getattr(self, name).prefixed(prefix, prefix if name in of_ids else "") for name, _ in FILES.values()
+        }
         return replace(self, **tables)
 
     def recordings(self) -> dict[str, dict[str, Segment]]:
@@ -100,11 +102,15 @@ class DataDir:
     def order_notes(self, name: object) -> list[str]:
         """Kaldi's scripts want the utterances' order to be that of their speakers too."""
         rows = ((utterance, self.utt2spk[utterance]) for utterance in sorted(self.utt2spk))
-        return [
-            f"Kaldi's own scripts will refuse {name}: the utterance {first} sorts before {second}, but the speaker "
-            f"{later} sorts after {earlier}. That is harmless here. For Kaldi, start ids with the speaker and '-'."
-            for (first, later), (second, earlier) in islice((p for p in pairwise(rows) if p[0][1] > p[1][1]), 1)
-        ]
+        for (first, later), (second, earlier) in pairwise(rows):
+            if later > earlier:
+                note = (
+                    f"Kaldi's own scripts will refuse {name}: the utterance {first} sorts before {second}, but the "
+                    f"speaker {later} sorts after {earlier}. That is harmless here. For Kaldi, start ids with the "
+                    "speaker and '-'."
+                )
+                return [note]
+        return []
 
     def write(self, directory: Path) -> None:
         for name, (attribute, _) in FILES.items():

@@ -50,7 +50,10 @@ def read_state(path: Path) -> dict[str, Any]:
 
 
 def write_state(path: Path, state: Arrays) -> None:
-    return write_dubm(path, Gmm(**state)) if path.suffix == ".dubm" else write_arrays(path, state)
+    if path.suffix == ".dubm":
+        write_dubm(path, Gmm(**state))
+    else:
+        write_arrays(path, state)
 
 
 def state_file(directory: Path, system: System, part: int) -> Path:
@@ -109,7 +112,7 @@ class Enrolled:
 
     @classmethod
     def read(cls, directory: Path, system: System) -> "Enrolled":
-        """A folder whose models are damaged, or not those of the system, is refused."""
+        """A folder whose models are not those of the system is refused."""
         old_kind, arrays = VERSION_1.get(system.kind, (system.kind, []))
         found = read_description(directory, system.kind, old_kind)
         if found["format_version"] == 1:
@@ -119,9 +122,12 @@ class Enrolled:
             raise BagvoxError(f"{shown(directory)} was trained with other settings than {system.name} has now")
         if any(found["replicates"].get(sort, 0) < count for sort, count in system.counts().items()):
             raise BagvoxError(f"{shown(directory)} lacks the replicates of {system.name}; enrol for that system first")
-        for path in directory.glob("*.npz"):
-            _check_once(path, *stamp(path))
         return cls(directory, system, found)
+
+    def check(self) -> None:
+        """Refuse damaged files. That reads them whole, so a step does it only when it has work to do."""
+        for path in self.directory.glob("*.npz"):
+            _check_once(path, *stamp(path))
 
     def scorers(self) -> list[StoredScorer]:
         frontends, seed = map(FrontEnd.from_dict, self.description["frontends"]), self.description["seed"]

@@ -86,11 +86,11 @@ def open_pairs(path: Path, scored: bool) -> PairSheet:
         options = _best(path, header, sample, scored)
         if separator == SPACES and options == [PAIRS] and _are_two_cells(head):
             continue
-        if options[1:]:  # as with ids that are 0 or 1. A later row may settle it
+        if len(options) > 1:  # as with ids that are 0 or 1. A later row may settle it
             read += lines_of(rest)
             head = read
             options = _best(path, header, _part_header(list(split_rows(path, head, separator)), separator)[1], scored)
-        if options[1:]:
+        if len(options) > 1:
             raise BagvoxError(
                 f"{path} could be '{options[0]}' or '{options[1]}'; add a first line that names its columns like that"
             )

@@ -130,9 +130,8 @@ def _read(path: Path, sheet: PairSheet, problems: Problems) -> tuple[Trials, Flo
     if marked and layout.model == 0:
         names, counts = {*trials.models, *trials.tests}, np.bincount(trials.model_index)
         alone = len(marked) == 1 < len(trials.models) and counts[trials.models.index(marked[0])] == 1
-        kept = ~np.array([name[0] == "#" and (alone or name[1:] in names) for name in trials.models])[
-            trials.model_index
-        ]
+        comments = np.array([name[0] == "#" and (alone or name[1:] in names) for name in trials.models])
+        kept = ~comments[trials.model_index]
         trials, values = trials.subset(kept), values[kept]
     return trials, as_loaded(values)
 

@@ -61,4 +61,4 @@ def person_in(name: str) -> str:
     if found := PERSON_ID.search(name):
         return found[1]
     parts = name.replace("\\", "/").split("/")
-    return parts[-3:][0] if parts[1:] else ""
+    return parts[-3:][0] if len(parts) > 1 else ""

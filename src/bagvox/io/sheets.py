@@ -82,7 +82,7 @@ def find_columns(
     for role, names in roles.items():
         places = [n for n, cell in enumerate(header) if heading(cell) == names[0] and not strict]
         places = places or [n for n, cell in enumerate(header) if heading(cell) in names]
-        if places[1:]:
+        if len(places) > 1:
             both = " and ".join(repr(header[n]) for n in places)
             raise BagvoxError(
                 f"{where}: the columns {both} could each be the {role}; call one '{names[0]}', and rename the other"

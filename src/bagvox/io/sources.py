@@ -35,12 +35,8 @@ class Source:
         if (words := _words(self.command))[:1] == ["cd"] and words[2:3] == ["&&"]:
             named = [str(PurePath(words[1], name)) for name in named]
         found = [os.stat(name) for name in named if os.path.isfile(name)]  # noqa: PTH113, PTH116 - for speed
-        return (
-            self.path,
-            self.channel,
-            self.command,
-            [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in found],
-        )
+        stamps = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in found]
+        return self.path, self.channel, self.command, stamps
 
 
 def split_offset(path: str) -> tuple[str, int | None]:
@@ -55,10 +51,10 @@ def parse_source(entry: str) -> Source:
     if not entry.endswith("|"):
         return Source(entry)
     command = entry[:-1].strip()
-    if (piped := re.fullmatch(r"\( (.*) \) \| (.*)", command)) and (
-        last := parse_source(f"{piped[2]} |")
-    ).path == STDIN:
-        return Source(channel=last.channel, command=piped[1])
+    if piped := re.fullmatch(r"\( (.*) \) \| (.*)", command):
+        last = parse_source(f"{piped[2]} |")
+        if last.path == STDIN:
+            return Source(channel=last.channel, command=piped[1])
     unquoted = re.sub(r"""'[^']*'|"[^"$`\\]*"|\\.""", "", command)
     words = [] if re.search(r"[|&;<>()$`*?~\[{]", unquoted) else _words(command)
     if words[1:6] == [*OWN_COMMAND, "--channel"] and len(words) == 8 and words[6].isdecimal():

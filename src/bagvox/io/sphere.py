@@ -22,7 +22,8 @@ def read_sphere(file: BinaryIO) -> Iterator[Block]:
             raise ValueError(f"its header claims more than the limit of {MAX_BYTES >> 20} MiB")
         layout = header.header_size, header.sample_coding, header.get("sample_n_bytes"), header.sample_byte_format
         if isinstance(file, io.BytesIO) or layout not in ((1024, "pcm", 2, "01"), (1024, "pcm", 2, "10")):
-            yield from by_libsndfile(io.BytesIO(desphere.transcode_bytes(data))) if header.sample_count else ()
+            if header.sample_count:
+                yield from by_libsndfile(io.BytesIO(desphere.transcode_bytes(data)))
             return
     except desphere.DesphereError as error:
         raise ValueError(str(error)) from None

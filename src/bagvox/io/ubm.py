@@ -23,9 +23,10 @@ def describe_ubm(directory: Path, features: FeatureDir, apply_cmn: bool) -> dict
     # Kaldi's script saves the options of add-deltas, whose own default is order 2 over a window of 2.
     path = directory / "delta_opts"
     options = {"delta_order": Setting("2", path, 1)}
-    for number, line in read_lines(path) if path.exists() else ():
-        for name, _, value in (word.lstrip("-").partition("=") for word in line.split()):
-            options[name.replace("-", "_")] = Setting(value, path, number)
+    if path.exists():
+        for number, line in read_lines(path):
+            for name, _, value in (word.lstrip("-").partition("=") for word in line.split()):
+                options[name.replace("-", "_")] = Setting(value, path, number)
     mean_norm = "sliding" if apply_cmn else "none"
     processing = build(Processing, options, "add-deltas", keep_c0=True, mean_norm=mean_norm, cmn_window=300)
     frontend, dimension = features.frontend(processing), read_dubm(directory / MODEL).dimension

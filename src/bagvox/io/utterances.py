@@ -82,8 +82,10 @@ def recordings_of(data: DataDir) -> list[Segmented]:
 
 def origins_of(data: DataDir) -> dict[str, str]:
     """For each utterance with audio, a digest of where that is. It changes when the audio does, and not with its id."""
+    if not data.wav:
+        return {}
     states = {name: repr(parse_source(entry).state()) for name, entry in data.wav.items()}
-    places = ((name, *data.segments.get(name, name).split()) for name in (data.utt2spk if states else ()))
+    places = ((name, *data.segments.get(name, name).split()) for name in data.utt2spk)
     return {
         name: hashlib.sha256(f"{__version__} {states[recording]} {times}".encode()).hexdigest()[:24]
         for name, recording, *times in places

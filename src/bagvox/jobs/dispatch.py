@@ -72,7 +72,9 @@ class Jobs:
             with progress(name, len(tasks), "task", lambda: sum(task.output.exists() for task in tasks)) as update:
                 if self._forks:
                     local.run(Submission.parse(words), worker.main, update)
-                said = "" if self._forks else _supervise([self._runner, *words], update)
+                    said = ""
+                else:
+                    said = _supervise([self._runner, *words], update)
 
             for directory in {task.output.parent for task in waiting if task.output.parent.exists()}:
                 os.utime(directory)  # makes an NFS client forget that the outputs were absent
@@ -106,4 +108,6 @@ def _cause(log: Path) -> str:
     """A job's own error, or else the end of its log."""
     lines = log.read_text(errors="replace").splitlines() if log.exists() else []
     errors = [line.removeprefix(ERROR_PREFIX) for line in lines if line.startswith(ERROR_PREFIX)]
-    return errors[-1] if errors else "\n  ".join(["a job ended early:", *lines[1:][-4:]]) if lines else ""
+    if errors:
+        return errors[-1]
+    return "\n  ".join(["a job ended early:", *lines[1:][-4:]]) if lines else ""

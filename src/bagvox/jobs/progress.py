@@ -29,10 +29,10 @@ def progress(name: str, total: int, unit: str, done: Callable[[], int]) -> Itera
                 bar = stack.enter_context(tqdm(desc=f"  {name}", total=total, initial=count, unit=unit, leave=False))
             bar.update(count - bar.n)
         else:
-            left = (
-                f", about {_in_words((now - start) * (total - count) / (count - first))} left" if count > first else ""
-            )
-            say(f"    {name}: {count} of {total} {unit}s{left}")
+            line = f"    {name}: {count} of {total} {unit}s"
+            if count > first:
+                line += f", about {_in_words((now - start) * (total - count) / (count - first))} left"
+            say(line)
 
     with ExitStack() as stack:
         yield update

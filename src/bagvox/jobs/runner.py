@@ -73,7 +73,7 @@ class Submission:
 
 def _is_range(words: list[str]) -> bool:
     """`JOB=1:4`, followed by a log with JOB in its name. `-l gpu=1` has the same shape."""
-    found = re.fullmatch(r"(\w+)=\d+(:\d+)?", words[0]) if words[1:] else None
+    found = re.fullmatch(r"(\w+)=\d+(:\d+)?", words[0]) if len(words) > 1 else None
     return bool(found and found[1] in words[1])
 
 

@@ -17,7 +17,8 @@ FILES = MEAN, TRANSFORM, PLDA = "mean.vec", "transform.mat", "plda"
 
 def read_back_end(folder: Path, size: int, plda: bool) -> BackEnd:
     """For vectors of this size. With no `transform.mat` there is no LDA, as in Kaldi's i-vector recipes."""
-    if missing := [name for name in (MEAN, *[PLDA] * plda) if not (folder / name).is_file()]:
+    needed = [MEAN, PLDA] if plda else [MEAN]
+    if missing := [name for name in needed if not (folder / name).is_file()]:
         raise BagvoxError(f"{folder} has no {' or '.join(missing)}; name the folder in which Kaldi trained them")
     centre = read_vector(str(folder / MEAN))
     lda = read_matrix(str(folder / TRANSFORM)) if (folder / TRANSFORM).exists() else np.eye(size)

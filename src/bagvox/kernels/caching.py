@@ -75,7 +75,8 @@ def _mark(data: bytes) -> str:
 
 
 def _places() -> Iterator[Path]:
-    yield from map(Path, filter(None, [os.environ.get("NUMBA_CACHE_DIR")]))
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen)
     yield Path(__file__).with_name("__pycache__")
     if (home := Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))).is_absolute():  # noqa: PTH111
         yield home / "numba"

@@ -23,9 +23,9 @@ class BackEnd:
     def adapted(self, vectors: Floats, within_share: float) -> "BackEnd":
         """To unlabelled vectors from the domain of the trials."""
         centred = replace(self, centre=vectors.mean(axis=0, dtype=np.float64))
-        return replace(
-            centred, plda=self.plda and self.plda.adapted(centred.reduce(vectors).astype(float), within_share)
-        )
+        if not self.plda:
+            return centred
+        return replace(centred, plda=self.plda.adapted(centred.reduce(vectors).astype(float), within_share))
 
     def project(self, vectors: Floats, counts: Floats | int = 1) -> Floats:
         """Make means of `counts` [vectors, 1] vectors ready for `factors`."""

@@ -66,9 +66,10 @@ class _Folder:
 
     def publish(self) -> None:
         system, arrays = self.system, []
-        for part in range(0 if has_a_file_each(system) else len(self.scorers)):
-            shares = ((share, map_arrays(self._output(part, share))) for share in self._shares)
-            arrays = write_stacked(models_file(self.work.staging, system, part), shares, self.frames)
+        if not has_a_file_each(system):
+            for part in range(len(self.scorers)):
+                shares = ((share, map_arrays(self._output(part, share))) for share in self._shares)
+                arrays = write_stacked(models_file(self.work.staging, system, part), shares, self.frames)
         silent = {name for each in self.sets for name, count in each.frames.items() if count < MIN_SPEECH_FRAMES}
         write_description(
             self.work.staging,
@@ -123,7 +124,7 @@ def _plan(context: Context, places: Places, system: System, out: Path, seed: int
     backgrounds = [places.features(part, "background") if system.uses_background else None for part in parts]
     unfitted, notes = [], list[str]()
     for part, features, background in zip(parts, sets, backgrounds, strict=True):
-        frontend = _frontend(context, places, part, [*filter(None, [background]), features], notes)
+        frontend = _frontend(context, places, part, [background, features] if background else [features], notes)
         if background:
             notes += system.shortfalls([*map(len, background.speakers.values())], frontend.columns)
         unfitted.append(StoredScorer(system, frontend, places.ubm(part) / MODEL if part.ubm else None, seed))
@@ -162,6 +163,7 @@ def _plan_cohort(context: Context, places: Places, system: System, models: Path)
     work = Work(places.cohort(system, models), "enroll", inputs, _outputs(system))
     if not context.start(work, "enrolling a cohort"):
         return None
+    enrolled.check()
     return _Folder(work, enrolled.scorers(), sets, cohort_speakers(sets))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bagvox.arrays import Arrays, Floats, Ints
+from bagvox.arrays import Arrays, Floats, Ints, present
 from bagvox.errors import BagvoxError, Problems
 from bagvox.features.frontend import MIN_SPEECH_FRAMES
 from bagvox.io.enrolled import Enrolled, StoredScorer
@@ -45,6 +45,9 @@ class _Ensemble:
         self.work = Work(out / system.name, "score", inputs, [DESCRIPTION, MEMBERS])
 
     def plan(self, agenda: Agenda) -> None:
+        self._enrolled.check()
+        if self._cohort:
+            self._cohort.check()
         description = self._enrolled.description
         trials, model_of = _locate(self._trials, description["speakers"], self._sets[0])
         enrolled = np.array(description["frames"]) >= MIN_SPEECH_FRAMES
@@ -57,8 +60,8 @@ class _Ensemble:
         self._rows = np.flatnonzero(enrolled[model_of] & spoken[trials.test_index])
         tested, test_of = np.unique(trials.test_index[self._rows], return_inverse=True)
         self._pairs, names = np.stack([model_of[self._rows], test_of]), [trials.tests[n] for n in tested]
-        scorers = enumerate(self._enrolled.scorers() if names else ())
-        self._files = [self._plan_part(agenda, part, scorer, names) for part, scorer in scorers]
+        scorers = enumerate(self._enrolled.scorers())
+        self._files = [self._plan_part(agenda, part, scorer, names) for part, scorer in scorers if names]
 
     def _plan_part(
         self, agenda: Agenda, part: int, scorer: StoredScorer, names: list[str]
@@ -76,7 +79,7 @@ class _Ensemble:
             else:
                 others = _models(self._cohort, part)
             if side == "model":
-                sides[side] = agenda.all_pairs(scorer, models, others, np.unique(self._pairs[0]))
+                sides[side] = agenda.all_pairs(scorer, models, others, present(self._pairs[0]))
             else:
                 sides[side] = agenda.all_pairs(scorer, others, tests, np.arange(others.count))
         return agenda.pairs(scorer, models, tests, self._pairs), sides

@@ -1,4 +1,4 @@
-"""The options of a run: the command line, then what the run remembers, then --config, then the defaults."""
+"""The options of a run: the command line, a new --config, what the run remembers, its old --config, the defaults."""
 
 import contextlib
 import os

@@ -86,4 +86,6 @@ class Section:
 
 
 def _cell(stored: Any) -> Cell:
-    return stored if isinstance(stored, str) else Verdict(**stored) if "word" in stored else Figure(**stored)
+    if isinstance(stored, str):
+        return stored
+    return Verdict(**stored) if "word" in stored else Figure(**stored)

@@ -126,7 +126,8 @@ class Settings:
         """
         known = {name: self._system(name) for name in self.names("system")}
         wanted = [name.replace("-", "_") for name in names]
-        wanted += [*self.swept, *(sweep.system for sweep in self.sweeps)] if wanted else []
+        if wanted:
+            wanted += [*self.swept, *(sweep.system for sweep in self.sweeps)]
         for name in wanted or [""]:
             if name not in (*known, "all", "main"):
                 raise BagvoxError(f"there is no system '{name}'; {suggestion(name, known)}")
@@ -230,9 +231,10 @@ class Settings:
             raise BagvoxError(f"there is no {kind} '{name}'; {suggestion(name, self.names(kind))}")
         options = {key: value for key, value in self._inherited(name).items() if key not in ("kind", "like")}
         for option, linked in LINKS.items():
-            link = options.get(option)
-            for target in link.text.replace(",", " ").split() if link else ():
-                if link and target not in (known := self.names(linked)) and (option, target) not in BUILT_IN:
+            if not (link := options.get(option)):
+                continue
+            for target in link.text.replace(",", " ").split():
+                if target not in (known := self.names(linked)) and (option, target) not in BUILT_IN:
                     raise BagvoxError(f"{link.where}: there is no {option} '{target}'; {suggestion(target, known)}")
         return options
 

@@ -57,14 +57,14 @@ def select_systems(
     excess = [f"{size} {unit} (the limit is {limit:g})" for size, limit, unit in sizes if size > limit]
     reasons, varied = {}, [sweep.system for sweep in settings.sweeps]
     for system in everything:
-        if (reason := _unfit(settings, system, corpus)) or not system.experiment or system.name in varied:
-            pass
-        elif not corpus["labelled"]:
-            reason = "the trials have no labels to judge them by. Give a key"
-        elif excess:
-            reason = f"this corpus has {' and '.join(excess)}. To run them anyway, use --systems all"
-        elif system.resample == "utterance" and enroll["utterances"] == enroll["speakers"]:
-            reason = "each model has one utterance, so there is nothing to resample. Cut them with a segments file"
+        reason = _unfit(settings, system, corpus)
+        if not reason and system.experiment and system.name not in varied:
+            if not corpus["labelled"]:
+                reason = "the trials have no labels to judge them by. Give a key"
+            elif excess:
+                reason = f"this corpus has {' and '.join(excess)}. To run them anyway, use --systems all"
+            elif system.resample == "utterance" and enroll["utterances"] == enroll["speakers"]:
+                reason = "each model has one utterance, so there is nothing to resample. Cut them with a segments file"
         reasons[system.name] = reason
     return [system for system in everything if not reasons[system.name]], _left_out(reasons)
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from bagvox.errors import BagvoxError
 from bagvox.program import program
 
+FROM_CONFIG = ("nj", "cmd", "seed", "systems", "pretrained")  # the options of run.sh that a step takes from --config
+
 
 def call(module: str, arguments: Sequence[str]) -> None:
     """An argument that `run` does not name is a path."""
@@ -21,11 +23,11 @@ def call(module: str, arguments: Sequence[str]) -> None:
 
         given = dict(argument.split("=", 1) for argument in arguments)
         typed = given.pop("typed").split()
-        for name, setting in read_options(Path(given["config"])).items() if given["config"] else ():
-            if name in given and name in ("nj", "cmd", "seed", "systems", "pretrained") and name not in typed:
-                given[name] = (
-                    absolute_source(setting.text, setting.file.parent) if name == "pretrained" else setting.text
-                )
+        configured = read_options(Path(given["config"])) if given["config"] else {}
+        for name, setting in configured.items():
+            if name in given and name in FROM_CONFIG and name not in typed:
+                is_path = name == "pretrained"
+                given[name] = absolute_source(setting.text, setting.file.parent) if is_path else setting.text
 
         def take(name: str, kind: object) -> typing.Any:
             text = given.pop(name)

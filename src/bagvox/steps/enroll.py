@@ -21,7 +21,8 @@ def run(
 ) -> None:
     if of_stage not in (0, 2, 3, 5):
         raise BagvoxError(f"--of-stage must be 2, 3 or 5, or 0 for all; not {of_stage}")
-    for ubm in context.settings.names("ubm") if apply_cmn else ():
-        context.settings.override(ubm, "apply_cmn", apply_cmn)
+    if apply_cmn:
+        for ubm in context.settings.names("ubm"):
+            context.settings.override(ubm, "apply_cmn", apply_cmn)
     places = Places(data, exp, given)
     enrol(context, places, places.systems(context.settings, systems, kind), seed, of_stage or None)

@@ -61,6 +61,7 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     work = Work(exp, "export_model", inputs, ["model"])
     if not context.start(work, f"exporting {system.name}, with thresholds for several durations"):
         return
+    enrolled.check()
     out, parts = work.staging / "model", context.settings.parts(system)
     _write_members(enrolled, [places.features(part, "background") for part in parts if borrows_cohort(system)], out)
     frontends = [each.frontend for each in enrolled.scorers()]
@@ -86,10 +87,10 @@ def _write_members(enrolled: Enrolled, backgrounds: list[FeatureDir], out: Path)
     cohort, private = cohort_speakers(backgrounds) if backgrounds else {}, ["frames", *enrolled.description["arrays"]]
     for part, stored in enumerate(enrolled.scorers()):
         state = {name: array for name, array in stored.load().state.items() if name not in private}
-        speech = (
-            dict(zip(cohort, backgrounds[part].speech(cohort.values(), stored.frontend), strict=True)) if cohort else {}
-        )
-        write_arrays(member_file(out, part), {**state, **(cohort_arrays(speech) if speech else {})})
+        if cohort:
+            speech = backgrounds[part].speech(cohort.values(), stored.frontend)
+            state |= cohort_arrays(dict(zip(cohort, speech, strict=True)))
+        write_arrays(member_file(out, part), state)
 
 
 def _calibrate(

@@ -86,7 +86,8 @@ def make(
             works.append(work)
             if context.start(work, f"features of {len(data.utt2spk)} utterances"):
                 begun.append(Destination(work, *settings))
-        batches += [Batch(data, origins, begun)] if begun else []
+        if begun:
+            batches.append(Batch(data, origins, begun))
     silent, usable = set[str](), [] if context.force else works
     for group in _rounds(batches):
         stock = _stock(usable)
@@ -107,7 +108,7 @@ def _rounds(batches: list[Batch]) -> list[list[Batch]]:
         own = {(method, each) for method in {t.method for t in batch.targets} for each in batch.origins.values()}
         (first if earlier.isdisjoint(own) else second).append(batch)
         earlier |= own
-    return list(filter(None, (first, second)))
+    return [group for group in (first, second) if group]
 
 
 def _stock(works: list[Work]) -> Stock:
@@ -127,7 +128,8 @@ def _tasks(batch: Batch, stock: Stock) -> list[Task]:
             if not (index := target.work.scratch / f"{number}.json").exists():
                 made = {name: own[origin] for name, origin in origins.items() if origin in own}
                 waiting.append(Portion(index, target.work.staging, target.extraction, target.compressed, made))
-        tasks += [task(waiting[-1].index, fill_archives, number, waiting, items)] if waiting else []
+        if waiting:
+            tasks.append(task(waiting[-1].index, fill_archives, number, waiting, items))
     return tasks
 
 

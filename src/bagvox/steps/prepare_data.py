@@ -51,13 +51,8 @@ def run(
 
     pairs, origins = prepared.trials, {name: origins_of(data) for name, data in prepared.sets().items()}
     inputs = [corpus, prepared.description, prepared.notes, prepared.synthetic, pairs.digest(), pairs.targets]
-    inputs += [
-        prepared.own_voices,
-        sys.executable,
-        len(request.problems),
-        origins,
-        *map(_state, prepared.sets().values()),
-    ]
+    inputs += [prepared.own_voices, sys.executable, len(request.problems), origins]
+    inputs += map(_state, prepared.sets().values())
     work = Work(out, "prepare_data", inputs, [*SETS, "trials", SUMMARY])
     count = sum(len(data.utt2spk) for data in prepared.sets().values())
     if not context.start(work, f"checking {count} utterances and {len(pairs)} trials"):
@@ -68,11 +63,14 @@ def run(
         "To go on without bad or shared audio, list its ids in a file: see --lists.exclude in docs/corpora.md."
     )
 
-    prepared.notes += [*rate_notes(findings), *([NO_ENERGY] if lack_energy(prepared.sets().values()) else [])]
+    prepared.notes += rate_notes(findings)
+    if lack_energy(prepared.sets().values()):
+        prepared.notes.append(NO_ENERGY)
     prepared.notes += (note for name, data in prepared.sets().items() for note in data.order_notes(name))
     summary = _summary(corpus, prepared, findings)
     for name, data in prepared.sets().items():
-        _make_readable_by_kaldi(data, findings.by_set[name])
+        if data.wav:
+            _make_readable_by_kaldi(data, findings.by_set[name])
         data.write(work.staging / name)
     pairs.write(work.staging / "trials")
     write_lines(work.staging / "sample_rate", [str(common_rate(findings))])
@@ -108,7 +106,7 @@ def _state(data: DataDir) -> object:
 
 def _make_readable_by_kaldi(data: DataDir, found: dict[str, Finding]) -> None:
     """Kaldi's programs read only 16-bit RIFF, so other files get a pipe through `bagvox wav`."""
-    for recording, segments in data.recordings().items() if data.wav else ():
+    for recording, segments in data.recordings().items():
         source = parse_source(data.wav[recording])
         finding = found[next(iter(segments))]
         if source.path and finding.kaldi_reads and finding.channels == 1:

@@ -41,13 +41,37 @@ class Submixture:
     shards: dict[Path, list[Utterance]]
 
 
+@dataclass(frozen=True)
+class Training:
+    """One UBM in the making."""
+
+    work: Work
+    scratch: Path  # with its checkpoints, which UBMs that come out the same share
+    parts: list[Submixture]
+    frontend: FrontEnd
+    options: UbmOptions
+    notes: list[str]
+
+    def publish(self) -> None:
+        finals = [_checkpoint(self.scratch, part, self.options.num_iters) for part in self.parts]
+        write_dubm(self.work.staging / MODEL, em.join([_read_gmm(path) for path in finals]))
+        summary = {}
+        for part, path in zip(self.parts, finals, strict=True):
+            history = list(read_arrays(path)["history"])
+            summary[part.name] = {"components": part.size, "frames": part.frames, "log_likelihood": history}
+        write_description(self.work.staging, "ubm", frontend=asdict(self.frontend), parts=summary, notes=self.notes)
+        self.work.publish()
+
+
 def run(context: Context, background: Path, out: Path, ubm: str, seed: int) -> None:
     train(context, {ubm: (background, out)}, seed)
 
 
 def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) -> None:
     """Train each named UBM from its features into its directory. Small ones share a round of jobs."""
-    begun, alone, trained = [], [], dict[str, Work]()
+    begun: list[Training] = []
+    alone: list[tuple[float, Task]] = []  # each task with a measure of its length
+    trained: dict[str, Work] = {}
     for ubm, (background, out) in ubms.items():
         options, features = context.settings.ubm(ubm), FeatureDir(background)
         if options.pretrained:
@@ -62,12 +86,10 @@ def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) ->
         for line in [*(f"{part.name}: {part.size} components on {part.frames} frames" for part in parts), *notes]:
             say(f"    {line}")
         # UBMs that differ only in a size to which the background does not reach are one.
-        ubm, sizes = options.seed_name or ubm, [(part.name, part.size) for part in parts]
-        same = fingerprint(
-            features.state, frontend, replace(options, num_gauss=1, min_frames_per_gauss=1, seed_name=ubm), sizes
-        )
-        twin = trained.setdefault(same, work)
-        begun.append((work, twin.scratch, parts, frontend, options, notes))
+        seed_name, sizes = options.seed_name or ubm, [(part.name, part.size) for part in parts]
+        sizeless = replace(options, num_gauss=1, min_frames_per_gauss=1, seed_name=seed_name)
+        twin = trained.setdefault(fingerprint(features.state, frontend, sizeless, sizes), work)
+        begun.append(Training(work, twin.scratch, parts, frontend, options, notes))
         if twin is not work:
             say("    That is the same as a UBM above, so it is trained once.")
             continue
@@ -75,29 +97,15 @@ def train(context: Context, ubms: Mapping[str, tuple[Path, Path]], seed: int) ->
         if context.jobs.count <= len(parts) or sum(part.frames * part.size for part in parts) < MIN_SHARED_WORK:
             for part in parts:
                 last = _checkpoint(work.scratch, part, options.num_iters)
-                effort = (
-                    part.frames * part.size * options.passes(part.frames, part.size)
-                )  # the longest will start first
-                alone.append((effort, task(last, _train_alone, part, frontend, options, ubm, seed)))
+                effort = part.frames * part.size * options.passes(part.frames, part.size)
+                alone.append((effort, task(last, _train_alone, part, frontend, options, seed_name, seed)))
         else:
-            _train(partial(context.jobs.run, work), work.scratch, parts, frontend, options, ubm, seed)
+            _train(partial(context.jobs.run, work), work.scratch, parts, frontend, options, seed_name, seed)
     if begun:
-        context.jobs.run(begun[0][0], "train_ubm", [each for _, each in sorted(alone, key=lambda own: -own[0])])
-    for finished in reversed(begun):  # publishing removes a UBM's checkpoints, which a later one may share
-        _publish(*finished)
-
-
-def _publish(
-    work: Work, scratch: Path, parts: list[Submixture], frontend: FrontEnd, options: UbmOptions, notes: list[str]
-) -> None:
-    finals = [_checkpoint(scratch, part, options.num_iters) for part in parts]
-    write_dubm(work.staging / MODEL, em.join([_read_gmm(path) for path in finals]))
-    summary = {
-        part.name: {"components": part.size, "frames": part.frames, "log_likelihood": [*read_arrays(path)["history"]]}
-        for part, path in zip(parts, finals, strict=True)
-    }
-    write_description(work.staging, "ubm", frontend=asdict(frontend), parts=summary, notes=notes)
-    work.publish()
+        longest_first = sorted(alone, key=lambda each: -each[0])
+        context.jobs.run(begun[0].work, "train_ubm", [each for _, each in longest_first])
+    for training in reversed(begun):  # publishing removes a UBM's checkpoints, which a later one may share
+        training.publish()
 
 
 def _take_over(context: Context, source: Path, apply_cmn: bool, features: FeatureDir, out: Path) -> None:

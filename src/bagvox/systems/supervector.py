@@ -15,6 +15,7 @@ import numpy as np
 
 from bagvox.arrays import Arrays, Bools, Floats, Ints, batches, stacked, unit_rows, unstacked
 from bagvox.errors import BagvoxError, require
+from bagvox.features.frontend import MIN_SPEECH_FRAMES
 from bagvox.seeds import spread, stream
 from bagvox.systems.interface import Background, Cohort, Part, Scorer, Speech, System
 
@@ -56,7 +57,7 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
         names, numbers = np.unique(people, return_inverse=True)
         whitening = _whitening(chunks, sizes, len(names), self.system.rank)
         cohort = replace(self, state={**self.state, **whitening})._whitened(members).astype(np.float16)
-        return {**whitening, "cohort": cohort, "people": numbers[: None if len(names) > 2 else 0]}
+        return {**whitening, "cohort": cohort, "people": numbers if len(names) > 2 else np.empty(0, int)}
 
     def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> Sequence[Arrays]:
         return self.represent(speech)
@@ -103,7 +104,8 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
         for piece in spread(speech, most):
             frames = self.frames([piece])
             count = max(round(len(frames) / CHUNK_FRAMES), math.ceil(least / len(speech)))
-            chunks += np.array_split(frames, min(count, len(frames) // 10)) if len(frames) >= 10 else []
+            if len(frames) >= MIN_SPEECH_FRAMES:
+                chunks += np.array_split(frames, min(count, len(frames) // MIN_SPEECH_FRAMES))
         return [self._collect(chunk).astype(np.float32) for chunk in spread(chunks, most)]
 
     def _supervectors(self, statistics: Sequence[Floats], kind: type) -> Floats:
@@ -111,9 +113,8 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
         vectors: Floats = np.empty((len(statistics), self.ubm.means.size), kind)
         weights = np.sqrt(self.ubm.weights)[:, None]
         for vector, each in zip(vectors, statistics, strict=True):
-            vector[:] = unit_rows(
-                (each[:, :-1] * (weights / (each[:, -1:] + self.system.relevance_factor))).reshape(1, -1)
-            )
+            shifts = each[:, :-1] * (weights / (each[:, -1:] + self.system.relevance_factor))
+            vector[:] = unit_rows(shifts.reshape(1, -1))
         return vectors
 
     def _whitened(self, supervectors: Floats) -> Floats:
