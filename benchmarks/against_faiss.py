@@ -1,12 +1,12 @@
 """Bagging VQ beside faiss and scikit-learn. All sides start from frames in memory, and get the same draws."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from bench import Bench, Row, agree, fastest, timed
 
 from bagvox.arrays import Floats
-from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
 from bagvox.io.stored import read_arrays
 from bagvox.kernels.codebooks import mean_distortions
@@ -53,14 +53,17 @@ def vq_training(bench: Bench) -> Iterator[Row]:
             np.mean([mean_distortions([each], book[None]) for each, book in zip(drawn, codebooks, strict=True)])
         )
 
+    def train_by(fit: Callable[[Floats, Floats, int], Floats], iterations: int) -> list[Floats]:
+        return [fit(*problem, iterations) for problem in problems]
+
     target, ours = distortion(train()), fastest(train)
     for peer, fit in (("faiss", by_faiss), ("scikit-learn", by_sklearn)):
         for iterations in ITERATIONS:
-            seconds, books = timed(lambda: [fit(*problem, iterations) for problem in problems])  # noqa: B023
+            seconds, books = timed(partial(train_by, fit, iterations))
             if (excess := distortion(books) / target - 1) <= TOLERANCE:
                 break
-        if abs(excess) > TOLERANCE and excess < 0:
-            raise BagvoxError(f"our distortion is {-excess:.2%} above that of {peer}")
+        agree(f"our distortion and that of {peer}", abs(excess), TOLERANCE)
+        seconds = min(seconds, fastest(partial(train_by, fit, iterations), 2))
         agreement = f"its distortion {excess:+.2%} after {iterations} iterations"
         yield Row(f"Bagging VQ training: {len(problems)} codebooks", peer, seconds, ours, agreement)
 
@@ -83,7 +86,7 @@ def vq_scoring(bench: Bench) -> Iterator[Row]:
     def score() -> Floats:
         return mean_distortions(tests, np.concatenate(codebooks))
 
-    peer, theirs = timed(by_faiss)
+    peer, theirs = fastest(by_faiss), by_faiss()
     agreement = agree("relative distortions", float(np.abs(score() / theirs - 1).max()), 1e-3)
     yield Row(
         f"Bagging VQ scoring: {theirs.shape[1]} codebooks x {len(tests)} tests",

@@ -11,7 +11,12 @@ from bagvox.io.members import MEMBERS
 from bagvox.jobs.context import Context
 from bagvox.steps import enroll, score
 
-HEAVY_STAGES = {1: "features", 4: "UBMs", 5: "speakers", 6: "scores"}
+HEAVY_STAGES = {  # and the files that each makes
+    1: ("features", "data/*/*/data/*.ark"),
+    4: ("UBMs", "*/final.dubm"),
+    5: ("speakers", "[bs]*/**/*.npz"),
+    6: ("scores", "scores/*"),
+}
 
 
 def bagging(bench: Bench) -> Iterator[Row]:
@@ -31,24 +36,20 @@ def bagging(bench: Bench) -> Iterator[Row]:
 
 
 def jobs(bench: Bench) -> Iterator[Row]:
-    def scores() -> list[str]:
-        return [digest(path) for path in sorted((bench.exp / "scores").iterdir())]
+    """The two counts take turns, and each has its better time of two."""
 
-    before, seconds = scores(), {}
-    for stage in HEAVY_STAGES:
-        for count in (1, 2):
-            command = bench.context.recipe / "run.sh", "--exp", bench.exp, "--nj", count
-            earlier, whole = (
-                timed(partial(bench.call, *command, "--stage", last, "--stop-stage", last, "--force", last == stage))[0]
-                for last in (stage - 1, stage)
-            )
-            seconds[stage, count] = whole - earlier  # without the checks of the stages before
-            agree("score files", float(scores() != before), 0)
-    for stage, name in HEAVY_STAGES.items():
-        yield Row(
-            f"Stage {stage} ({name}) with two jobs",
-            "one job",
-            seconds[stage, 1],
-            seconds[stage, 2],
-            "the same score files",
+    def seconds(stage: int, count: int) -> float:
+        """Without the checks of the stages before."""
+        command = bench.context.recipe / "run.sh", "--exp", bench.exp, "--nj", count
+        earlier, whole = (
+            timed(partial(bench.call, *command, "--stage", last, "--stop-stage", last, "--force", last == stage))[0]
+            for last in (stage - 1, stage)
         )
+        changed = sum(digest(path) != old for path, old in before.items())
+        agree(f"the files of stage {stage}", changed, 0)
+        return whole - earlier
+
+    for stage, (name, pattern) in HEAVY_STAGES.items():
+        before = {path: digest(path) for path in bench.exp.glob(pattern)}
+        one, two = np.min([[seconds(stage, count) for count in (1, 2)] for _ in range(2)], axis=0)
+        yield Row(f"Stage {stage} ({name}) with two jobs", "one job", one, two, f"the same {len(before)} files")

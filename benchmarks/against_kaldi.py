@@ -7,8 +7,7 @@ import numpy as np
 from bench import Bench, Row, agree, fastest, timed
 
 from bagvox.errors import BagvoxError
-from bagvox.files import replacing
-from bagvox.io.audio import read_audio, write_wav
+from bagvox.io.audio import read_audio
 from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.dubm import read_dubm, write_dubm
 from bagvox.io.enrolled import Enrolled
@@ -29,9 +28,8 @@ TASKS = "... its tasks alone"
 def mfcc(bench: Bench) -> Iterator[Row]:
     background, wav = read_data_dir(bench.data / "background"), Table()
     for number, name in enumerate(background.utt2spk):
-        audio, wav[name] = read_audio(background.source(name)), str(bench.scratch / f"wav/{number}.wav")
-        with replacing(bench.scratch / wav[name]) as file:
-            write_wav(file, audio.samples, audio.rate)
+        audio = read_audio(background.source(name))
+        wav[name] = bench.write_wav(f"wav/{number}.wav", audio.samples, audio.rate)
     source, out = bench.scratch / "wav", bench.scratch / "mfcc"
     DataDir(background.utt2spk, wav).write(source)
     ours = bench.job_seconds(lambda context: make_mfcc.run(context, source, out, "mfcc_vq", 0))
@@ -59,7 +57,7 @@ def em(bench: Bench) -> Iterator[Row]:
         np.concatenate(list(matrices.values())),
         read_dubm(model),
     )
-    peer = timed(lambda: bench.call("gmm-global-acc-stats", "--binary=false", model, feats, "accs"))[0]
+    peer = fastest(lambda: bench.call("gmm-global-acc-stats", "--binary=false", model, feats, "accs"))
     np.save(shard := bench.scratch / "frames.npy", frames)
     ours = fastest(lambda: ubm.statistics(np.load(shard, mmap_mode="r")))
     counts, first, second = split_statistics(ubm.statistics(frames)[0][0])
@@ -79,7 +77,7 @@ def em(bench: Bench) -> Iterator[Row]:
     square = np.ones((2048, 2048), np.float32)
     seconds_per_operation = fastest(lambda: square @ square, 10) / len(square) ** 3
     yield Row(
-        "...",
+        "... the same pass",
         "its two products at the peak sgemm rate",
         2 * len(frames) * ubm.terms.size * seconds_per_operation,
         ours,
@@ -141,7 +139,7 @@ def top(bench: Bench) -> Iterator[Row]:
                 f"ark,scp:{index}.likes,{index}.scp",
             )
 
-    peer = timed(by_kaldi)[0]
+    peer = fastest(by_kaldi)
     make_trials((name, test, None) for name in names for test in tests).write(trials := bench.scratch / "all.trials")
     paths = speakers, bench.data / "mfcc_gmm/test", trials, bench.scratch / "scoring"
     ours = bench.job_seconds(

@@ -33,7 +33,7 @@ ivector-plda-scoring --normalize-length=true --num-utts=ark:counts plda "$(reduc
 
 
 def plda(bench: Bench) -> Iterator[Row]:
-    """Training too."""
+    """Training the back end, and scoring with it, at two sizes."""
     for speakers, models in ((500, 100), (5000, 500)):
         train, tested = write_vectors(bench.scratch / "train", voices("train", speakers), 20), voices("test", models)
         enroll, test = (write_vectors(bench.scratch / part, tested, n) for part, n in (("enroll", 3), ("test", 4)))

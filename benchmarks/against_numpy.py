@@ -15,12 +15,14 @@ from bagvox.io.datadir import read_data_dir
 from bagvox.io.dubm import read_dubm
 from bagvox.io.lists import read_scores, read_trials
 from bagvox.io.ubm import MODEL
-from bagvox.kernels import codebooks, top_scoring
+from bagvox.kernels import codebooks, halves, top_scoring
+from bagvox.kernels.panels import Linear
 from bagvox.metrics.cost import Cost
 from bagvox.metrics.detection import Ranking
 from bagvox.metrics.intervals import resample_people
 from bagvox.models.adaptation import map_adapt
 from bagvox.models.mixture import Gmm
+from bagvox.seeds import stream
 
 TESTS, TOP = 200, 5
 
@@ -41,6 +43,7 @@ def kernels(bench: Bench) -> Iterator[Row]:
     yield from _top_scoring(ubm, tests[:TESTS])
     yield _distortions(bench)
     yield _hull(bench)
+    yield from _products()
 
 
 def _row(name: str, ours: Callable[[], Floats], plain: Callable[[], Floats]) -> Row:
@@ -146,4 +149,22 @@ def _hull(bench: Bench) -> Row:
         "EER of 1,000 resamples",
         lambda: Ranking(scores, targets, sides).resampled(Cost(), copies)[0],
         lambda: np.array([eer(counts) for counts in copies]),
+    )
+
+
+def _products() -> Iterator[Row]:
+    """On generated numbers. The plain projection is in float64, since in float32 BLAS lets a row depend on the others."""
+    rng = stream(0, "products")
+    vectors, matrix, centre = rng.normal(size=(256, 512)).astype("f"), rng.normal(size=(200, 512)), rng.normal(size=512)
+    linear = Linear(matrix, centre)
+    yield _row(
+        "projecting vectors",
+        lambda: np.array([linear(vectors) for _ in range(100)]),
+        lambda: np.array([(vectors - centre) @ matrix.T for _ in range(100)], "f"),
+    )
+    test, cohort = rng.normal(size=(1, 10_000)), rng.normal(size=(800, 10_000)).astype(np.float16)
+    yield _row(
+        "one supervector against a half-precision cohort",
+        lambda: halves.products(test, cohort),
+        lambda: np.hstack([test @ cohort[rows].astype(float).T for rows in batches(len(cohort), halves.LEAST_ROWS)]),
     )

@@ -9,8 +9,8 @@ import numpy as np
 from bench import Bench, Row, agree, fastest
 from generated import utterance_pairs
 
-from bagvox.files import replacing, write_lines
-from bagvox.io.audio import read_audio, write_wav
+from bagvox.files import write_lines
+from bagvox.io.audio import read_audio
 from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.featuredir import FeatureDir
 from bagvox.kaldi.archive import read_matrix
@@ -23,8 +23,7 @@ def m4a(bench: Bench) -> Iterator[Row]:
     test, files = read_data_dir(bench.data / "test"), Table()
     for name in sorted(test.utt2spk)[::3]:
         audio, files[name] = read_audio(test.source(name)), str(bench.scratch / f"{len(files)}.m4a")
-        with replacing(bench.scratch / "plain.wav") as file:
-            write_wav(file, audio.samples, audio.rate)
+        bench.write_wav("plain.wav", audio.samples, audio.rate)
         bench.call("ffmpeg", "-i", "plain.wav", "-aac_coder", "fast", files[name])
     DataDir(test.utt2spk.subset(files), files).write(bench.scratch / "m4a")
     ours = bench.script_seconds("make_mfcc", "--frontend", "mfcc_vq", "m4a", "mfcc", repeats=3)

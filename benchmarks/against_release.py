@@ -14,9 +14,7 @@ from generated import write_ten_million
 
 from bagvox.api import Model, Speakers, read_trials
 from bagvox.deciding.store import DATABASE
-from bagvox.files import replacing
-from bagvox.io.audio import read_audio, write_wav
-from bagvox.io.datadir import read_data_dir
+from bagvox.errors import BagvoxError
 from bagvox.io.lists import read_scores
 
 RELEASE, PEER = "4b85abb", "bagvox 0.1.0"
@@ -49,18 +47,22 @@ def papers(bench: Bench) -> Iterator[Row]:
     """The sides take turns, and each has its better time of two."""
     sides = {bench.scratch / "theirs": _release(bench), bench.scratch / "ours": bench.context.recipe}
     peer, ours = np.min([[_run(bench, tree, out, PAPER_SYSTEMS) for out, tree in sides.items()] for _ in range(2)], 0)
-    trials = read_trials(bench.data / "trials")
-    theirs, own = (np.array([read_scores(path, trials) for path in sorted(out.glob("exp/scores/*"))]) for out in sides)
-    agreement = agree("scores", float(np.abs(own - theirs).max()), 0.01)
-    yield Row("./run.sh, the six paper systems, 2 jobs", PEER, peer, ours, agreement)
+    yield Row("./run.sh, the six paper systems, 2 jobs", PEER, peer, ours, _agreement(bench, *sides))
 
 
 def everything(bench: Bench) -> Iterator[Row]:
-    """Ours is more work: `best` now trains on an augmented background, and its model has a guard."""
+    """Ours is more work: its `best` trains on an augmented background, and its model checks for unusual recordings."""
     sides = {bench.exp / "release_run": _release(bench), bench.scratch / "ours": bench.context.recipe}
     peer, ours = (_run(bench, tree, out, "auto") for out, tree in sides.items())
     theirs, own = (f"{disk(out) / 1e9:.2f}" for out in sides)
-    yield Row("./run.sh, all systems, 2 jobs", PEER, peer, ours, f"{own} GB on disk; its {theirs}")
+    outputs = f"{_agreement(bench, *sides)}; {own} GB on disk; its {theirs}"
+    yield Row("./run.sh, all systems, 2 jobs", PEER, peer, ours, outputs)
+
+
+def _agreement(bench: Bench, *runs: Path) -> str:
+    trials, names = read_trials(bench.data / "trials"), PAPER_SYSTEMS.split(",")
+    theirs, own = (np.array([read_scores(out / "exp/scores" / name, trials) for name in names]) for out in runs)
+    return agree("the paper systems' scores", float(np.abs(own - theirs).max()), 0.01)
 
 
 def ten_million(bench: Bench) -> Iterator[Row]:
@@ -79,29 +81,28 @@ def commands(bench: Bench) -> Iterator[Row]:
     if not (released := bench.exp / "release_run/exp/model").exists():
         _run(bench, _release(bench), bench.exp / "release_run", "auto")
     bench.call(bench.context.recipe / "run.sh", "--exp", bench.exp, "--stage", 7, "--stop-stage", 7)
-    enroll = read_data_dir(bench.data / "enroll")
-    sounds = (read_audio(enroll.source(name)) for name in enroll.utt2spk)
-    for name, audio in zip("ab", (each for each in sounds if len(each.samples) > 10 * each.rate), strict=False):
-        with replacing(bench.scratch / f"{name}.wav") as file:
-            write_wav(file, audio.samples[: 10 * audio.rate], audio.rate)
+    bench.write_pair()
     program = sys.executable, "-P", "-m", "bagvox"
     theirs = *_within(_release(bench)), *program
     bench.call(*theirs, "enroll", "--model", released, "--speakers", "theirs", "0", "a.wav")
     _repeat(bench.scratch / "theirs")
-    asked = {"compare": ["a.wav", "b.wav"], "identify": ["b.wav", "--speakers"]}
 
-    def fastest(start: tuple[object, ...], command: str, store: str, *model: object) -> tuple[float, int, str]:
-        words = *start, command, *model, *asked[command], *[store] * (command == "identify")
-        return min(bench.watch(*words, answers=True) for _ in range(7))
+    def best_of_seven(start: tuple[object, ...], command: str, store: str, *model: object) -> tuple[float, int]:
+        """The seconds, and the bytes of memory."""
+        asked = ["a.wav", "b.wav"] if command == "compare" else ["b.wav", "--speakers", store]
+        seconds, memory, said = min(bench.watch(*start, command, *model, *asked, answers=True) for _ in range(7))
+        if "score" not in said:
+            raise BagvoxError(f"{command} gave no score: {said}")
+        return seconds, memory
 
-    peers = {command: fastest(theirs, command, "theirs", "--model", released) for command in asked}
+    peers = {each: best_of_seven(theirs, each, "theirs", "--model", released) for each in ("compare", "identify")}
     for name, folder in (("best", bench.exp / "model"), ("the ready model", None)):
         people = Speakers(bench.scratch / name, Model(folder))
         people.enroll("0", bench.scratch / "a.wav")
         _repeat(bench.scratch / name)
         people.enroll("0", bench.scratch / "a.wav")  # which gives all of them their templates
         for command, work in (("compare", "two files of 10 s"), ("identify", f"among {ENROLLED:,}")):
-            seconds, memory, _ = fastest(program, command, name, *(["--model", folder] if folder else []))
+            seconds, memory = best_of_seven(program, command, name, *(["--model", folder] if folder else []))
             sizes = f"{memory / 1e6:.0f} MB; its {peers[command][1] / 1e6:.0f}"
             yield Row(f"bagvox {command}, {work}, with {name}", PEER, peers[command][0], seconds, sizes)
 

@@ -8,6 +8,7 @@ from bench import Bench, Row, fastest, timed
 
 from bagvox.api import eer, min_dcf, read_trials
 from bagvox.arrays import Floats, unit_rows
+from bagvox.errors import BagvoxError
 from bagvox.features.pretrained import CAMPPLUS, find_network
 from bagvox.io.datadir import read_data_dir
 from bagvox.io.utterances import recordings_of
@@ -43,21 +44,25 @@ def network(bench: Bench) -> Iterator[Row]:
                 found[part][name] = np.array(extractor.compute(stream))
         return found
 
-    def errors(vectors: Mapping[str, Mapping[str, Floats]]) -> str:
+    def errors(vectors: Mapping[str, Mapping[str, Floats]]) -> tuple[float, float]:
         trials, speakers = read_trials(bench.data / "trials"), sets["enroll"].spk2utt()
         models = np.array([np.mean([vectors["enroll"][name] for name in speakers[each]], 0) for each in trials.models])
         tests = np.array([vectors["test"][name] for name in trials.tests])
         scores = (unit_rows(models) @ unit_rows(tests).T)[trials.model_index, trials.test_index]
         assert trials.targets is not None
-        return f"EER {eer(scores, trials.targets):.2f}%, minDCF {min_dcf(scores, trials.targets):.3f}"
+        return eer(scores, trials.targets), min_dcf(scores, trials.targets)
 
     command = sys.executable, "-m", "bagvox"
     peer_seconds, theirs = timed(by_sherpa)
     seconds, _ = timed(lambda: [bench.call(*command, "embed", "--nj", 1, bench.data / part, part) for part in SETS])
     ours = {part: dict(bench.read_scp(f"{part}/xvector.scp", read_vector)) for part in SETS}
-    yield Row("bagvox embed", "sherpa-onnx", peer_seconds, seconds, f"ours {errors(ours)}; its {errors(theirs)}")
+    own, other = errors(ours), errors(theirs)
+    agreement = "ours EER {:.2f}%, minDCF {:.3f}; its {:.2f}%, {:.3f}".format(*own, *other)
+    if own[0] > other[0] + 0.5:
+        raise BagvoxError(f"our vectors are the worse: {agreement}")
+    yield Row("bagvox embed", "sherpa-onnx", peer_seconds, seconds, agreement)
 
-    pair = [sets["enroll"].source(name).path for name in next(iter(sets["enroll"].spk2utt().values()))[:2]]
+    pair = bench.write_pair()
     peer_seconds = fastest(lambda: bench.call(sys.executable, "-c", COMPARE, file, *pair))
-    seconds = fastest(lambda: bench.call(*command, "compare", *pair))
+    seconds = fastest(lambda: bench.call(*command, "compare", *pair, answers=True))
     yield Row("bagvox compare", "a script on sherpa-onnx", peer_seconds, seconds, "ours a decision; its a score")

@@ -12,7 +12,9 @@ from typing import TypeVar
 
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
-from bagvox.files import write_lines
+from bagvox.files import replacing, write_lines
+from bagvox.io.audio import read_audio, write_wav
+from bagvox.io.datadir import read_data_dir
 from bagvox.io.featuredir import FeatureDir
 from bagvox.jobs.context import Context
 from bagvox.jobs.dispatch import Jobs
@@ -89,7 +91,7 @@ class Bench:
     def call(self, *command: object, answers: bool = False) -> str:
         """If the command `answers`, the statuses for a reject and for no decision are not failures."""
         done = subprocess.run(list(map(str, command)), cwd=self.scratch, capture_output=True, text=True, check=False)
-        if done.returncode not in ((0, 1, 3) if answers else (0,)):
+        if done.returncode not in ((0, 1, 3) if answers else (0,)) or "Traceback" in done.stderr:
             raise BagvoxError(f"{command[0]} failed: {done.stderr[-500:]}")
         return done.stdout
 
@@ -98,6 +100,20 @@ class Bench:
             for key, matrix in matrices.items():
                 archive.append(file, key, matrix)
         return f"ark:{name}"
+
+    def write_wav(self, name: str | Path, samples: Floats, rate: int) -> str:
+        """Return its path."""
+        with replacing(self.scratch / name) as file:
+            write_wav(file, samples, rate)
+        return str(self.scratch / name)
+
+    def write_pair(self) -> tuple[str, ...]:
+        """The first ten seconds of two enrolment recordings, as a.wav and b.wav."""
+        enroll = read_data_dir(self.data / "enroll")
+        sounds = (read_audio(enroll.source(name)) for name in enroll.utt2spk)
+        long = (each for each in sounds if len(each.samples) > 10 * each.rate)
+        named = zip(("a.wav", "b.wav"), long, strict=False)
+        return tuple(self.write_wav(name, audio.samples[: 10 * audio.rate], audio.rate) for name, audio in named)
 
     def read_scp(self, name: str, read: Callable[[str], Floats]) -> Iterable[tuple[str, Floats]]:
         for key, entry in map(str.split, (self.scratch / name).read_text().splitlines()):
@@ -109,8 +125,9 @@ Case = Callable[[Bench], Iterable[Row | list[str]]]
 
 def chosen(cases: Sequence[Case], only: Sequence[str]) -> list[Case]:
     known = {case.__name__: case for case in cases}
-    for name in (name for name in only if name not in known):
-        raise BagvoxError(f"--only: there is no '{name}'; {suggestion(name, known)}")
+    for name in only:
+        if name not in known:
+            raise BagvoxError(f"--only: there is no '{name}'; {suggestion(name, known)}")
     return [known[name] for name in only]
 
 

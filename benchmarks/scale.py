@@ -11,7 +11,7 @@ from generated import voices, write_evaluation, write_vectors
 
 from bagvox.arrays import Floats
 from bagvox.files import replacing
-from bagvox.io.audio import read_audio, write_wav
+from bagvox.io.audio import read_audio
 from bagvox.io.datadir import DataDir, read_data_dir
 from bagvox.io.trials import make_trials
 from bagvox.jobs.context import Context
@@ -23,19 +23,9 @@ Rows = Iterator[list[str]]
 
 
 def run(context: Context, corpus: Path, exp: Path, only: tuple[str, ...]) -> None:
-    caption, header = (
-        f"On generated data, with {context.jobs.count} jobs",
-        ["Work", "Seconds", "Memory, GB", "Disk, GB"],
-    )
-    measure_all(
-        context,
-        corpus,
-        1,
-        chosen([sre, background, recording, voxceleb, change], only),
-        exp / "scale.txt",
-        caption,
-        header,
-    )
+    cases = chosen([sre, background, recording, voxceleb, change], only)
+    caption = f"On generated data, with {context.jobs.count} jobs"
+    measure_all(context, corpus, 1, cases, exp / "scale.txt", caption, ["Work", "Seconds", "Memory, GB", "<exp>, GB"])
 
 
 def measure(bench: Bench, work: str, *command: object, output: Path | None = None) -> list[str]:
@@ -108,8 +98,8 @@ def recording(bench: Bench) -> Rows:
     for minutes in (6, 60):
         corpus = bench.scratch / f"minutes{minutes}"
         for number, (part, name) in enumerate((part, name) for part in ("enroll", "test") for name in "ab"):
-            with replacing(corpus / f"{part}-{name}.wav") as file:
-                write_wav(file, np.resize(np.roll(samples, number * len(samples) // 4), minutes * 60 * rate), rate)
+            long = np.resize(np.roll(samples, number * len(samples) // 4), minutes * 60 * rate)
+            bench.write_wav(corpus / f"{part}-{name}.wav", long, rate)
         for part in ("enroll", "test"):
             DataDir(Table({"a": "a", "b": "b"}), Table({n: str(corpus / f"{part}-{n}.wav") for n in "ab"})).write(
                 corpus / part
@@ -117,16 +107,8 @@ def recording(bench: Bench) -> Rows:
         bench.call(
             *_run(bench, corpus, "--background-dir", bench.data / "background", "--systems", "all", "--stop-stage", 4)
         )
-        steps = bench.context.recipe / "steps"
-        yield measure(
-            bench,
-            f"Two recordings of {minutes} minutes: features",
-            steps / "make_mfcc.sh",
-            "--nj",
-            1,
-            corpus / "test",
-            corpus / "mfcc",
-        )
+        step = bench.context.recipe / "steps/make_mfcc.sh", "--nj", 1, corpus / "test", corpus / "mfcc"
+        yield measure(bench, f"Two recordings of {minutes} minutes: features, with one job", *step)
         yield measure(
             bench,
             "... enrolling two and testing two, all systems: stages 5 and 6",
@@ -151,6 +133,5 @@ def change(bench: Bench) -> Rows:
     audio, data.wav[data.segment(name).recording] = read_audio(data.source(name)), str(corpus / "changed.wav")
     data.write(corpus / "background")
     for work, gain in (("Stages 0 and 1", 1), ("... again, after one recording has changed", 0.5)):
-        with replacing(corpus / "changed.wav") as file:
-            write_wav(file, gain * audio.samples, audio.rate)
+        bench.write_wav(corpus / "changed.wav", gain * audio.samples, audio.rate)
         yield measure(bench, work, *_run(bench, corpus, "--stop-stage", 1))

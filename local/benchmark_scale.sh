@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measure time, memory and disk on data generated from a corpus: evaluations of the size of SRE 2000 and of
-# VoxCeleb, ten times the background, and recordings of an hour. It needs Linux, and about 10 GB of disk while it runs.
+# VoxCeleb, ten times the background, and recordings of an hour. It needs Linux, and about 20 GB of disk while it runs.
 #
 # Usage: local/benchmark_scale.sh [options] <corpus-dir>
 #

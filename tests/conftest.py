@@ -1,13 +1,35 @@
+import fcntl
 import os
+import pickle
 import shutil
 import subprocess
 
 # Tests run side by side, so each keeps to one thread. To the scripts, this also makes --nj 1 the default.
 os.environ["OMP_NUM_THREADS"] = "1"
+# No test downloads a network, or uses one that this user has.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull, BAGVOX_PRETRAINED="")
 
 import numpy as np
 import pytest
-from support import ROOT, TINY, Recipe
+from running import ROOT, TINY, Recipe
+
+# The longest files start first, so that the workers end together.
+LONGEST = (
+    "deciding",
+    "kinds",
+    "real_speech",
+    "real_network",
+    "research",
+    "report",
+    "resuming",
+    "interruptions",
+    "keeping",
+)
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}": place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -51,10 +73,17 @@ def recipe(tmp_path):
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    """A finished run on a tiny demo corpus. Tests must leave it as it is."""
-    finished = Recipe(tmp_path_factory.mktemp("demo") / "recipe")
-    finished.first = finished.run("--config", finished.config(TINY), "--nj", 2)
-    return finished
+    """A finished run on a tiny demo corpus, which all the workers share. Tests must leave it as it is."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    with (folder / "demo.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (made := folder / "demo.pickle").exists():
+            finished = Recipe(folder / "demo/recipe")
+            finished.first = finished.run("--config", finished.config(TINY), "--nj", 2)
+            made.write_bytes(pickle.dumps(finished))
+    return pickle.loads(made.read_bytes())
 
 
 @pytest.fixture

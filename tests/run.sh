@@ -11,5 +11,5 @@ if [[ ${1:-} == --help ]]; then parse_options 0 --help; fi
 cd "$recipe"
 BAGVOX_PYTHON=$(utils/find_python.sh --extras test)
 export BAGVOX_PYTHON
-# By default the files with few tests would come last, and those are the slow ones.
+# The files keep the order that conftest.py gives them.
 exec "$BAGVOX_PYTHON" -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder "$@"

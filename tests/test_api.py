@@ -8,11 +8,13 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from list_files import column, speaker_of
 from llreval.cllr import cllr as reference_cllr
+from running import QUICK, call, code_blocks
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
-from support import QUICK, ROOT, call, column, say
+from synthetic_audio import write_speech
 
 from bagvox import corpus
 from bagvox.api import BaggingVQ, BagvoxError, GmmUbm, Model, Speakers, Trials, cllr, det_points, eer, mfcc, min_dcf
@@ -21,8 +23,8 @@ from bagvox.metrics.identification import elect
 
 def test_the_manuals_page_runs(tmp_path):
     for speaker, take in np.ndindex(9, 4):
-        say(tmp_path / f"voices/{speaker}/{take}.wav", speaker, 0, 4)
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
+        write_speech(tmp_path / f"voices/{speaker}/{take}.wav", speaker, 0, 4)
+    code = "\n".join(code_blocks("docs/python.md", "python"))
     said = call(sys.executable, "-c", code, cwd=tmp_path).stdout
     assert [int(rate) >= 90 for rate in re.findall(r"identify (\d+)%", said)] == [True, True]
     assert "['0']" in said
@@ -38,10 +40,10 @@ def assert_scores_are_the_runs(estimator, frontend, demo, scores, tolerance):
     (enrolled, names), (tested, tests), (background, _) = (
         recordings(demo, part, frontend) for part in ("enroll", "test", "background")
     )
-    estimator.fit(enrolled, [name[:12] for name in names], background)
+    estimator.fit(enrolled, list(map(speaker_of, names)), background)
     expected = [[scores[model, test] for model in estimator.classes_] for test in tests]
     np.testing.assert_allclose(estimator.decision_function(tested), expected, atol=tolerance)
-    return estimator.score(tested, [test[:12] for test in tests])
+    return estimator.score(tested, list(map(speaker_of, tests)))
 
 
 @pytest.mark.parametrize(("system", "replicates"), [("vq", 1), ("vq_bagging", 10)])

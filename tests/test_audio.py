@@ -10,8 +10,9 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from running import ENVIRONMENT, call
 from sphfile import SPHFile
-from support import ENVIRONMENT, babble, call, encode
+from synthetic_audio import babble, encode
 
 from bagvox.errors import BagvoxError
 from bagvox.io import audio as audio_module

@@ -5,7 +5,9 @@ import json
 import numpy as np
 import pytest
 import soundfile
-from support import QUICK, babble, bagvox, call, column, worked_on
+from list_files import column
+from running import QUICK, bagvox, call, worked_on
+from synthetic_audio import babble
 
 from bagvox.features.distortion import EFFECTS, DistortionOptions, distort
 from bagvox.io.datadir import read_data_dir

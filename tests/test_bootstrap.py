@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import naive_map, random_gmm
+from formulas import naive_map, random_gmm
 
 from bagvox.features.frontend import FrontEnd, Processing
 from bagvox.models.adaptation import map_adapt

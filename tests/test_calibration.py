@@ -6,10 +6,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from formulas import random_gmm
+from list_files import column
 from llreval.cllr import cllr
+from running import QUICK, ROOT, bagvox, call
 from scipy.linalg import fractional_matrix_power
 from sklearn.linear_model import LogisticRegression
-from support import QUICK, ROOT, bagvox, call, column, random_gmm
 
 from bagvox.deciding.cuts import Design
 from bagvox.deciding.durations import DurationTable, GridPoint
@@ -76,7 +78,7 @@ def test_each_norm_is_its_formula_on_the_cohorts_scores(demo, recipe, corpus, ba
             f"--{n}_norm.like={base}\n--{n}_norm.norm={n}\n--{n}_norm.norm-top=4\n" for n in ("z", "t", "s", "as")
         )
     )
-    recipe.run_kaldi(corpus, systems=f"{base},z_norm,t_norm,s_norm,as_norm")
+    recipe.run_kaldi(corpus, "--stop-stage", 6, systems=f"{base},z_norm,t_norm,s_norm,as_norm")
     raw = recipe.scores("kaldi", base)
     assert raw == demo.scores("demo", base)
 

@@ -6,7 +6,8 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from support import AWKWARD, QUICK, ROOT, call, column, edit
+from list_files import column, edit
+from running import AWKWARD, QUICK, ROOT, call
 
 from bagvox.errors import BagvoxError
 from bagvox.io import audio
@@ -121,7 +122,10 @@ def test_silent_and_tiny_audio_is_scored_as_rejected_and_named(recipe, corpus):
         scores = recipe.scores("kaldi", system)
         assert len(scores) == 108
         for (model, test), score in scores.items():
-            assert score == -1e6 if model == "synthetic001" or test in silent else abs(score) < 1e5
+            if model == "synthetic001" or test in silent:
+                assert score == -1e6
+            else:
+                assert abs(score) < 1e5
         assert results["identification"][system]["accuracy"] <= 100 * 12 / 18 + 1e-3
 
 

@@ -1,13 +1,14 @@
 """The folders, librispeech and sre corpora, and a corpus of one's own. All the audio here is synthetic."""
 
-import re
 import shutil
 
 import numpy as np
 import pytest
 import soundfile
+from list_files import column, speaker_of
+from running import QUICK, code_blocks, worked_on
 from scipy.signal import resample_poly
-from support import QUICK, ROOT, babble, column, worked_on
+from synthetic_audio import babble
 
 from bagvox.io.audio import read_audio
 from bagvox.io.datadir import read_data_dir
@@ -69,10 +70,10 @@ def test_folders_need_the_stated_least_and_take_a_background(recipe, tmp_path):
 
 
 def test_the_manuals_own_corpus_runs(recipe, corpus):
-    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/corpora.md").read_text(), re.DOTALL)
+    (script,) = code_blocks("docs/corpora.md", "python")
     (recipe.root / "local/prepare_interviews.py").write_text(script)
     rows = [
-        f"audio/{path.name},Dr {path.name[:12]},Female,{path.stem[13:-2]}\n"
+        f"audio/{path.name},Dr {speaker_of(path.name)},Female,{path.stem[13:-2]}\n"
         for path in sorted(corpus.glob("audio/synthetic00[0-5]*"))
     ]
     (corpus / "index.csv").write_text("file,speaker,sex,day\n" + "".join(rows))

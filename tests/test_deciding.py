@@ -1,8 +1,8 @@
 """The exported model, the speaker store, and the README's walk to them. All voices are synthetic."""
 
+import functools
 import itertools
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -10,8 +10,10 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from list_files import column
+from running import Recipe, bagvox, call, code_blocks
 from scipy.signal import resample_poly
-from support import ROOT, Recipe, bagvox, call, column, say
+from synthetic_audio import add_whine, write_speech
 
 from bagvox.api import BagvoxError, Model, Speakers, adapt
 
@@ -21,13 +23,13 @@ def walk(tmp_path_factory):
     """A recipe in which the README's commands have been run as they stand."""
     recipe = Recipe(tmp_path_factory.mktemp("walk") / "recipe")
     for speaker, session, take in np.ndindex(39, 2, 2):
-        say(recipe.root / f"voices/person {speaker}/day {session}/{take}.flac", speaker, session, 6)
+        write_speech(recipe.root / f"voices/person {speaker}/day {session}/{take}.flac", speaker, session, 6)
     for session, (name, speaker) in enumerate(
         [("ada-1", 100), ("ada-2", 100), ("caller", 100), ("bob", 101), ("eve", 102)]
     ):
-        say(recipe.root / f"{name}.wav", speaker, session, 8)
-    section = (ROOT / "README.md").read_text().partition("## From your recordings")[2]
-    recipe.shell, recipe.python = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
+        write_speech(recipe.root / f"{name}.wav", speaker, session, 8)
+    recipe.change_defaults("--experiments.max-models=1")  # the papers' experiments have their own tests
+    recipe.shell, recipe.python = code_blocks("README.md", after="## From your recordings")[:2]
     recipe.done = call("bash", "-ec", recipe.shell, cwd=recipe.root)
     return recipe
 
@@ -128,16 +130,8 @@ def test_refusals(walk, demo, run, tmp_path, rng):
 
 def test_the_store_is_private_and_survives_two_writers_and_a_kill(walk, tmp_path):
     store, files = tmp_path / "store", sorted(walk.root.glob("voices/person 1/*/*"))
-    command = [
-        sys.executable,
-        "-m",
-        "bagvox",
-        "enroll",
-        "--model",
-        walk.root / "exp/folders/model",
-        "--speakers",
-        store,
-    ]
+    model = walk.root / "exp/folders/model"
+    command = [sys.executable, "-m", "bagvox", "enroll", "--model", model, "--speakers", store]
     writers = [subprocess.Popen([*command, "Ada", audio]) for audio in files]
     assert [writer.wait() for writer in writers] == [0] * 4
     before = Speakers(store).listing()
@@ -156,15 +150,8 @@ def test_the_store_is_private_and_survives_two_writers_and_a_kill(walk, tmp_path
     assert b"Ada" not in (store / "speakers.db").read_bytes()
 
 
-def whining(source, target):
-    samples = soundfile.read(source)[0]
-    tones = sum(np.sin(step * np.arange(len(samples))) for step in (0.5, 1, 2))
-    soundfile.write(target, samples + samples.std() * tones, 16000)
-    return target
-
-
 def test_a_shared_tone_is_no_decision_and_no_ratio_with_the_cause_and_the_remedy(walk, run, tmp_path):
-    files = [whining(walk.root / name, tmp_path / name) for name in ("bob.wav", "eve.wav")]
+    files = [add_whine(walk.root / name, tmp_path / name) for name in ("bob.wav", "eve.wav")]
     done = run("compare", *files, "--json")
     answer = json.loads(done.stdout)
     assert (done.returncode, answer["accept"], answer["llr"], answer["false_accept"]) == (3, None, None, None)
@@ -203,9 +190,10 @@ def test_background_speakers_are_recognised_as_well_as_the_others(walk, tmp_path
     rates = []
     for group in (numbers, range(200, 213)):
         for number, session in itertools.product(group, (5, 6)):
-            say(tmp_path / f"{number}-{session}.wav", number, session, 8)
+            write_speech(tmp_path / f"{number}-{session}.wav", number, session, 8)
         first, second = ([model.voiceprint(tmp_path / f"{n}-{session}.wav") for n in group] for session in (5, 6))
-        accepted = np.array([[model.decide({"": one}, other)[""].accept is True for other in second] for one in first])
+        enrolled = [model.templates({"": one}) for one in first]
+        accepted = np.array([[model.decide(one, other)[""].accept is True for other in second] for one in enrolled])
         rates.append((np.diag(accepted).mean(), accepted[~np.eye(13, dtype=bool)].mean()))
     assert rates[0][0] >= max(rates[1][0] - 0.16, 0.7)
     assert rates[0][1] <= 0.02
@@ -248,13 +236,9 @@ def test_identify_never_names_at_more_than_the_risk_asked_for(run):
 
 def test_adapting_to_a_new_condition_restores_decisions_for_the_same_store(walk, tmp_path):
     for speaker, session in np.ndindex(20, 2):
-        say(
-            path := tmp_path / f"{'voices' if speaker < 12 else 'new'}/{speaker}/{session}/a.wav",
-            300 + speaker,
-            session,
-            9,
-        )
-        whining(path, path)
+        path = tmp_path / f"{'voices' if speaker < 12 else 'new'}/{speaker}/{session}/a.wav"
+        write_speech(path, 300 + speaker, session, 9)
+        add_whine(path, path)
     soundfile.write(tmp_path / "voices/0/1/silence.wav", np.zeros(32000), 16000)
     model, store = Model(walk.root / "exp/folders/model"), tmp_path / "store"
     for speaker in range(12, 20):
@@ -266,6 +250,7 @@ def test_adapting_to_a_new_condition_restores_decisions_for_the_same_store(walk,
 
     def answers(used):
         tried = itertools.product(range(12, 20), repeat=2)
+        used.voiceprint = functools.cache(used.voiceprint)  # each file is heard once
         return [Speakers(store, used).verify(str(a), tmp_path / f"new/{b}/1/a.wav") for a, b in tried]
 
     before, after = answers(model), answers(Model(tmp_path / "adapted"))
@@ -279,7 +264,7 @@ def test_adapting_to_a_new_condition_restores_decisions_for_the_same_store(walk,
 def test_adapt_overwrites_nothing_and_says_how_many_people_it_needs(walk, tmp_path):
     model = Model(walk.root / "exp/folders/model")
     for speaker in range(6):
-        say(tmp_path / f"voices/{speaker}/only.wav", 300 + speaker, 0, 10)
+        write_speech(tmp_path / f"voices/{speaker}/only.wav", 300 + speaker, 0, 10)
     with pytest.raises(BagvoxError, match="nothing is overwritten"):
         adapt(model, tmp_path / "voices", tmp_path / "voices")
     six = adapt(model, tmp_path / "voices", tmp_path / "six")

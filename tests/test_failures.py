@@ -7,7 +7,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from support import bagvox, column, table
+from list_files import column, table
+from running import bagvox
 
 from bagvox.evaluation.failures import duration_groups, equal_error_threshold
 

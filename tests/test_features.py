@@ -4,8 +4,10 @@ import kaldi_native_fbank
 import numpy as np
 import pytest
 import soundfile
+from list_files import read_matrices, read_vectors
+from running import ROOT
 from scipy.signal import lfilter
-from support import ROOT, babble, read_matrices, read_vectors
+from synthetic_audio import babble
 
 from bagvox.features.frontend import Extraction, Processing, Sound
 from bagvox.features.mfcc import MfccOptions, mfcc

@@ -4,7 +4,9 @@ import sys
 
 import numpy as np
 import pytest
-from support import call, log_likelihoods, naive_log_densities, random_gmm, read_matrices, read_vectors
+from formulas import log_likelihoods, naive_log_densities, random_gmm
+from list_files import read_matrices, read_vectors
+from running import call
 
 from bagvox.errors import BagvoxError
 from bagvox.io.audio import read_audio

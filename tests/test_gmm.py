@@ -2,9 +2,10 @@ import sys
 
 import numpy as np
 import pytest
+from formulas import log_likelihoods, naive_log_densities, naive_map, naive_ratio, random_gmm
+from running import ENVIRONMENT, ROOT, call
 from scipy.special import logsumexp, softmax
 from sklearn.mixture import GaussianMixture
-from support import ENVIRONMENT, ROOT, call, log_likelihoods, naive_log_densities, naive_map, naive_ratio, random_gmm
 
 from bagvox.kernels import top_scoring
 from bagvox.models import em
@@ -127,7 +128,7 @@ def test_a_score_does_not_depend_on_its_company(rng):
 def test_the_kernels_are_right_on_a_processor_without_wide_vectors(tmp_path):
     """Compiled for the plainest processor of this architecture, as on one with 128-bit vectors only."""
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
-    files = [ROOT / f"tests/test_{name}.py" for name in ("gmm", "vq", "features")]
-    chosen = "match_the_formula or matches_the_formula or matches_numpy"
+    files = [ROOT / f"tests/test_{name}.py" for name in ("gmm", "vq", "features", "kernels")]
+    chosen = "match_the_formula or matches_the_formula or matches_numpy or has_converged or products_of_halves"
     done = call(sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *files, "-k", chosen, env=ENVIRONMENT | plain)
     assert " passed" in done.stdout

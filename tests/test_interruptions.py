@@ -6,7 +6,8 @@ import subprocess
 import time
 
 import pytest
-from support import ENVIRONMENT, QUICK, call, edit, wait_for
+from list_files import edit
+from running import ENVIRONMENT, QUICK, call, wait_for
 
 SYSTEMS = "vq_bagging,gmm_bagging"
 
@@ -39,17 +40,18 @@ def test_kills_at_many_moments_lose_nothing(recipe, corpus, rng):
         "exp/kaldi/scoring/vq_bagging/log/score.1.log",
         "exp/kaldi/scores/vq_bagging",
     ]
-    recipe.config(QUICK + "--ubm.num-iters=100")
+    recipe.config(QUICK + "--ubm.num-iters=100")  # so many that a kill lands between the ninth and the last
     for first in range(len(landmarks)):
         ahead = landmarks[first:]  # a scratch file may come and go unseen
         with start(recipe, corpus) as run:
             wait_for(lambda ahead=ahead: any(list(recipe.root.glob(landmark)) for landmark in ahead))
             time.sleep(rng.uniform(0, 0.02))
             os.killpg(run.pid, signal.SIGKILL)
+        assert run.returncode == -signal.SIGKILL  # and it had not ended by itself
         wait_for(lambda run=run: not alive(run))
     recipe.run_kaldi(corpus, "--nj", 3, systems=SYSTEMS)
     assert any("\nmale: acc.9 was done before" in log.read_text() for log in recipe.root.glob("exp/kaldi/ubm/log/*"))
-    recipe.run_kaldi(corpus, "--exp", "exp/calm", "--data", "data/calm", systems=SYSTEMS)
+    recipe.run_kaldi(corpus, "--exp", "exp/calm", "--data", "data/calm", "--stop-stage", 6, systems=SYSTEMS)
     for system in SYSTEMS.split(","):
         assert recipe.scores("kaldi", system) == recipe.scores("calm", system)
 
@@ -69,7 +71,7 @@ def test_finished_tasks_outlive_a_failed_job(recipe, corpus):
 
 def test_writes_that_fail_for_lack_of_room_lose_nothing(demo, recipe, corpus):
     recipe.config(QUICK)
-    command = f"./run.sh --corpus kaldi --corpus-dir {corpus} --config my.conf --systems {SYSTEMS}"
+    command = f"./run.sh --corpus kaldi --corpus-dir {corpus} --config my.conf --systems {SYSTEMS} --stop-stage 6"
     for kilobytes in (0, 2, 20, 60):
         said = call("bash", "-c", f"ulimit -f {kilobytes}; {command}", cwd=recipe.root, ok=False).stderr
         assert "File too large" in said or "cannot write" in said

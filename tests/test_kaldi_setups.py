@@ -5,22 +5,9 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from support import (
-    ENVIRONMENT,
-    QUICK,
-    ROOT,
-    TINY,
-    bagvox,
-    call,
-    column,
-    edit,
-    install_wheel,
-    log_likelihoods,
-    naive_map,
-    naive_ratio,
-    read_matrices,
-    read_vectors,
-)
+from formulas import log_likelihoods, naive_map, naive_ratio
+from list_files import column, edit, read_matrices, read_vectors
+from running import QUICK, ROOT, bagvox, call
 
 from bagvox.io.dubm import read_dubm
 
@@ -234,24 +221,3 @@ def test_steps_run_inside_another_recipe_with_its_runner(demo, corpus, tmp_path)
     assert "would mangle the '$'" in step("make_mfcc", corpus / "test", "data/$x", ok=False).stderr
     assert "was not written by bagvox" in step("make_mfcc", corpus / "test", corpus / "test", ok=False).stderr
     assert all(path.read_text() == text for path, text in before.items())
-
-
-def test_a_wheel_lays_out_a_working_recipe_away_from_the_checkout(demo, tmp_path):
-    python = install_wheel(tmp_path) / "python"
-    (libraries,) = tmp_path.glob("env/lib/*/site-packages")
-    plain = {name: value for name, value in ENVIRONMENT.items() if name != "BAGVOX_PYTHON"}
-    assert str(tmp_path) in call(python, "-c", "import bagvox; print(bagvox.__file__)", env=plain).stdout
-
-    call(tmp_path / "env/bin/bagvox", "init", "mine", cwd=tmp_path, env=plain)
-    (tmp_path / "mine/tiny.conf").write_text(TINY)
-    call("./run.sh", "--config", "tiny.conf", "--systems", "vq", cwd=tmp_path / "mine", env=plain)
-    assert (tmp_path / "mine/exp/demo/scores/vq").read_text() == (demo.root / "exp/demo/scores/vq").read_text()
-    assert not list(libraries.rglob("against_*"))
-    assert "from a clone" in call("local/benchmark.sh", tmp_path, cwd=tmp_path / "mine", env=plain, ok=False).stderr
-    call(
-        python,
-        "-c",
-        "import bagvox.api, sys; bagvox.api.mfcc(sys.argv[1])",
-        min(demo.root.glob("data/demo/audio/*.wav")),
-    )
-    assert "already has run.sh" in call(tmp_path / "env/bin/bagvox", "init", "mine", cwd=tmp_path, ok=False).stderr

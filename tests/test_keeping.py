@@ -7,7 +7,9 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from support import QUICK, ROOT, babble, bagvox, call, column, edit, say
+from list_files import column, edit
+from running import QUICK, ROOT, bagvox, call
+from synthetic_audio import babble, write_speech
 
 from bagvox.api import BagvoxError, Model, Speakers, adapt
 
@@ -116,7 +118,7 @@ def test_a_released_model_and_store_give_their_scores_and_no_promise(released, r
 def test_a_released_store_gets_decisions_from_an_adapted_model(released, tmp_path):
     for speaker in range(12):
         for session in (0, 1):
-            say(tmp_path / f"voices/{speaker}/{session}/a.wav", speaker, session, 8)
+            write_speech(tmp_path / f"voices/{speaker}/{session}/a.wav", speaker, session, 8)
     people = Speakers(released / "store", adapt(Model(released / "model"), tmp_path / "voices", tmp_path / "new").model)
     soundfile.write(tmp_path / "part.wav", babble(5, 0)[8000:].astype("i2"), 16000)
     assert [people.verify(name, tmp_path / "part.wav").accept for name in ("Ada", "李白")] == [True, False]

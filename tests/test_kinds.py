@@ -1,20 +1,21 @@
 """What every kind of system must do, the manual's toy among them."""
 
 import json
-import re
 from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
-import soundfile
-from support import ENVIRONMENT, QUICK, ROOT, Recipe, bagvox, random_gmm, toy_network
+from formulas import random_gmm
+from running import ENVIRONMENT, QUICK, ROOT, Recipe, bagvox, call, code_blocks
+from synthetic_audio import add_whine
+from toy_networks import toy_network
 
 from bagvox.api import Model, Speakers
 from bagvox.features.frontend import FrontEnd
 from bagvox.settings.conf import Settings
 from bagvox.systems import Background, own_kinds
 
-TOY, TOY_SETTINGS = re.findall(r"```\w*\n(.*?)```", (ROOT / "docs/developing.md").read_text(), re.DOTALL)[-2:]
+TOY, TOY_SETTINGS = code_blocks("docs/developing.md")[-2:]
 SETTINGS = f"""{QUICK}{TOY_SETTINGS}
 --ubm_linear.num-gauss=16
 --my-best.like=best
@@ -41,8 +42,8 @@ SYSTEMS = [
 
 
 @pytest.fixture(scope="module")
-def recipe(tmp_path_factory):
-    """With the toy kind added as one file."""
+def kinds(tmp_path_factory):
+    """A recipe with the toy kind added as one file."""
     made = Recipe(tmp_path_factory.mktemp("kinds") / "recipe")
     (made.root / "kinds").mkdir()
     (made.root / "kinds/bagvox_kind_centroid.py").write_text(TOY)
@@ -54,13 +55,27 @@ def recipe(tmp_path_factory):
         yield made
 
 
-def test_every_kind_is_tried_here(recipe):
-    assert {system.kind for system in recipe.settings.systems(SYSTEMS)} == {*own_kinds(), "centroid"}
+@pytest.fixture(scope="module")
+def export(kinds, demo):
+    """Scores all the systems once. Gives a function that exports one of them, with any further settings."""
+
+    def exported(name, *settings):
+        options = ["--config", "my.conf", "--systems", ",".join(SYSTEMS), f"--model.system={name}", *settings]
+        call("steps/export_model.sh", *options, "data/kaldi", "exp/kaldi", cwd=kinds.root, env=kinds.env)
+        return kinds.root / "exp/kaldi/model"
+
+    kinds.run_kaldi(demo.root / "data/demo", "--model.system=toy", systems=",".join(SYSTEMS), env=kinds.env)
+    assert len(kinds.results("kaldi")["verification"]) == len(SYSTEMS)
+    return exported
+
+
+def test_every_kind_is_tried_here(kinds):
+    assert {system.kind for system in kinds.settings.systems(SYSTEMS)} == {*own_kinds(), "centroid"}
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
-def test_a_scorer_keeps_the_contract(recipe, rng, name):
-    (system,), ubm = recipe.settings.systems([name]), random_gmm(rng, 16, 5)
+def test_a_scorer_keeps_the_contract(kinds, rng, name):
+    (system,), ubm = kinds.settings.systems([name]), random_gmm(rng, 16, 5)
 
     def speaker():
         means = ubm.means + rng.normal(0, 0.7, ubm.means.shape) + rng.normal(0, 0.5, 5)
@@ -96,14 +111,8 @@ def test_a_scorer_keeps_the_contract(recipe, rng, name):
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
-def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(recipe, demo, tmp_path, name):
-    recipe.config(f"{SETTINGS}--model.system={name}")
-    recipe.run_kaldi(demo.root / "data/demo", systems=",".join(SYSTEMS), env=recipe.env)
-    folder, audio, scores = (
-        recipe.root / "exp/kaldi/model",
-        demo.root / "data/demo/audio",
-        recipe.scores("kaldi", name.replace("-", "_")),
-    )
+def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(kinds, export, demo, tmp_path, name):
+    folder, audio, scores = export(name), demo.root / "data/demo/audio", kinds.scores("kaldi", name.replace("-", "_"))
     people = Speakers(tmp_path / "store", Model(folder))
     for speaker in ("synthetic001", "synthetic004"):
         for enrolment in sorted(audio.glob(f"{speaker}-enroll*")):
@@ -117,29 +126,25 @@ def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(recipe, d
 
     if name.startswith("neural"):  # a whine does not trouble a network
         return
-    samples = soundfile.read(audio / "synthetic001-test00.wav")[0]
-    tones = sum(np.sin(step * np.arange(len(samples))) for step in (0.5, 0.8, 1.1))
-    soundfile.write(tmp_path / "whine.wav", samples + samples.std() * tones, 16000)
+    add_whine(audio / "synthetic001-test00.wav", tmp_path / "whine.wav", (0.5, 0.8, 1.1))
     store = ["--model", folder, "--speakers", tmp_path / "store", "synthetic001"]
-    answer = json.loads(bagvox("verify", *store, tmp_path / "whine.wav", "--json", env=recipe.env, ok=False).stdout)
+    answer = json.loads(bagvox("verify", *store, tmp_path / "whine.wav", "--json", env=kinds.env, ok=False).stdout)
     assert (answer["accept"], answer["llr"]) == (None, None)
     assert "is unlike the recordings" in " ".join(answer["notes"])
     if name == "toy":
         assert "kind 'centroid', which is not installed" in bagvox("verify", *store, "a.wav", ok=False).stderr
 
 
-def test_the_calibration_combines_members_as_the_system_does(recipe, demo):
+def test_the_calibration_combines_members_as_the_system_does(export):
     def thresholds(combine):
-        recipe.config(f"{SETTINGS}--model.system=my-best\n--my-best.combine={combine}")
-        recipe.run_kaldi(demo.root / "data/demo", systems=",".join(SYSTEMS), env=recipe.env)
-        return Model(recipe.root / "exp/kaldi/model").description["table"]["cells"][0][0]["thresholds"]["scores"]
+        model = Model(export("my-best", f"--my-best.combine={combine}"))
+        return model.description["table"]["cells"][0][0]["thresholds"]["scores"]
 
     assert thresholds("median") != thresholds("mean")
 
 
-def test_a_cohort_is_enrolled_before_the_scoring_stage(recipe, demo):
-    recipe.config(SETTINGS)
+def test_a_cohort_is_enrolled_before_the_scoring_stage(kinds, demo):
     places = ["--exp", "exp/early", "--data", "data/early", "--stop-stage", 3]
-    recipe.run_kaldi(demo.root / "data/demo", *places, systems="vq_normed", env=recipe.env)
-    cohort = json.loads((recipe.root / "exp/early/cohort/vq_normed/model.json").read_text())["speakers"]
+    kinds.run_kaldi(demo.root / "data/demo", *places, systems="vq_normed", env=kinds.env)
+    cohort = json.loads((kinds.root / "exp/early/cohort/vq_normed/model.json").read_text())["speakers"]
     assert cohort == [f"synthetic{n:03}" for n in range(6, 12)]

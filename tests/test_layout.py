@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from importlib.util import resolve_name
 
-from support import ROOT
+from running import ROOT
 
 SOURCES = sorted((ROOT / "src/bagvox").rglob("*.py"))
 

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import bagvox, call
+from running import bagvox, call
 
 from bagvox.api import BagvoxError, eer, min_dcf, read_trials
 from bagvox.evaluation.people import find_people
@@ -51,7 +51,10 @@ def test_every_form_of_trial_list(tmp_path, form, header):
     trials, scored, _ = read_list(write(tmp_path / "trials", form, header))
     assert list(trials.pairs()) == [(f"m{m}", f"t{t}") for m, t in PAIRS]
     assert np.array_equal(trials.targets, TARGETS)
-    assert np.array_equal(scored.scores, SCORES) if "{x}" in form or "{comma}" in form else scored is None
+    if "{x}" in form or "{comma}" in form:
+        assert np.array_equal(scored.scores, SCORES)
+    else:
+        assert scored is None
 
 
 @pytest.mark.parametrize(

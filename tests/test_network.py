@@ -14,25 +14,10 @@ import kaldi_native_fbank
 import numpy as np
 import pytest
 import soundfile
-from support import (
-    AS_SHERPA,
-    ENVIRONMENT,
-    EVERY_FRAME,
-    QUICK,
-    ROOT,
-    Recipe,
-    babble,
-    bagvox,
-    call,
-    column,
-    our_embeddings,
-    read_vectors,
-    say,
-    sherpa_embedding,
-    toy_embedding,
-    toy_network,
-    worked_on,
-)
+from list_files import column, read_vectors
+from running import ENVIRONMENT, QUICK, ROOT, Recipe, bagvox, call, worked_on
+from synthetic_audio import babble, write_speech
+from toy_networks import AS_SHERPA, EVERY_FRAME, our_embeddings, sherpa_embedding, toy_embedding, toy_network
 
 from bagvox.api import BagvoxError, Model, Speakers, adapt
 from bagvox.features import pretrained
@@ -72,7 +57,8 @@ def test_long_speech_is_cut_and_long_pauses_are_not_heard(tmp_path, rng):
 
 
 def test_a_network_that_cannot_be_used_is_refused_before_any_work(recipe):
-    toy_network(recipe.root / "bare.onnx", ""), toy_network(recipe.root / "nemo.onnx", "nemo")
+    toy_network(recipe.root / "bare.onnx", "")
+    toy_network(recipe.root / "nemo.onnx", "nemo")
     for options, message in (
         (["--pretrained", "bare.onnx"], f"name it as 3d-speaker:{recipe.root}/bare.onnx or wespeaker:"),
         (["--pretrained", "nemo.onnx"], "is from nemo"),
@@ -117,7 +103,7 @@ def test_the_run_reports_and_exports_the_network(finished, tmp_path):
 
 
 def test_another_network_under_the_same_name_redoes_the_work_and_keeps_the_old_model(recipe, corpus):
-    audio, places = min(corpus.glob("audio/*.wav")), ("--pretrained", "toy.onnx")
+    audio, places = min(corpus.glob("audio/*.wav")), ("--pretrained", "toy.onnx", "--stop-stage", 7)
     toy_network(recipe.root / "toy.onnx")
     recipe.config(QUICK)
     recipe.run_kaldi(corpus, *places, systems="neural")
@@ -156,7 +142,7 @@ def test_kaldi_reads_the_vectors_of_embed(demo, kaldi, tmp_path):
 
 def test_with_another_network_the_ready_model_gives_scores_until_it_is_adapted(tmp_path, monkeypatch):
     for speaker, take in np.ndindex(10, 2):
-        say(tmp_path / f"voices/{speaker}/{take}.wav", speaker, take, 5)
+        write_speech(tmp_path / f"voices/{speaker}/{take}.wav", speaker, take, 5)
     monkeypatch.setenv("BAGVOX_PRETRAINED", str(toy_network(tmp_path / "toy.onnx")))
     first, second = sorted(tmp_path.glob("voices/0/*"))
     people = Speakers(tmp_path / "store")
@@ -216,12 +202,14 @@ def hub(tmp_path):
 
 
 def test_the_network_is_downloaded_once_and_checked(hub, tmp_path):
-    say(audio := tmp_path / "a.wav", 0, 0, 3)
+    write_speech(audio := tmp_path / "a.wav", 0, 0, 3)
     trusting = f"import bagvox.features.pretrained as p, bagvox.commands as c; p.SHA256 = '{hub.sha256}'; c.main()"
     command, (screen, terminal) = [sys.executable, "-c", trusting, "compare", audio, audio], os.openpty()
     termios.tcsetwinsize(terminal, (24, 200))
     first = subprocess.run(command, env=hub.env, stdout=subprocess.PIPE, stderr=terminal, text=True, timeout=300)
+    os.close(terminal)
     shown = os.read(screen, 10_000).decode()
+    os.close(screen)
     assert first.returncode == 3
     assert "Apache 2.0" in shown
     assert "100%" in shown

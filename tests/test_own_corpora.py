@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 import soundfile
+from list_files import column, speaker_of
 from manifest import read_manifest
-from support import QUICK, babble, bagvox, column, encode, say, toy_network
+from running import QUICK, bagvox
+from synthetic_audio import babble, encode, write_speech
+from toy_networks import toy_network
 
 from bagvox.corpus.folders import folder_recordings
 from bagvox.errors import BagvoxError, Problems
@@ -19,7 +22,7 @@ def voices(tmp_path_factory):
     """Five speakers, each on two days."""
     root = tmp_path_factory.mktemp("voices")
     for speaker, day, take in itertools.product(range(5), range(2), range(2)):
-        say(root / f"Dr {speaker}/day{day}/take {take}.wav", speaker, day, 2)
+        write_speech(root / f"Dr {speaker}/day{day}/take {take}.wav", speaker, day, 2)
     return root
 
 
@@ -177,7 +180,7 @@ def test_a_manifests_clock_times_and_comments(tmp_path):
 
 def test_a_model_that_could_be_a_speaker_or_a_file_is_refused(recipe, tmp_path):
     for number in range(1, 9):
-        say(tmp_path / f"c/{number}.wav", number, 0, 0.5)
+        write_speech(tmp_path / f"c/{number}.wav", number, 0, 0.5)
     (tmp_path / "c/m.csv").write_text("file,speaker\n" + "".join(f"{n}.wav,{(n + 1) // 2}\n" for n in range(1, 9)))
     (tmp_path / "pairs").write_text("2 1\n2 3\n")
     command = ["--corpus", "csv", "--corpus-dir", tmp_path / "c", "--trials", tmp_path / "pairs", "--stop-stage", 0]
@@ -203,7 +206,9 @@ def test_a_linked_folder_is_named_and_the_real_one_kept(voices, tmp_path):
 def test_a_kaldi_directory_with_its_own_pairs_of_utterances(demo, recipe, corpus):
     single, names = corpus / "enroll", column(corpus / "enroll/utt2spk")
     pairs = [(a, b) for a in names[:9:3] for b in names[1:9:3]]
-    (single / "trials").write_text("".join(f"{int(a[:12] == b[:12])} {a}.wav {b}.wav\n" for a, b in pairs))
+    (single / "trials").write_text(
+        "".join(f"{int(speaker_of(a) == speaker_of(b))} {a}.wav {b}.wav\n" for a, b in pairs)
+    )
     recipe.run_kaldi(single, "--background-dir", corpus / "background", systems="vq")
     assert list(recipe.scores("kaldi", "vq")) == pairs
     assert [recipe.results("kaldi")["protocol"][name] for name in ("people", "people_inferred")] == [3, False]

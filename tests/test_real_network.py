@@ -3,24 +3,15 @@
 import itertools
 import json
 import os
-import re
 import sqlite3
 
 import numpy as np
 import onnx
 import pytest
 import soundfile
-from support import (
-    AS_SHERPA,
-    ENVIRONMENT,
-    ROOT,
-    accepted,
-    call,
-    install_wheel,
-    our_embeddings,
-    sherpa_embedding,
-    two_longest,
-)
+from accept_rates import accepted, two_longest
+from running import ENVIRONMENT, call, code_blocks, install_wheel
+from toy_networks import AS_SHERPA, our_embeddings, sherpa_embedding
 
 from bagvox.api import BagvoxError, Model
 
@@ -90,8 +81,7 @@ def test_the_readme_enrols_and_identifies_six_people_from_a_wheel(network, reade
         for number, path in enumerate([*earlier[:2], later[0]]):
             soundfile.write(tmp_path / f"voices/{name}/{number}.wav", *soundfile.read(path))
     soundfile.write(tmp_path / "caller.wav", *soundfile.read(readers[0][1][1]))
-    section = (ROOT / "README.md").read_text().partition("## Ready to use")[2]
-    shell, python = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
+    shell, python = code_blocks("README.md", after="## Ready to use")[:2]
     env = ENVIRONMENT | {"PATH": f"{programs}:{os.defpath}", "BAGVOX_PRETRAINED": str(network)}
     said = call("bash", "-ec", shell, cwd=tmp_path, env=env).stdout
     assert said.startswith("accept")

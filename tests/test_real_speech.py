@@ -8,7 +8,8 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from support import Recipe, accepted, call, two_longest
+from accept_rates import accepted, two_longest
+from running import Recipe, call
 
 from bagvox.api import Model, adapt
 
@@ -77,7 +78,8 @@ def test_strangers_who_share_a_condition_are_not_accepted(model, corpora, shared
         soundfile.write(path, np.clip(samples, -1, 0.999), 16000)
     false, true = accepted(model, files)
     assert false <= 2
-    assert true >= (55 if row in ("clean", "beep") else 0)
+    if row in ("clean", "beep"):  # in the others, the model may give no decision at all
+        assert true >= 55
 
 
 @pytest.mark.parametrize("folder", ["an4", "speechocean/adults", "speechocean/children"])

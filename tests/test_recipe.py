@@ -5,18 +5,10 @@ import sys
 
 import numpy as np
 import pytest
+from formulas import naive_distortion, naive_map, naive_ratio
+from list_files import edit, read_matrices, read_vectors
 from llreval.pav_rocch import PAV, ROCCH
-from support import (
-    PAPER_SYSTEMS,
-    QUICK,
-    ROOT,
-    edit,
-    naive_distortion,
-    naive_map,
-    naive_ratio,
-    read_matrices,
-    read_vectors,
-)
+from running import PAPER_SYSTEMS, QUICK, ROOT
 
 from bagvox.features.frontend import Processing
 from bagvox.io.dubm import read_dubm

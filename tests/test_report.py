@@ -1,12 +1,12 @@
-"""The report, the scripts that add to it, and `bagvox evaluate`."""
+"""The report, and the scripts that add to it."""
 
-import json
 import re
 import shutil
 
 import numpy as np
 import pytest
-from support import PAPER_SYSTEMS, QUICK, TINY, bagvox, call, edit, table, worked_on
+from list_files import table
+from running import QUICK, TINY, call, worked_on
 
 from bagvox.report.sections import Figure, ReportTable
 from bagvox.report.spreadsheet import write_csv
@@ -102,40 +102,3 @@ def test_a_cell_is_never_a_formula(tmp_path):
 
     write_csv(tmp_path / "tables/t.csv", ReportTable("t", "", ["a", "b"], [["=1+1", Figure(-1, (-2, 3), "")]]), "@x")
     assert table(tmp_path, "t") == [{"a": "'=1+1", "b": "-1", "b low": "-2", "b high": "3", "Data": "'@x"}]
-
-
-def test_evaluate_gives_the_recipes_figures_for_lists_in_any_order(demo, corpus, tmp_path, rng):
-    files = [tmp_path / name for name in PAPER_SYSTEMS[2:]]
-    for path in files:
-        path.write_text((demo.root / "exp/demo/scores" / path.name).read_text())
-    for path in (*files, corpus / "trials"):
-        edit(path, rng.permutation)
-    people = ["--spk2person", corpus / "enroll/spk2person", "--utt2person", corpus / "test/utt2person"]
-    done = bagvox(
-        "evaluate", corpus / "trials", *files, *people, "--resamples", 100, "--json", "--det", tmp_path / "det"
-    )
-    ours, recipes = json.loads(done.stdout), demo.results("demo")
-    assert ours["protocol"] == recipes["protocol"]
-    for part in ("verification", "identification"):
-        assert list(ours[part]) == PAPER_SYSTEMS[2:]
-        assert ours[part]["gmm_bootstrap"] == recipes[part]["gmm_bootstrap"]
-    assert (tmp_path / "det.png").exists()
-    quick = json.loads(bagvox("evaluate", corpus / "trials", files[0], "--resamples", 0, "--json").stdout)
-    entry = quick["verification"]["gmm_baseline"]
-    assert (entry["eer"], entry["eer_ci"]) == (recipes["verification"]["gmm_baseline"]["eer"], [0, 50])
-    assert "which overcounts" in " ".join(bagvox("evaluate", corpus / "trials", files[0]).stdout.split())
-
-
-@pytest.mark.parametrize(
-    ("scores", "message"),
-    [
-        ("a x 1", "trials:2: b x has no score"),
-        ("a x 1\nb x nan", "scores:2: expected"),
-        ("a x 1.5\nb x 0,5", "has both '1.5' and '0,5'"),
-        ("a x 1\nb x 2\nb x 3", "b x has two scores"),
-    ],
-)
-def test_evaluate_refuses_incomplete_scores(tmp_path, scores, message):
-    (tmp_path / "trials").write_text("a x target\nb x nontarget\n")
-    (tmp_path / "scores").write_text(scores)
-    assert message in bagvox("evaluate", "trials", "scores", cwd=tmp_path, ok=False).stderr

@@ -5,7 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
-from support import ROOT, TINY, call, edit, table, worked_on
+from list_files import edit, table
+from running import ROOT, TINY, call, code_blocks, worked_on
 
 from bagvox.files import write_lines
 from bagvox.settings.conf import Settings
@@ -113,10 +114,8 @@ def test_an_outside_system_gets_the_figures_of_its_scores(recipe, corpus, demo, 
 
 def test_the_tutorials_commands_run_as_they_stand(recipe):
     """On fewer voices than the demo has by default."""
-    for path in (recipe.root / "conf").glob("*.conf"):
-        for line in TINY.splitlines():
-            path.write_text(re.sub(f"(?m)^{line.partition('=')[0]}=.*", line, path.read_text()))
-    commands = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    recipe.change_defaults(TINY)
+    commands = code_blocks("docs/tutorial.md", "bash")
     said = call("bash", "-ec", "".join(commands), cwd=recipe.root).stdout
     assert recipe.results("demo")["protocol"]["people"] == 6
     assert "EER at each vq.codewords" in said

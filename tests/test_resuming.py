@@ -4,7 +4,8 @@ import shutil
 
 import numpy as np
 import pytest
-from support import QUICK, TINY, edit, worked_on
+from list_files import edit
+from running import QUICK, TINY, worked_on
 
 from bagvox.fingerprints import fingerprint
 

@@ -1,10 +1,9 @@
 """Help, option parsing and the local job runner."""
 
-import os
 import re
 
 import pytest
-from support import ENVIRONMENT, QUICK, ROOT, call
+from running import ROOT, call
 
 SCRIPTS = sorted(path for path in [ROOT / "run.sh", *ROOT.glob("*/*.sh")] if path.stat().st_mode & 0o100)
 
@@ -68,19 +67,3 @@ def test_the_runner_runs_jobs_together_up_to_its_limit(tmp_path):
     alone = "mkdir busy && sleep 0.2 && rmdir busy"
     call(ROOT / "utils/run_local.sh", "--max-jobs-run", 1, "JOB=1:3", "JOB.log", "sh", "-c", alone, cwd=tmp_path)
     assert len(list(tmp_path.glob("*.log"))) == 3
-
-
-def test_the_benchmark_names_a_missing_peer_before_any_work(tmp_path):
-    command, bare = (
-        [ROOT / "local/benchmark.sh", "--exp", tmp_path / "exp", tmp_path],
-        ENVIRONMENT | {"PATH": os.defpath},
-    )
-    assert "top needs Kaldi's programs" in call(*command, "--only", "jobs,top", env=bare, ok=False).stderr
-    assert "did you mean kernels" in call(*command, "--only", "kernel", ok=False).stderr
-    assert not (tmp_path / "exp").exists()
-
-
-def test_the_kernels_agree_with_numpy_in_the_benchmark(corpus, tmp_path):
-    (tmp_path / "my.conf").write_text(QUICK + "systems=vq_bagging,gmm_baseline")
-    options = ["--exp", tmp_path / "exp", "--config", tmp_path / "my.conf", "--only", "kernels"]
-    assert call(ROOT / "local/benchmark.sh", *options, corpus).stdout.count("relative values within") == 6

@@ -1,5 +1,5 @@
 import pytest
-from support import ROOT
+from running import ROOT
 
 from bagvox.errors import BagvoxError
 from bagvox.settings.conf import Settings

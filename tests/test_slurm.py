@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from support import AWKWARD, ENVIRONMENT, ROOT, call, wait_for
+from running import AWKWARD, ENVIRONMENT, ROOT, call, wait_for
 
 RUNNER = ROOT / "utils/run_slurm.sh"
 CONF = """\

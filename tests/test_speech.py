@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import soundfile
 import train_speech_detector
+from list_files import column
+from running import ROOT
 from scipy.signal import butter, resample_poly, sosfilt
-from support import ROOT, babble, column
+from synthetic_audio import babble
 
 from bagvox.features import speech
 from bagvox.features.bandwidth import bandwidth

@@ -3,8 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 import soundfile
+from list_files import column, read_matrices
 from prepare_timit import Speaker, stratified_sample
-from support import babble, column, read_matrices
+from synthetic_audio import babble
 
 SENTENCES = ["SA1", "SA2", "SI648", "SI1027", "SI1657", "SX37", "SX127", "SX217", "SX307", "SX397"]
 SPEAKERS = ["TRAIN/DR1/FAAA0", "TRAIN/DR2/MBBB0", "TEST/DR1/FCCC0", "TEST/DR1/MDDD0", "TEST/DR3/MEEE0"]

@@ -4,8 +4,9 @@ import shutil
 
 import numpy as np
 import pytest
+from list_files import column, edit, read_vectors, write_vectors
+from running import ROOT, Recipe, call, worked_on
 from scipy.stats import multivariate_normal
-from support import ROOT, Recipe, call, column, edit, read_vectors, worked_on, write_vectors
 
 from bagvox.api import eer
 from bagvox.models.plda import Plda, Scatter, share_out, tally, train_plda
@@ -60,7 +61,7 @@ def error_rate(world, scores):
     return eer(scores, column(world / "data/trials", 2))
 
 
-def ours(world, out, *options, system="vectors_plda", settings="", ok=True):
+def our_scores(world, out, *options, system="vectors_plda", settings="", ok=True):
     out.with_suffix(".conf").write_text(f"--vectors_plda.lda-dim={LDA}\n{settings}")
     common = ["--config", out.with_suffix(".conf"), "--systems", system, "--enroll-data", world / "data/enroll"]
     places = [world / "exp/enroll", world / "exp/test", world / "data/trials", out]
@@ -108,12 +109,12 @@ def test_with_kaldis_files_the_scores_are_kaldis(world, theirs, kaldi, tmp_path,
     if form == "text":
         kaldi("ivector-copy-plda", "--binary=false", theirs.folder / "plda", folder / "plda")
         kaldi("copy-matrix", "--binary=false", theirs.folder / "transform.mat", folder / "transform.mat")
-    found = ours(world, tmp_path / "out", "--backend-dir", folder)
+    found = our_scores(world, tmp_path / "out", "--backend-dir", folder)
     np.testing.assert_allclose(found, theirs(folder), **FLOAT32)
 
 
 def test_kaldi_reads_our_files_and_our_training_does_as_well(world, theirs, tmp_path):
-    found = ours(world, tmp_path / "out", *training(world))
+    found = our_scores(world, tmp_path / "out", *training(world))
     np.testing.assert_allclose(found, theirs(tmp_path / "out/vectors_plda"), **FLOAT32)
     assert error_rate(world, found) < error_rate(world, theirs()) + 0.3
 
@@ -123,7 +124,9 @@ def test_adaptation_is_kaldis_and_helps(world, theirs, kaldi, tmp_path):
     kaldi("ivector-mean", source, mean)
     shares = "--within-covar-scale=0.75", "--between-covar-scale=0.25"
     kaldi("ivector-adapt-plda", *shares, theirs.folder / "plda", reduced(source, mean, theirs.folder), plda)
-    found = ours(world, tmp_path / "out", "--backend-dir", theirs.folder, "--adapt-vectors", world / "exp/unlabelled")
+    found = our_scores(
+        world, tmp_path / "out", "--backend-dir", theirs.folder, "--adapt-vectors", world / "exp/unlabelled"
+    )
     np.testing.assert_allclose(found, theirs(mean=mean, plda=plda), **FLOAT32)
     assert error_rate(world, found) < error_rate(world, theirs()) - 1
 
@@ -137,7 +140,7 @@ def test_the_cosine_is_that_of_centred_means(world, tmp_path, monkeypatch):
     for model, name in zip(*(column(world / "data/trials", n)[:900] for n in (0, 1)), strict=True):
         one, other = np.mean([enroll[key] for key in enroll if key[:4] == model], axis=0) - centre, test[name] - centre
         expected.append(one @ other / np.linalg.norm(one) / np.linalg.norm(other))
-    found = ours(world, tmp_path / "out", *training(world)[:2], system="vectors_cosine")
+    found = our_scores(world, tmp_path / "out", *training(world)[:2], system="vectors_cosine")
     np.testing.assert_allclose(found[:900], expected, atol=1e-5)
 
 
@@ -183,23 +186,23 @@ def test_the_variance_within_speakers_is_sound_from_few_vectors_and_exact_from_m
 
 
 def test_a_changed_back_end_is_noticed_and_a_wrong_one_is_named(world, tmp_path):
-    trained = ours(world, tmp_path / "trained", *training(world))
+    trained = our_scores(world, tmp_path / "trained", *training(world))
     folder = shutil.copytree(tmp_path / "trained/vectors_plda", tmp_path / "files")
-    np.testing.assert_allclose(ours(world, tmp_path / "out", "--backend-dir", folder), trained, **FLOAT32)
+    np.testing.assert_allclose(our_scores(world, tmp_path / "out", "--backend-dir", folder), trained, **FLOAT32)
     whole = (folder / "plda").read_bytes()
     (folder / "plda").write_bytes(whole[:300])
-    assert "not a whole Kaldi PLDA" in ours(world, tmp_path / "out", "--backend-dir", folder, ok=False)
+    assert "not a whole Kaldi PLDA" in our_scores(world, tmp_path / "out", "--backend-dir", folder, ok=False)
     (folder / "plda").write_bytes(whole)
     (folder / "transform.mat").unlink()
-    assert "is its transform.mat beside it" in ours(world, tmp_path / "out", "--backend-dir", folder, ok=False)
-    assert "has no mean.vec or plda" in ours(world, tmp_path / "out", "--backend-dir", world, ok=False)
-    assert "needs --train-vectors" in ours(world, tmp_path / "out", ok=False)
-    assert "needs --train-data" in ours(world, tmp_path / "out", *training(world)[:2], ok=False)
-    assert "does not take supplied" in ours(world, tmp_path / "out", system="vq", ok=False)
+    assert "is its transform.mat beside it" in our_scores(world, tmp_path / "out", "--backend-dir", folder, ok=False)
+    assert "has no mean.vec or plda" in our_scores(world, tmp_path / "out", "--backend-dir", world, ok=False)
+    assert "needs --train-vectors" in our_scores(world, tmp_path / "out", ok=False)
+    assert "needs --train-data" in our_scores(world, tmp_path / "out", *training(world)[:2], ok=False)
+    assert "does not take supplied" in our_scores(world, tmp_path / "out", system="vq", ok=False)
 
 
 def test_scores_can_be_normalised_and_trials_can_pair_utterances(world, tmp_path):
-    normalised = ours(world, tmp_path / "out", *training(world), settings="--vectors_plda.norm=s")
+    normalised = our_scores(world, tmp_path / "out", *training(world), settings="--vectors_plda.norm=s")
     assert 0.5 < normalised[np.array(column(world / "data/trials", 2)) == "nontarget"].std() < 1.5
     (tmp_path / "pairs").write_text("p000-test0 p001-test1\np001-test1 p000-test0\n")
     sides = [world / "exp/test/xvector.scp"] * 2
@@ -218,7 +221,7 @@ def test_the_recipe_runs_on_vectors_alone(world, tmp_path):
     done = run_recipe(recipe, world)
     figures = recipe.results("kaldi")["verification"]
     assert list(figures) == ["vectors_cosine", "vectors_plda", "vectors_plda_bagging"]
-    alone = ours(world, tmp_path / "out", *training(world), settings="--vectors_plda.lda-dim=200")
+    alone = our_scores(world, tmp_path / "out", *training(world), settings="--vectors_plda.lda-dim=200")
     assert np.array_equal(scores_in(recipe.root / "exp/kaldi/scores/vectors_plda"), alone)
     assert figures["vectors_plda"]["eer"] == pytest.approx(error_rate(world, alone), abs=1e-4)
     assert figures["vectors_plda_bagging"]["baseline"] == "vectors_plda"
@@ -240,7 +243,7 @@ def test_too_few_speakers_for_a_plda_are_said(recipe, tmp_path, speakers, each, 
 def test_bagging_survives_draws_that_lack_the_one_speaker_with_several_vectors(tmp_path):
     world = make_world(tmp_path / "world", 4)
     edit(world / "data/background/utt2spk", lambda lines: [*lines[:6], *lines[6::6]])
-    assert np.isfinite(ours(world, tmp_path / "out", *training(world), system="vectors_plda_bagging")).all()
+    assert np.isfinite(our_scores(world, tmp_path / "out", *training(world), system="vectors_plda_bagging")).all()
 
 
 def test_stage_0_names_faulty_vectors(recipe, tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from formulas import naive_distortion
 from sklearn.cluster import KMeans
-from support import naive_distortion
 
 from bagvox.kernels import codebooks as vq
 from bagvox.models.bootstrap import draw_counts
