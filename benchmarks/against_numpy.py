@@ -153,7 +153,7 @@ def _hull(bench: Bench) -> Row:
 
 
 def _products() -> Iterator[Row]:
-    """On generated numbers. The plain projection is in float64, since in float32 BLAS lets a row depend on the others."""
+    """On generated numbers. NumPy projects in float64, since in float32 a row would depend on the others."""
     rng = stream(0, "products")
     vectors, matrix, centre = rng.normal(size=(256, 512)).astype("f"), rng.normal(size=(200, 512)), rng.normal(size=512)
     linear = Linear(matrix, centre)

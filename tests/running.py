@@ -49,7 +49,7 @@ class Recipe:
     def __init__(self, root):
         self.root = root
         for name in ("conf", "local", "steps", "utils"):
-            shutil.copytree(ROOT / name, root / name)
+            shutil.copytree(ROOT / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in ("run.sh", "path.sh", "cmd.sh"):
             shutil.copy(ROOT / name, root)
 

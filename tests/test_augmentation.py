@@ -95,3 +95,10 @@ def test_any_system_can_train_on_it_and_only_then_is_it_made(recipe, corpus):
     assert recipe.scores("kaldi", "vq") != scores
     recipe.config(QUICK + "--vq.background=augmentde")
     assert "did you mean augmented" in recipe.run_kaldi(corpus, ok=False).stderr
+
+
+def test_a_silent_utterance_is_named_and_its_copies_are_not(recipe, corpus):
+    soundfile.write(corpus / "audio/synthetic007-background01.wav", np.zeros(48000), 16000)
+    recipe.config(QUICK + "--vq.background=augmented")
+    said = recipe.run_kaldi(corpus, "--stop-stage", 1, systems="vq").stderr
+    assert "Utterances without speech (1): synthetic007-background01." in said

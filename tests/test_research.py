@@ -59,6 +59,7 @@ def test_a_sweep_equals_separate_runs_and_shares_their_work(recipe, corpus):
     assert not [folder for folder in worked_on(done) if folder.startswith("data") or folder.endswith("/ubm")]
     assert "so it is trained once" in done.stderr
     assert "The values 32, 4096 and 8192 come to the same thing" in " ".join(done.stdout.split())
+    assert "For 8192: The UBM has 32 components, not 8192" in " ".join(done.stdout.split())
 
     four, own = table(exp, "sweep_1_eer")
     eers = {name: entry["eer"] for name, entry in recipe.results("kaldi")["verification"].items()}

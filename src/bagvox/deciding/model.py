@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from bagvox.arrays import Bools, Floats, batches
+from bagvox.deciding import remarks
 from bagvox.deciding.durations import DurationTable
 from bagvox.deciding.guard import Guard, Traits, describe
 from bagvox.deciding.ready import ready_model
 from bagvox.deciding.rule import Side, Verdicts
 from bagvox.deciding.shelf import NETWORK, is_whole, stored_scorers
-from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, default_aim, people_needed, rounded_up
+from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, default_aim
 from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS, Template, Voiceprint, enough
 from bagvox.errors import BagvoxError
 from bagvox.features.bandwidth import bandwidth
@@ -39,23 +40,6 @@ Roll = Mapping[str, Voiceprint | Template]  # those who are enrolled, by name
 KIND = "recogniser"
 TEMPLATES_AT_ONCE = 64
 NO_SPEECH = "a voiceprint without speech cannot be scored"
-SYNTHETIC = "This model was trained on SYNTHETIC voices. Its answers say nothing about real speech."
-UNCALIBRATED = "This model has no calibration, for lack of labelled trials: it gives a score and no decision."
-UNGUARDED = (
-    "This model is from bagvox 0.1, which could not tell when a shared room, noise or microphone makes strangers seem "
-    "alike, so it gives a score and no decision. For decisions, run the recipe again and enrol in a new store, or keep "
-    "your store and calibrate the model on folders of speakers: bagvox adapt {model}VOICES OUT."
-)
-OTHER_NETWORK = (
-    "{variable} names another network than the one that the ready model was calibrated with, so it gives a score and "
-    "no decision. To calibrate it on folders of speakers: bagvox adapt VOICES OUT."
-)
-UNLIKE = "{what} is unlike the recordings that this model was calibrated on: {cause}."
-REMEDY = (
-    "Record as the calibration's speakers did, or calibrate on folders of speakers who were recorded like this: "
-    "bagvox adapt {model}VOICES OUT."
-)
-REPEATED = "This very recording is also {where}, so the answer says nothing about a new one."
 
 
 @dataclass(frozen=True)
@@ -128,8 +112,10 @@ class Model:
         if self.description["format_version"] > 1:
             notes += abilities(self._table.always_supported if self._table else None, self.false_accept, enrolled)
         if self._guard and (deviations := self._side([voiceprint], [self._oddness(voiceprint)]).deviations[0]).far:
-            unlike = UNLIKE.format(what=f"The enrolment of {name}", cause=self._cause(deviations.own, voiceprint))
-            notes += [f"{unlike} It will get no decisions.", self._advice(REMEDY)]
+            unlike = remarks.UNLIKE.format(
+                what=f"The enrolment of {name}", cause=self._cause(deviations.own, voiceprint)
+            )
+            notes += [f"{unlike} It will get no decisions.", self._advice(remarks.REMEDY)]
         return notes
 
     def hear(self, sound: Sound, name: object) -> Heard:
@@ -181,7 +167,7 @@ class Model:
         verdicts = self._verdicts(members, known, test, aim)
         risk = min(max(rate, aim, count * self._table.supported(verdicts.first.seconds, verdicts.second.seconds)), 100)
         vouched = risk == rate or (lenient and risk <= MAX_DEFAULT_RATE)
-        notes = [*_risk_notes(rate, risk, count, vouched), *_duration_notes(verdicts)]
+        notes = [*remarks.on_risk(rate, risk, count, vouched), *remarks.on_duration(verdicts)]
         ratios, lows, highs = map(verdicts.ratios, (self.system.combined(members), members.min(1), members.max(1)))
         doubtful, accepted = verdicts.doubtful, verdicts.accepted
         for n, (name, scored) in enumerate(decisions.items()):
@@ -243,7 +229,7 @@ class Model:
         figures = zip(self.system.combined(members).tolist(), members.std(axis=1).tolist(), strict=True)
         for (name, each), (score, spread) in zip(known.items(), figures, strict=True):
             where = f"in the enrolment of {name}" if name else "the other file"
-            repeated = [REPEATED.format(where=where)] if each.voiceprint.recordings & test.recordings else []
+            repeated = [remarks.REPEATED.format(where=where)] if each.voiceprint.recordings & test.recordings else []
             seconds = round(each.voiceprint.seconds, 2), round(test.seconds, 2)
             decisions[name] = Decision(score, spread, seconds, notes=[*standing, *repeated])
         return members, known, decisions
@@ -269,14 +255,13 @@ class Model:
         first, second = verdicts.first.deviations[trial], verdicts.second.deviations[trial]
         titles = (f"The enrolment of {name}", "The recording") if name else ("The first file", "The second file")
         doubts = [
-            UNLIKE.format(what=title, cause=self._cause(side.own, each))
+            remarks.UNLIKE.format(what=title, cause=self._cause(side.own, each))
             for title, side, each in zip(titles, (first, second), (enrolled, test), strict=True)
             if side.far
-        ] or [
-            "The voices seem alike, but both recordings differ from those that this model was calibrated on in the "
-            f"same way, which could explain that: {self._cause(first.shared(second), enrolled, test)}."
         ]
-        return [*doubts, self._advice(REMEDY)]
+        if not doubts:
+            doubts.append(remarks.SHARED.format(cause=self._cause(first.shared(second), enrolled, test)))
+        return [*doubts, self._advice(remarks.REMEDY)]
 
     def _cause(self, deviations: Floats, *voiceprints: Voiceprint) -> str:
         options, words = self.frontends[0].mfcc, describe(deviations, self.system.scorer.sensitivity)
@@ -288,11 +273,11 @@ class Model:
         return text.format(model="" if self._ready else f"--model {shlex.quote(str(self.directory))} ")
 
     def _standing_notes(self) -> list[str]:
-        notes = [SYNTHETIC] if self.synthetic else []
+        notes = [remarks.SYNTHETIC] if self.synthetic else []
         if self.description["format_version"] == 1:
-            notes.append(self._advice(UNGUARDED))
+            notes.append(self._advice(remarks.UNGUARDED))
         elif not self._table:
-            notes.append(OTHER_NETWORK.format(variable=VARIABLE) if self._ready else UNCALIBRATED)
+            notes.append(remarks.OTHER_NETWORK.format(variable=VARIABLE) if self._ready else remarks.UNCALIBRATED)
         return notes
 
 
@@ -305,25 +290,3 @@ def _ranked(decisions: dict[str, Decision], margins: Floats) -> dict[str, Decisi
     """By the margin over the threshold, since scores grow with the duration and ratios level off."""
     names = list(decisions)
     return {names[n]: decisions[names[n]] for n in np.argsort(-margins, kind="stable")}
-
-
-def _risk_notes(rate: float, risk: float, count: int, vouched: bool) -> list[str]:
-    if risk == rate:
-        return []
-    against = f" against {count} speakers" if count > 1 else ""
-    note = (
-        f"The calibration has too few people to vouch for {rate:g}% false accepts{against}; that takes "
-        f"{people_needed(rate / count)}. With these, only {rounded_up(risk)} is supported."
-    )
-    return [note if vouched else f"{note} Nothing is accepted unless that rate is asked for."]
-
-
-def _duration_notes(verdicts: Verdicts) -> list[str]:
-    table = verdicts.table
-    rows, columns = table.sides(verdicts.first.seconds, verdicts.second.seconds)
-    if rows.max() <= 4 * table.rows[-1] and columns.max() <= 4 * table.columns[-1]:
-        return []
-    return [
-        f"This is far more speech than the calibration had ({table.rows[-1]:.0f} s against "
-        f"{table.columns[-1]:.0f} s), so the ratio and the risk are extrapolated."
-    ]

@@ -1,5 +1,6 @@
 """The report's section on a sweep: each value's figures, and its paired change from the system as it is set."""
 
+import re
 from collections import defaultdict
 
 from bagvox.experiments.claims import EER, IDENTIFIED
@@ -38,14 +39,15 @@ def _sameness(study: Study, sweep: Sweep) -> list[str]:
         groups[(study.figures[name].accuracy or study.figures[name].eer).source].append(value)
     sentences = []
     for values in (group for group in groups.values() if len(group) > 1):
-        notes = study.run.notes(sweep.systems[values[-1]])
-        why = [
-            f"For {values[-1]}: {note.partition(': ')[2]}"
-            for note in notes
-            if note.startswith("ubm") and " not " in note
-        ]
+        first, last = (_notes(study, sweep.systems[value]) for value in (values[0], values[-1]))
         listed = f"{', '.join(values[:-1])} and {values[-1]}"
-        sentences.append(
-            " ".join([f"The values {listed} come to the same thing: their scores are identical.", *why[:1]])
-        )
+        sentence = f"The values {listed} come to the same thing: their scores are identical."
+        if why := [note for note in last if note not in first]:
+            sentence += f" For {values[-1]}: {why[0]}"
+        sentences.append(sentence)
     return sentences
+
+
+def _notes(study: Study, system: str) -> list[str]:
+    """Without the name of the UBM that each is about."""
+    return [re.sub(r"^\w+: ", "", note) for note in study.run.notes(system)]

@@ -126,6 +126,15 @@ def at_speed(name: str, speed: float) -> str:
     return name if speed == 1 else f"sp{speed:g}-{name}"
 
 
+def copy_name(original: str, copy: int, piece: int, speed: float) -> str:
+    """The id of one piece of an augmented copy."""
+    return at_speed(f"{original}-copy{copy}-{piece}", speed)
+
+
+def is_copy(name: str) -> bool:
+    return bool(re.search(r"-copy\d+-\d+$", name))
+
+
 def at_own_speed(name: str) -> str:
     return re.sub(r"^sp\d(\.\d+)?-", "", name)
 

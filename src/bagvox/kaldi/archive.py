@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import kaldi_native_io
 import numpy as np
 
 from bagvox.arrays import Floats
@@ -22,7 +21,7 @@ LAYOUTS = {
     b"FM": ("<xixi", 4), b"DM": ("<xixi", 8), b"FV": ("<xi", 4), b"DV": ("<xi", 8),
     b"CM": ("<8xii", 1), b"CM2": ("<8xii", 2), b"CM3": ("<8xii", 1),
 }  # fmt: skip
-PLAIN = {kaldi_native_io.FloatMatrix: BINARY_MARK + b"FM", kaldi_native_io.FloatVector: BINARY_MARK + b"FV"}
+MATRIX, VECTOR = BINARY_MARK + b"FM", BINARY_MARK + b"FV"  # how a plain record starts
 
 
 def encode(array: Floats, double: bool = False) -> bytes:
@@ -128,34 +127,34 @@ def entries_state(entries: Iterable[str]) -> dict[str, list[int]]:
 
 def read_matrix(entry: str) -> Floats:
     """The matrix that an scp value names: plain or compressed, with or without a range, or a pipe."""
-    return _read(kaldi_native_io.FloatMatrix, entry)
+    return _read(MATRIX, entry)
 
 
 def read_vector(entry: str) -> Floats:
     """The same for a vector. As for a matrix, a range includes its end, which may lie a little beyond the last row."""
     if not (ranged := re.fullmatch(r"(.*)\[(?:(\d+):(\d+)|:)(?:,[\d:]+)?]", entry)):
-        return _read(kaldi_native_io.FloatVector, entry)
-    vector = _read(kaldi_native_io.FloatVector, ranged[1])
+        return _read(VECTOR, entry)
+    vector = _read(VECTOR, ranged[1])
     first, last = (int(ranged[2]), int(ranged[3])) if ranged[2] else (0, len(vector))
     if ranged[2] and not (first <= last <= len(vector) + 2 and first < len(vector)):
         raise BagvoxError(f"{entry}: that range is not within its {len(vector)} values")
     return vector[first : last + 1]
 
 
-def _read(kind: Any, entry: str) -> Floats:
+def _read(kind: bytes, entry: str) -> Floats:
     try:
         if entry.endswith("|"):
-            array: Floats = np.array(kind.read(entry).numpy())
+            array = _by_library(kind, entry)
         else:
             name = entry_file(entry)
             with open(name, "rb", buffering=0) as file:  # noqa: PTH123 - called for each of a million vectors
                 token, sizes = _read_header(file, int(entry[len(name) :].partition("[")[0][1:] or 0))
-                if token == PLAIN[kind] and not entry.endswith("]"):  # then the values are as NumPy holds them
+                if token == kind and not entry.endswith("]"):  # then the values are as NumPy holds them
                     array = np.empty(sizes, "<f4")
                     if array.size and file.readinto(array.data) != array.nbytes:
                         raise ValueError("the file ends within it")
                 else:  # by descriptor, since the library would take a "|" in the name for a pipe
-                    array = np.array(kind.read(f"/dev/fd/{file.fileno()}{entry[len(name) :]}").numpy())
+                    array = _by_library(kind, f"/dev/fd/{file.fileno()}{entry[len(name) :]}")
     except OSError as error:
         raise BagvoxError(f"{entry}: {error.strerror}") from None
     except (RuntimeError, MemoryError, ValueError, struct.error) as error:
@@ -166,6 +165,13 @@ def _read(kind: Any, entry: str) -> Floats:
     return array
 
 
+def _by_library(kind: bytes, entry: str) -> Floats:
+    """Text, doubles, compression, ranges and pipes."""
+    from kaldi_native_io import FloatMatrix, FloatVector
+
+    return np.array((FloatMatrix if kind == MATRIX else FloatVector).read(entry).numpy())
+
+
 def _read_header(file: BinaryIO, offset: int) -> tuple[bytes, tuple[int, ...]]:
     """A record's token and sizes. One that claims more than the file holds is refused before anything is allocated."""
     token, _, rest = os.pread(file.fileno(), 32, offset).partition(b" ")
@@ -174,6 +180,6 @@ def _read_header(file: BinaryIO, offset: int) -> tuple[bytes, tuple[int, ...]]:
     sizes = struct.unpack_from(layout[0], rest)
     if min(sizes) < 0 or offset + math.prod(sizes) * layout[1] > os.fstat(file.fileno()).st_size:
         raise ValueError(f"its header claims {' by '.join(map(str, sizes))} values, more than the file holds")
-    if token in PLAIN.values():
+    if token in (MATRIX, VECTOR):
         file.seek(offset + len(token) + 1 + struct.calcsize(layout[0]))
     return token, sizes

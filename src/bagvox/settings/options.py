@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import math
 import re
 import typing
@@ -14,6 +15,8 @@ from bagvox.errors import BagvoxError
 from bagvox.files import read_lines
 
 Options = TypeVar("Options")
+
+_type_hints = functools.cache(typing.get_type_hints)  # every step builds dozens of systems
 
 BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 LINE = re.compile(
@@ -89,7 +92,7 @@ def convert(text: str, kind: Any) -> Any:
 
 def build(cls: type[Options], settings: Mapping[str, Setting], label: str, **given: object) -> Options:
     """Make a dataclass from settings. `given` holds the fields that no file may set, nor may it set private ones."""
-    kinds, fields = typing.get_type_hints(cls), dataclasses.fields(cls)  # type: ignore[arg-type]
+    kinds, fields = _type_hints(cls), dataclasses.fields(cls)  # type: ignore[arg-type]
     hints = {field.name: kinds[field.name] for field in fields if field.name not in given and field.name[0] != "_"}
     values = dict(given)
     for name, setting in settings.items():

@@ -16,7 +16,7 @@ from bagvox.features.resample import resample
 from bagvox.files import read_json, replacing, stamp, write_json
 from bagvox.fingerprints import fingerprint
 from bagvox.io.audio import read_audio, write_wav
-from bagvox.io.datadir import DataDir, at_speed, read_data_dir
+from bagvox.io.datadir import DataDir, at_speed, copy_name, read_data_dir
 from bagvox.io.names import SUFFIXES
 from bagvox.io.sources import Source
 from bagvox.io.utterances import Segmented, origins_of, recordings_of
@@ -143,7 +143,7 @@ def _copy(output: Path, plan: Plan, shares: Sequence[Share]) -> None:
                 changed = resample(samples, round(100 * speed), 100)
                 pieces = np.array_split(changed, max(round(len(changed) / rate / options.seconds), 1))
                 for index, piece in enumerate(pieces, 1):
-                    name = at_speed(f"{original}-copy{number}-{index}", speed)
+                    name = copy_name(original, number, index, speed)
                     file = f"audio/{share.key}.{len(made)}.wav"
                     with replacing(plan.directory / file) as stored:
                         write_wav(stored, distort(piece, rate, options, stream(plan.seed, name), rooms, noises), rate)

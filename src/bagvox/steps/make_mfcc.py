@@ -10,7 +10,7 @@ from bagvox.features.vad import EVERY_FRAME
 from bagvox.files import read_json, write_json, write_lines
 from bagvox.fingerprints import fingerprint
 from bagvox.io.archiving import Filed, Portion, archives, fill_archives
-from bagvox.io.datadir import NETWORK_CONF, VAD_CONF, DataDir, read_data_dir
+from bagvox.io.datadir import NETWORK_CONF, VAD_CONF, DataDir, is_copy, read_data_dir
 from bagvox.io.utterances import NO_ENERGY, Segmented, Supplied, lack_energy, origins_of, recordings_of, supplied_in
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import Task, split, task
@@ -134,7 +134,7 @@ def _tasks(batch: Batch, stock: Stock) -> list[Task]:
 
 
 def _publish(batch: Batch, target: Destination) -> list[str]:
-    """Return the utterances without speech."""
+    """Return the utterances without speech, but for augmented copies, which the user cannot mend."""
     data, work, extraction = batch.data, target.work, target.extraction
     if not data.vad:
         write_lines(work.staging / VAD_CONF, format_options(extraction.vad))
@@ -158,4 +158,5 @@ def _publish(batch: Batch, target: Destination) -> list[str]:
     }
     write_json(work.staging / CATALOGUE, catalogue, indent=None)
     work.publish()
-    return [name for name, each in filed.items() if each.speech < MIN_SPEECH_FRAMES]
+    silent = [name for name, each in filed.items() if each.speech < MIN_SPEECH_FRAMES]
+    return [name for name in silent if not (target.compressed and is_copy(name))]

@@ -39,6 +39,7 @@ def run(
 ) -> None:
     script = corpus_script(context.recipe, corpus)
     sys.path.insert(0, str(script.parent))
+    sys.dont_write_bytecode = True  # on a full disk, Python 3.11 can leave half a .pyc, which stops every later run
     paths = {"corpus-dir": corpus_dir, "key": key, "trials": trials, "background-dir": background_dir}
     request = Request(corpus, out, seed, context, paths)
     prepared = fit_to_sets(importlib.import_module(script.stem).prepare(request))
