@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from bench import Bench, Row, agree, fastest, timed
+from bench import Bench, Row, agree, in_turns
 
 from bagvox.arrays import Floats
 from bagvox.features.frontend import FrontEnd
@@ -56,14 +56,13 @@ def vq_training(bench: Bench) -> Iterator[Row]:
     def train_by(fit: Callable[[Floats, Floats, int], Floats], iterations: int) -> list[Floats]:
         return [fit(*problem, iterations) for problem in problems]
 
-    target, ours = distortion(train()), fastest(train)
+    target = distortion(train())
     for peer, fit in (("faiss", by_faiss), ("scikit-learn", by_sklearn)):
         for iterations in ITERATIONS:
-            seconds, books = timed(partial(train_by, fit, iterations))
-            if (excess := distortion(books) / target - 1) <= TOLERANCE:
+            if (excess := distortion(train_by(fit, iterations)) / target - 1) <= TOLERANCE:
                 break
         agree(f"our distortion and that of {peer}", abs(excess), TOLERANCE)
-        seconds = min(seconds, fastest(partial(train_by, fit, iterations), 2))
+        seconds, ours = in_turns(partial(train_by, fit, iterations), train)
         agreement = f"its distortion {excess:+.2%} after {iterations} iterations"
         yield Row(f"Bagging VQ training: {len(problems)} codebooks", peer, seconds, ours, agreement)
 
@@ -86,12 +85,7 @@ def vq_scoring(bench: Bench) -> Iterator[Row]:
     def score() -> Floats:
         return mean_distortions(tests, np.concatenate(codebooks))
 
-    peer, theirs = fastest(by_faiss), by_faiss()
-    agreement = agree("relative distortions", float(np.abs(score() / theirs - 1).max()), 1e-3)
-    yield Row(
-        f"Bagging VQ scoring: {theirs.shape[1]} codebooks x {len(tests)} tests",
-        "faiss",
-        peer,
-        fastest(score),
-        agreement,
-    )
+    agreement = agree("relative distortions", float(np.abs(score() / by_faiss() - 1).max()), 1e-3)
+    work = f"Bagging VQ scoring: {len(np.concatenate(codebooks))} codebooks x {len(tests)} tests"
+    peer, ours = in_turns(by_faiss, score)
+    yield Row(work, "faiss", peer, ours, agreement)

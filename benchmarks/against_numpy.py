@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy.fft
-from bench import Bench, Row, agree, fastest
+from bench import Bench, Row, agree, in_turns
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import isotonic_regression
 
-from bagvox.arrays import Floats, Ints, batches, group_rows
+from bagvox.arrays import Floats, Ints, batches, group_rows, unit_rows
 from bagvox.features import mfcc
 from bagvox.io.audio import read_audio
 from bagvox.io.datadir import read_data_dir
@@ -49,7 +49,8 @@ def kernels(bench: Bench) -> Iterator[Row]:
 def _row(name: str, ours: Callable[[], Floats], plain: Callable[[], Floats]) -> Row:
     own, theirs = ours(), plain()
     agreement = agree("relative values", float(np.abs(own - theirs).max() / np.abs(theirs).max()), 1e-4)
-    return Row(f"Kernel: {name}", "NumPy and SciPy", fastest(plain), fastest(ours), agreement)
+    peer, seconds = in_turns(plain, ours, repeats=5)
+    return Row(f"Kernel: {name}", "NumPy and SciPy", peer, seconds, agreement)
 
 
 def _log_densities(ubm: Gmm, frames: Floats) -> Iterator[tuple[Floats, Floats]]:
@@ -162,7 +163,7 @@ def _products() -> Iterator[Row]:
         lambda: np.array([linear(vectors) for _ in range(100)]),
         lambda: np.array([(vectors - centre) @ matrix.T for _ in range(100)], "f"),
     )
-    test, cohort = rng.normal(size=(1, 10_000)), rng.normal(size=(800, 10_000)).astype(np.float16)
+    test, cohort = unit_rows(rng.normal(size=(1, 10_000))), unit_rows(rng.normal(size=(800, 10_000))).astype(np.float16)
     yield _row(
         "one supervector against a half-precision cohort",
         lambda: halves.products(test, cohort),

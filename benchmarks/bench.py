@@ -168,6 +168,12 @@ def fastest(action: Callable[[], object], repeats: int = 3) -> float:
     return min(timed(action)[0] for _ in range(repeats))
 
 
+def in_turns(*actions: Callable[[], object], repeats: int = 3) -> list[float]:
+    """The least time of each. They take turns, so that a busy spell of the machine falls on all alike."""
+    rounds = [[timed(action)[0] for action in actions] for _ in range(repeats)]
+    return [min(own) for own in zip(*rounds, strict=True)]
+
+
 def agree(what: str, difference: float, limit: float) -> str:
     """No ratio is printed for outputs that differ."""
     if not difference <= limit:

@@ -52,6 +52,10 @@ def assess_and_report(
         tables = {arguments.tables / f"{table.name}.csv": table for table in report.tables() if arguments.tables}
         protect_inputs(arguments, "--tables", list(tables))
         if arguments.report:
+            from bagvox.report.plots import det_plot, save
+
+            assert trials.targets is not None
+            save(det_plot(scores, trials.targets, title), Path(folder, "det"))
             write_lines(arguments.report, [report.html()])
     for path, table in tables.items():  # empty ones too, so that none is left from other scores
         write_csv(path, table, title)

@@ -1,4 +1,4 @@
-"""What a report says of any systems' scores beyond their table: the plots, the calibration and who fails."""
+"""What a report says of any systems' scores beyond their table: the calibration and who fails."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -33,7 +33,7 @@ class Assessment:
         plots: Path | None = None,
         llr: Path | None = None,
     ) -> dict[str, Any]:
-        """The parts of results.json. The plots and the held-out ratios go into the folders that are given for them."""
+        """The parts of results.json. The Tippett plot and the held-out ratios go into any folders that are given."""
         targets = self.trials.targets
         assert targets is not None
         calibration, ratios = calibrate(self.trials, self.people, scores, [self.rate], self.options, self.seed)
@@ -48,9 +48,8 @@ class Assessment:
                 rules[name] += ", and with its scores negated"
             failures[name] = Failures(self.trials, self.people, own, threshold)
         if plots:
-            from bagvox.report.plots import det_plot, save, tippett_plot
+            from bagvox.report.plots import save, tippett_plot
 
-            save(det_plot(scores, targets, title), plots / "det")
             main = {name: each for name, each in ratios.items() if name in ("neural", "best", "gmm_baseline")}
             if shown := main or ratios:
                 save(tippett_plot(shown, targets, title), plots / "figures/tippett")

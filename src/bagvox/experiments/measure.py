@@ -15,6 +15,7 @@ from bagvox.jobs.dispatch import Jobs
 from bagvox.jobs.tasks import task
 from bagvox.jobs.work import Work
 from bagvox.metrics.cost import EvaluationOptions
+from bagvox.report.plots import save
 from bagvox.settings.sweeps import Sweep
 
 
@@ -37,9 +38,13 @@ def measure(
         task(work.scratch / "assessed.json", _assess, study, assessment, headline),
         task(work.scratch / "rest.json", _the_rest, study, assessment.options, headline, baselines, sweeps),
     ]
-    jobs.run(work, "evaluate", tasks)
+    jobs.run(work, "evaluate", [*tasks, task(work.staging / "det.pdf", _draw_det, study, headline)])
     gmm, assessed, rest = (read_json(done.output) for done in tasks)
     return dict(evaluator.results(figures, baselines) | assessed | rest | {"sections": rest["sections"] + gmm})
+
+
+def _draw_det(output: Path, study: Study, headline: list[str]) -> None:
+    save(study.det(study.scores(*headline)), output.with_suffix(""))
 
 
 def _gmm_paper(output: Path, study: Study) -> None:

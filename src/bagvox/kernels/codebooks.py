@@ -85,8 +85,9 @@ def _improve(points: Floats, blocks: Floats, masses: Floats, codebook: Floats) -
 
 @kernel
 def _centre(points: Floats, centre: Floats) -> None:
-    for frame, d in np.ndindex(points.shape):
-        centre[d] += points[frame, d]
+    for frame in range(len(points)):
+        for d in range(len(centre)):
+            centre[d] += points[frame, d]
     for d in range(len(centre)):
         centre[d] /= len(points)
     for frame in range(len(points)):
@@ -207,7 +208,7 @@ def _lloyd(
             waiting[np.uint64(count)] = frame
             count += due[frame] <= travelled
         _fill_terms(codebook, terms)
-        if 3 * count > 2 * len(points):  # then gathering them would cost more than it saves
+        if 5 * count > 2 * len(points):  # then gathering them would cost more than it saves
             count = len(points)
             for frame in range(count):
                 waiting[frame] = frame

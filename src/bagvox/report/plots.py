@@ -151,7 +151,7 @@ def _deviates(ranking: Ranking) -> tuple[Floats, Floats]:
 
 
 def save(figure: Figure, stem: Path) -> None:
-    """Write `stem`.png and `stem`.pdf; the same figure gives the same bytes."""
+    """Write `stem`.png and then `stem`.pdf; the same figure gives the same bytes."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         if engine := figure.get_layout_engine():  # once, where each format would draw it all once more for that
