@@ -8,7 +8,7 @@ from bench import Bench, Row, agree, in_turns
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import isotonic_regression
 
-from bagvox.arrays import Floats, Ints, batches, group_rows, unit_rows
+from bagvox.arrays import Floats, Ints, batches, group_rows
 from bagvox.features import mfcc
 from bagvox.io.audio import read_audio
 from bagvox.io.datadir import read_data_dir
@@ -43,7 +43,9 @@ def kernels(bench: Bench) -> Iterator[Row]:
     yield from _top_scoring(ubm, tests[:TESTS])
     yield _distortions(bench)
     yield _hull(bench)
-    yield from _products()
+    yield _projection()
+    if (member := bench.exp / "best/member.1.npz").exists():
+        yield _halves(np.load(member)["cohort"])
 
 
 def _row(name: str, ours: Callable[[], Floats], plain: Callable[[], Floats]) -> Row:
@@ -153,18 +155,21 @@ def _hull(bench: Bench) -> Row:
     )
 
 
-def _products() -> Iterator[Row]:
+def _projection() -> Row:
     """On generated numbers. NumPy projects in float64, since in float32 a row would depend on the others."""
     rng = stream(0, "products")
     vectors, matrix, centre = rng.normal(size=(256, 512)).astype("f"), rng.normal(size=(200, 512)), rng.normal(size=512)
     linear = Linear(matrix, centre)
-    yield _row(
+    return _row(
         "projecting vectors",
         lambda: np.array([linear(vectors) for _ in range(100)]),
         lambda: np.array([(vectors - centre) @ matrix.T for _ in range(100)], "f"),
     )
-    test, cohort = unit_rows(rng.normal(size=(1, 10_000))), unit_rows(rng.normal(size=(800, 10_000))).astype(np.float16)
-    yield _row(
+
+
+def _halves(cohort: Floats) -> Row:
+    test = cohort[:1].astype(float)
+    return _row(
         "one supervector against a half-precision cohort",
         lambda: halves.products(test, cohort),
         lambda: np.hstack([test @ cohort[rows].astype(float).T for rows in batches(len(cohort), halves.LEAST_ROWS)]),

@@ -18,4 +18,4 @@ def test_the_benchmark_names_a_missing_peer_before_any_work(tmp_path):
 def test_the_kernels_agree_with_numpy_in_the_benchmark(corpus, tmp_path):
     (tmp_path / "my.conf").write_text(QUICK + "systems=vq_bagging,gmm_baseline")
     options = ["--exp", tmp_path / "exp", "--config", tmp_path / "my.conf", "--only", "kernels"]
-    assert call(ROOT / "local/benchmark.sh", *options, corpus).stdout.count("relative values within") == 8
+    assert call(ROOT / "local/benchmark.sh", *options, corpus).stdout.count("relative values within") == 7
