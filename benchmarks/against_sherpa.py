@@ -1,10 +1,11 @@
 """CAM++ beside sherpa-onnx, with the same file. Both go from audio files to vectors, and models are their means."""
 
+import os
 import sys
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from bench import Bench, Row, fastest, timed
+from bench import Bench, Row, in_turns, timed
 
 from bagvox.api import eer, min_dcf, read_trials
 from bagvox.arrays import Floats, unit_rows
@@ -62,7 +63,13 @@ def network(bench: Bench) -> Iterator[Row]:
         raise BagvoxError(f"our vectors are the worse: {agreement}")
     yield Row("bagvox embed", "sherpa-onnx", peer_seconds, seconds, agreement)
 
-    pair = bench.write_pair()
-    peer_seconds = fastest(lambda: bench.call(sys.executable, "-c", COMPARE, file, *pair))
-    seconds = fastest(lambda: bench.call(*command, "compare", *pair, answers=True))
+
+def network_pair(bench: Bench) -> Iterator[Row]:
+    """On one core, since we would otherwise hear the two files side by side."""
+    file, pair = find_network(CAMPPLUS)[1], bench.write_pair()
+    python = "taskset", "-c", min(os.sched_getaffinity(0)), sys.executable
+    peer_seconds, seconds = in_turns(
+        lambda: bench.call(*python, "-c", COMPARE, file, *pair),
+        lambda: bench.call(*python, "-m", "bagvox", "compare", *pair, answers=True),
+    )
     yield Row("bagvox compare", "a script on sherpa-onnx", peer_seconds, seconds, "ours a decision; its a score")

@@ -21,7 +21,7 @@ from bagvox.jobs.context import Context
 KALDI = [against_kaldi.mfcc, against_kaldi.em, against_kaldi.ubm, against_kaldi.top, against_kaldi_plda.plda]
 KALDI += [against_kaldi_plda.plda_scoring, against_pipes.m4a, against_pipes.lists]
 FAISS = [against_faiss.vq_training, against_faiss.vq_scoring]
-SHERPA = [against_sherpa.network]
+SHERPA = [against_sherpa.network, against_sherpa.network_pair]
 RELEASE = [against_release.papers, against_release.everything, against_release.ten_million, against_release.commands]
 OTHERS = [against_numpy.kernels, against_itself.bagging, against_itself.jobs]
 HEADER = ["Work", "Peer", "Peer, s", "Ours, s", "Ratio", "Outputs"]

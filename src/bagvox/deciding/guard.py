@@ -140,14 +140,16 @@ class Guard:
         profiles = traits.profiles
         middle = np.diagonal(profiles.levels, axis1=1, axis2=2)[:, 1500 // BAND : 4000 // BAND]
         levels, changes = _log_ratios(profiles.levels, self.levels), _log_ratios(profiles.changes, self.changes)
+        count = levels.shape[1]  # they are in order, and np.median would load 25 ms of modules
+        median = (levels[:, (count - 1) // 2] + levels[:, count // 2]) / 2
         return np.column_stack(
             [
                 np.log(middle).mean(axis=1) / 2,  # how widely the level swings from 1.5 to 4 kHz
                 profiles.crest,
                 profiles.tone,
-                levels[:, -1] - np.median(levels, axis=1),  # one pattern of bands varies far more than usual
+                levels[:, -1] - median,  # one pattern of bands varies far more than usual
                 np.log(changes.std(axis=1) + 1e-6),  # some patterns change faster than usual, and others slower
-                np.median(levels, axis=1),  # all patterns vary more, or less
+                median,  # all patterns vary more, or less
                 levels.mean(axis=1) - changes.mean(axis=1),  # slow variation, against that from frame to frame
                 np.log(traits.oddness + 1e-6),
             ]

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shlex
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +27,7 @@ from bagvox.features.frontend import Sound
 from bagvox.features.pretrained import VARIABLE
 from bagvox.features.profile import Profile, Spectrogram
 from bagvox.features.speech import STEP
-from bagvox.io.audio import AnyAudio, audio_name, take_audio
+from bagvox.io.audio import AnyAudio, Audio, audio_name, take_audio
 from bagvox.io.sources import MIX
 from bagvox.io.stored import read_description
 from bagvox.metrics.identification import elect
@@ -136,8 +137,10 @@ class Model:
 
     def voiceprint(self, audio: AnyAudio, channel: int = MIX) -> Voiceprint:
         """Of one recording. Its channels are mixed, unless one is chosen, counting from 1."""
-        read = take_audio(audio, channel)
-        heard = self.hear(Sound(read.samples, read.rate), audio_name(audio))
+        return self._voiceprint(take_audio(audio, channel), audio_name(audio))
+
+    def _voiceprint(self, read: Audio, name: str) -> Voiceprint:
+        heard = self.hear(Sound(read.samples, read.rate), name)
         speech, recordings = [[each] for each in heard.features], [hashlib.sha256(read.samples.data).hexdigest()]
         sound = heard.spectrogram.profile(), heard.bandwidth
         return self.condensed(Voiceprint(speech, heard.seconds, frozenset(recordings), *sound))
@@ -151,7 +154,9 @@ class Model:
         self, first: AnyAudio, second: AnyAudio, false_accept: float | None = None, channel: int = MIX
     ) -> Decision:
         """Are two recordings of one speaker? `false_accept` is in percent, and by default the model's own."""
-        one, other = (enough(self.voiceprint(audio, channel), audio_name(audio)) for audio in (first, second))
+        read, names = [take_audio(first, channel), take_audio(second, channel)], [audio_name(first), audio_name(second)]
+        with ThreadPoolExecutor(2) as pool:  # a network leaves Python free while it runs
+            one, other = map(enough, pool.map(self._voiceprint, read, names), names)
         return self.decide({"": one}, other, false_accept)[""]
 
     def decide(self, enrolled: Roll, test: Voiceprint, false_accept: float | None = None) -> dict[str, Decision]:
