@@ -26,5 +26,5 @@ for ((each = seed; each < seed + seeds; each++)); do
     --stop-stage 6 --nj "$nj" --cmd "$cmd" --config "$config" --pretrained "$pretrained" --force "$force"
 done
 supervise exec_step "data=$data" "exp=$exp" "systems=$compared" "seeds=$seeds" "typed=systems $typed"
-update_report
+supervise "$recipe/steps/make_report.sh" "$exp"
 echo "Report: ${exp#"$PWD/"}/report.html"

@@ -14,5 +14,5 @@ exp=  # directory of the run (default: the latest run)
 parse_options 0 "$@"
 open_finished_run
 supervise exec_step "data=$data" "exp=$exp"
-update_report
+supervise "$recipe/steps/make_report.sh" "$exp"
 echo "Report: ${exp#"$PWD/"}/report.html"

@@ -11,5 +11,5 @@ if [[ ${1:-} == --help ]]; then parse_options 0 --help; fi
 cd "$recipe"
 BAGVOX_PYTHON=$(utils/find_python.sh --extras test)
 export BAGVOX_PYTHON
-# The files keep the order that conftest.py gives them.
-exec "$BAGVOX_PYTHON" -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder "$@"
+# A third worker keeps two cores busy while tests wait. The files keep the order that conftest.py gives them.
+exec "$BAGVOX_PYTHON" -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder "$@"

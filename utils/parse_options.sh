@@ -38,7 +38,10 @@ parse_options() {
       exit 0
     fi
   done
-  options=$(declared_options | cut -d ' ' -f 1 | tr '\n' ' ')
+  options=
+  while read -r name _; do
+    options+="$name "
+  done <<<"$(declared_options)"
   typed=
   args=()
   while (($#)); do

@@ -91,10 +91,7 @@ open_finished_run() {
   # The run's own settings come first. The line "/$PWD" says where the paths in those that were typed now start.
   value=$(recipe_tool recall "exp=$exp" option=set)
   printf -v set '%s\n/%s\n%s' "$value" "$PWD" "$set"
-  update_report
-}
-
-update_report() {
+  # This checks that every stage is up to date.
   supervise "$recipe/run.sh" --exp "$exp" --stage 8 --stop-stage 8 >/dev/null 2>"$exp/.bagvox/messages" ||
     { cat "$exp/.bagvox/messages" >&2 && exit 2; }
 }

@@ -2,7 +2,7 @@
 # What run.sh and every script in steps/ share. Everything is found from this file's own place, since the
 # working directory's path.sh, steps and utils may be Kaldi's.
 
-recipe=$(dirname -- "$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")")
+recipe=$(readlink -f -- "${BASH_SOURCE[0]%/*}/..")
 # shellcheck source=utils/parse_options.sh
 . "$recipe/utils/parse_options.sh"
 # shellcheck source=cmd.sh
@@ -27,7 +27,8 @@ find_python() {
 
 # A script runs its namesake in bagvox.steps, unless it sets these otherwise.
 launcher=(-P -m bagvox.steps)
-module=$(basename -- "$script" .sh)
+module=${script##*/}
+module=${module%.sh}
 
 # Run the module, with the common options and any name=value arguments. It takes the shell's place, so that signals
 # reach it.
