@@ -2,7 +2,9 @@
 # What run.sh and every script in steps/ share. Everything is found from this file's own place, since the
 # working directory's path.sh, steps and utils may be Kaldi's.
 
-recipe=$(readlink -f -- "${BASH_SOURCE[0]%/*}/..")
+recipe=$(readlink -f -- "${BASH_SOURCE[0]}")
+recipe=${recipe%/*/*}
+recipe=${recipe:-/}
 # shellcheck source=utils/parse_options.sh
 . "$recipe/utils/parse_options.sh"
 # shellcheck source=cmd.sh
