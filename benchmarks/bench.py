@@ -165,7 +165,7 @@ def timed(action: Callable[[], Result]) -> tuple[float, Result]:
 
 
 def fastest(action: Callable[[], object], repeats: int = 3) -> float:
-    return min(timed(action)[0] for _ in range(repeats))
+    return in_turns(action, repeats=repeats)[0]
 
 
 def in_turns(*actions: Callable[[], object], repeats: int = 3) -> list[float]:

@@ -41,7 +41,7 @@ parse_options() {
   options=
   while read -r name _; do
     options+="$name "
-  done <<<"$(declared_options)"
+  done < <(declared_options)
   typed=
   args=()
   while (($#)); do

@@ -97,3 +97,9 @@ def group_rows(index: Ints) -> dict[int, Ints]:
 def unit_rows(vectors: Floats) -> Floats:
     """Each row at unit length. Zeros stay as they are."""
     return np.asarray(vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors))[:, None], 1e-12))
+
+
+def middle_of(ranked: Floats) -> Floats:
+    """The median along the last axis, which is in order. `np.median` would select again, and is slow to load."""
+    count = ranked.shape[-1]
+    return np.asarray((ranked[..., (count - 1) // 2] + ranked[..., count // 2]) / 2)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats
+from bagvox.arrays import Bools, Floats, middle_of
 from bagvox.features.profile import BAND, Profile
 from bagvox.systems import Sensitivity
 
@@ -140,8 +140,7 @@ class Guard:
         profiles = traits.profiles
         middle = np.diagonal(profiles.levels, axis1=1, axis2=2)[:, 1500 // BAND : 4000 // BAND]
         levels, changes = _log_ratios(profiles.levels, self.levels), _log_ratios(profiles.changes, self.changes)
-        count = levels.shape[1]  # they are in order, and np.median would load 25 ms of modules
-        median = (levels[:, (count - 1) // 2] + levels[:, count // 2]) / 2
+        median = middle_of(levels)
         return np.column_stack(
             [
                 np.log(middle).mean(axis=1) / 2,  # how widely the level swings from 1.5 to 4 kHz

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Floats, middle_of
 from bagvox.models.mixture import Gmm, split_statistics
 
 MIN_VARIANCE_RATIO = 1e-3  # of the UBM's; only a relevance factor near zero can reach it
@@ -43,8 +43,7 @@ def average(models: Sequence[Gmm], how: Literal["mean", "median"]) -> Gmm:
             return values[0]
         if how == "mean":
             return np.asarray(np.mean(values, axis=0))
-        ranked = np.sort(np.stack(values, axis=-1))  # several times as fast as np.median on such short rows
-        return np.asarray((ranked[..., (len(values) - 1) // 2] + ranked[..., len(values) // 2]) / 2)
+        return middle_of(np.sort(np.stack(values, axis=-1)))  # several times as fast as np.median on such short rows
 
     weights = combined([model.weights for model in models])
     means = combined([model.means for model in models])
