@@ -15,5 +15,5 @@ only=sre,background,recording,voxceleb,change  # cases to measure
 
 parse_options 1 "$@"
 [[ -d $recipe/benchmarks ]] || die "the benchmarks are not installed with the package; run this from a clone of bagvox"
-launcher=("$recipe/benchmarks") module=scale
+launcher=$recipe/benchmarks module=scale
 exec_step "corpus=${args[0]}" "exp=${exp:-$recipe/exp/benchmark}" "only=$only"

@@ -2,7 +2,11 @@
 # How run.sh opens a run and goes through its stages, and how scripts add to a run.
 
 recipe_tool() {
-  "$BAGVOX_PYTHON" -P -m bagvox.recipe "$@" "recipe=$recipe"
+  if has_resident && resident_will_do; then
+    ask_resident bagvox.recipe "$@" "recipe=$recipe"
+  else
+    "$BAGVOX_PYTHON" -P -m bagvox.recipe "$@" "recipe=$recipe"
+  fi
 }
 
 # Run a command. It is waited for in the background, so that a signal can be passed on to it at once.
@@ -15,15 +19,20 @@ supervise() {
 
 stop() {
   local children
+  trap '' INT TERM HUP # a signal to the whole group comes again through the resident
   children=$(jobs -p)
   # shellcheck disable=SC2086  # one word for each child
   kill $children 2>/dev/null || true
   wait
+  if has_resident; then
+    dismiss_resident
+  fi
   echo "Stopped. Run the same command again to go on from here." >&2
   exit "$1"
 }
 
 # Start run.sh again, with its directories locked, and with the options that the run remembers on its command line.
+# The Python that does so stays, as the resident.
 open_run() {
   find_python
   if [[ -z ${BAGVOX_SETTLED:-} ]]; then
@@ -62,9 +71,12 @@ end_stage() {
 
 # Run a step with the run's common options, and stop the run if it fails.
 run() {
-  local step=$1 status=0
+  local step=$1 status=0 lender=
   shift
-  BAGVOX_CHECK_ONLY=$checking supervise "$recipe/$step" \
+  if has_resident; then
+    lender=$$
+  fi
+  BAGVOX_CHECK_ONLY=$checking BAGVOX_LENDER=$lender supervise "$recipe/$step" \
     --nj "$nj" --cmd "$cmd" --config "$config" --set "$set" --sweep "$sweep" --pretrained "$pretrained" \
     --force "$force" "$@" || status=$?
   if ((status == 3)); then

@@ -7,6 +7,8 @@ recipe=${recipe%/*/*}
 recipe=${recipe:-/}
 # shellcheck source=utils/parse_options.sh
 . "$recipe/utils/parse_options.sh"
+# shellcheck source=utils/resident.sh
+. "$recipe/utils/resident.sh"
 # shellcheck source=cmd.sh
 . "$recipe/cmd.sh"
 option_files+=("$recipe/utils/step.sh")
@@ -27,18 +29,24 @@ find_python() {
   . "$recipe/path.sh"
 }
 
-# A script runs its namesake in bagvox.steps, unless it sets these otherwise.
-launcher=(-P -m bagvox.steps)
+# A script runs its namesake in bagvox.steps, unless it names another module, and a program that launches that.
+launcher=
 module=${script##*/}
 module=${module%.sh}
 
-# Run the module, with the common options and any name=value arguments. It takes the shell's place, so that signals
-# reach it.
+# Run the module, with the common options and any name=value arguments. A new Python takes the shell's place, so that
+# signals reach it.
 exec_step() {
   find_python
-  exec "$BAGVOX_PYTHON" "${launcher[@]}" "$module" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" \
-    "typed=$typed" "nj=$nj" "cmd=$cmd" "config=$config" "pretrained=$pretrained" "force=$force" \
-    "set=$set" "sweep=$sweep" "$@"
+  set -- "$module" "recipe=$recipe" "check=${BAGVOX_CHECK_ONLY:-false}" "typed=$typed" "nj=$nj" "cmd=$cmd" \
+    "config=$config" "pretrained=$pretrained" "force=$force" "set=$set" "sweep=$sweep" "$@"
+  if [[ -n $launcher ]]; then
+    exec "$BAGVOX_PYTHON" "$launcher" "$@"
+  elif [[ $PPID == "${BAGVOX_LENDER:-}" ]] && resident_will_do; then # `run` lends its resident to this script alone
+    ask_resident bagvox.steps "$@"
+    exit
+  fi
+  exec "$BAGVOX_PYTHON" -P -m bagvox.steps "$@"
 }
 
 # The same, passing on all of the script's options.

@@ -1,4 +1,4 @@
-"""`python -m bagvox.warmup` compiles the package and its kernels, so that no job has to."""
+"""Compiling the package and its kernels ahead, so that no job has to."""
 
 import compileall
 import subprocess
@@ -36,10 +36,18 @@ def features_and_mixtures() -> None:
 
 PARTS: list[Callable[[], None]] = [codebooks_and_metrics, features_and_mixtures]
 
+
+def warm_up() -> bool:
+    """Compile the parts side by side, each in a process of its own, and say whether all succeeded."""
+    command, unheard = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+    parts = [subprocess.Popen([*command, str(number)], stdout=unheard, stderr=unheard) for number in range(len(PARTS))]
+    try:
+        return {part.wait() for part in parts} == {0}
+    finally:
+        for part in parts:
+            part.kill()
+            part.wait()
+
+
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        PARTS[int(sys.argv[1])]()
-    else:
-        with subprocess.Popen([sys.executable, "-P", "-m", "bagvox.warmup", "1"]) as other:
-            PARTS[0]()
-        sys.exit(other.returncode)
+    PARTS[int(sys.argv[1])]()

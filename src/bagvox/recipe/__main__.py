@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,10 +9,12 @@ from pathlib import Path
 
 from bagvox.files import stamp, write_lines
 from bagvox.fingerprints import fingerprint
+from bagvox.jobs.forking import CAN_FORK
 from bagvox.jobs.locks import hold_lock
 from bagvox.jobs.work import STATE
 from bagvox.program import program, say
 from bagvox.recipe.memory import RunOptions, recall, remember
+from bagvox.recipe.resident import stay_resident
 
 
 def check(recipe: Path, options: RunOptions) -> None:
@@ -37,16 +38,19 @@ def check(recipe: Path, options: RunOptions) -> None:
 
 
 def start_again(recipe: Path, options: RunOptions, environment: Mapping[str, str]) -> None:
-    """Become run.sh with every option spelt out, holding the run's locks until all its processes end."""
+    """Start run.sh with every option spelt out, holding the run's locks until all its processes end."""
     options.announce()
     for name in ("exp", "data"):
         (state := Path(options.values[name], STATE)).mkdir(parents=True, exist_ok=True)
         os.set_inheritable(hold_lock(state / f"{name}.lock", state.parent), True)
     options.prepare_memory()
+    command = ["bash", str(recipe / "run.sh"), *(f"--{name}={value}" for name, value in options.values.items())]
+    environment = {**environment, "BAGVOX_SETTLED": "true"}
+    if CAN_FORK:
+        stay_resident(command, environment)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that would be inherited
         signal.signal(number, signal.SIG_DFL)
-    words = [f"--{name}={value}" for name, value in options.values.items()]
-    os.execvpe("bash", ["bash", str(recipe / "run.sh"), *words], {**environment, "BAGVOX_SETTLED": "true"})
+    os.execvpe(command[0], command, environment)
 
 
 def compile_kernels() -> None:
@@ -56,9 +60,10 @@ def compile_kernels() -> None:
     sources = {str(path): stamp(path) for path in Path(__file__).parents[1].rglob("*.py")}
     marker = f"ready.{fingerprint(sys.version, sources)[:16]}"
     if (folder := cache_folder()) and not (folder / marker).exists():
+        from bagvox.warmup import warm_up
+
         say("Compiling the numerical kernels. This is done once.")
-        command = [sys.executable, "-P", "-m", "bagvox.warmup"]
-        if not subprocess.run(command, capture_output=True, check=False).returncode:
+        if warm_up():
             with suppress(OSError):
                 write_lines(folder / marker, [])
 
