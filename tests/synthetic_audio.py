@@ -22,13 +22,15 @@ def write_speech(path, speaker, session, seconds):
     soundfile.write(path, samples.astype(np.int16), 16000)
 
 
-def encode(path, samples, codec, container, rate=16000, **options):
+def encode(path, samples, codec, container, rate=16000, title=None, **options):
     """Write one channel on the 16-bit scale with FFmpeg."""
     path.parent.mkdir(parents=True, exist_ok=True)
     frame = av.AudioFrame.from_ndarray(samples[None].astype(np.int16), format="s16", layout="mono")
     frame.sample_rate = rate
     with av.open(str(path), "w", container, container_options=options) as file:
-        track = file.add_stream(codec, rate=rate, layout="mono")
+        if title:
+            file.metadata["title"] = title
+        track = file.add_stream(codec, rate=rate, layout="mono", bit_rate=64000)
         file.mux([*track.encode(frame), *track.encode(None)])
     return path
 

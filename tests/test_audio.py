@@ -102,6 +102,13 @@ def test_phone_and_browser_formats_are_read_whole_or_refused(tmp_path, codec, co
         read(data[: len(data) * 2 // 3])
 
 
+@pytest.mark.parametrize(("codec", "container"), [("aac", "ipod"), ("libopus", "webm"), ("libmp3lame", "mp3")])
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path, codec, container):
+    data = encode(tmp_path / "a", SPEECH, codec, container, title="Resume").read_bytes()
+    assert b"Resume" in data
+    assert np.array_equal(read(data.replace(b"Resume", "Résumé".encode("cp1252"))).samples, read(data).samples)
+
+
 def test_an_mp3_without_a_length_tag_is_read_whole(rng):
     samples = np.r_[rng.normal(0, 6000, 16000), np.zeros(16000), SPEECH]
     data = saved(samples, format="MP3", bitrate_mode="VARIABLE")

@@ -126,7 +126,7 @@ def by_ffmpeg(file: BinaryIO) -> Iterator[Block]:
     if _is_unfinished(file):
         options["ignore_length"] = "1"
     try:
-        with av.open(_Nameless(file), "r", container_options=options, metadata_errors="replace") as container:
+        with av.open(_Nameless(file), "r", container_options=options) as container:
             if not container.streams.audio:
                 raise ValueError("it has no sound track")
             runs = itertools.groupby(
