@@ -19,7 +19,6 @@ supervise() {
 
 stop() {
   local children
-  trap '' INT TERM HUP # a signal to the whole group comes again through the resident
   children=$(jobs -p)
   # shellcheck disable=SC2086  # one word for each child
   kill $children 2>/dev/null || true
@@ -71,12 +70,13 @@ end_stage() {
 
 # Run a step with the run's common options, and stop the run if it fails.
 run() {
-  local step=$1 status=0 lender=
+  local step=$1 status=0 loan=
   shift
+  end_if_resident_was_killed
   if has_resident; then
-    lender=$$
+    loan="$$ $recipe/$step"
   fi
-  BAGVOX_CHECK_ONLY=$checking BAGVOX_LENDER=$lender supervise "$recipe/$step" \
+  BAGVOX_CHECK_ONLY=$checking BAGVOX_RESIDENT_LOAN=$loan supervise "$recipe/$step" \
     --nj "$nj" --cmd "$cmd" --config "$config" --set "$set" --sweep "$sweep" --pretrained "$pretrained" \
     --force "$force" "$@" || status=$?
   if ((status == 3)); then

@@ -42,7 +42,7 @@ exec_step() {
     "config=$config" "pretrained=$pretrained" "force=$force" "set=$set" "sweep=$sweep" "$@"
   if [[ -n $launcher ]]; then
     exec "$BAGVOX_PYTHON" "$launcher" "$@"
-  elif [[ $PPID == "${BAGVOX_LENDER:-}" ]] && resident_will_do; then # `run` lends its resident to this script alone
+  elif [[ ${BAGVOX_RESIDENT_LOAN:-} == "$PPID $0" ]] && resident_will_do; then # `run` lends it to its own child alone
     ask_resident bagvox.steps "$@"
     exit
   fi

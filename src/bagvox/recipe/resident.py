@@ -2,7 +2,8 @@
 
 It starts run.sh as its child, which asks for one step at a time through the functions of utils/resident.sh.
 A request is a list of words, each ended by a zero byte: the working directory, the number of arguments, the module and
-its arguments, the environment, and an empty word. The answer is a line with the exit status.
+its arguments, and the environment. No word is empty, so one more zero ends the list. The answer is a line with the exit
+status. Three zeros dismiss the resident: it stops any step, and then closes the channel.
 """
 
 import atexit
@@ -16,6 +17,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -30,33 +32,51 @@ PRELOADED = (
     "bagvox.kernels.calling",
     "kaldi_native_io",
 )
-PASSED_ON = (*STOPPING, signal.SIGHUP)
 LOWEST_DESCRIPTOR = 100  # clear of those that scripts open by number
-POLL_SECONDS, PAUSE_SECONDS = 0.005, 0.2
+POLL_SECONDS, PAUSE_SECONDS, PATIENCE_SECONDS = 0.005, 0.2, 1
 REQUEST_END, DISMISSAL = b"\0\0", b"\0\0\0"
 
 Handlers = Mapping[signal.Signals, Any]
 
 
 def stay_resident(command: list[str], environment: Mapping[str, str]) -> NoReturn:
-    """Run the shell, and whatever it asks for. Signals are passed on to it, and its exit status is ours."""
+    """Run the shell, and whatever it asks for. Its exit status is ours."""
     for module in PRELOADED:
         importlib.import_module(module)
     gc.freeze()  # or collecting would touch, and so copy, all that the forks share
     channel, far_end = socket.socketpair()
     with far_end, socket.socket(fileno=fcntl.fcntl(far_end, fcntl.F_DUPFD, LOWEST_DESCRIPTOR)) as inherited:
-        address = {"BAGVOX_RESIDENT_PID": str(os.getpid()), "BAGVOX_RESIDENT_FD": str(inherited.fileno())}
+        address = {
+            "BAGVOX_RESIDENT_PID": str(os.getpid()),
+            "BAGVOX_RESIDENT_FD": str(inherited.fileno()),
+            "BAGVOX_RESIDENT_PYTHON": environment["BAGVOX_PYTHON"],
+        }
         shell = subprocess.Popen(command, env={**environment, **address}, close_fds=False)
 
-    def pass_on(number: int, _: object) -> None:
-        """After a pause: if the shell got the signal too, as with Ctrl-C, a second at once would break its trap."""
-        signal.signal(signal.SIGALRM, lambda *_: shell.send_signal(number))
-        signal.setitimer(signal.ITIMER_REAL, PAUSE_SECONDS)
-
-    former_handlers = {each: signal.signal(each, pass_on) for each in PASSED_ON}
+    former_handlers = _pass_on_signals(shell)
     if request := _serve(channel, shell, former_handlers):
         _run(request)
-    sys.exit(_as_in_a_shell(shell.wait()))
+    status = _as_in_a_shell(shell.wait())
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    sys.exit(status)
+
+
+def _pass_on_signals(shell: subprocess.Popen[bytes]) -> Handlers:
+    """The first goes to the shell, which stops the run. Return the handlers that this replaces."""
+    first: float | None = None
+
+    def pass_on(number: int, _: object) -> None:
+        nonlocal first
+        if first is None:
+            first = time.monotonic()
+            # The shell may have got it too, as with Ctrl-C. A second one at once could end bash in mid-trap.
+            signal.signal(signal.SIGALRM, lambda *_: shell.send_signal(number))
+            signal.setitimer(signal.ITIMER_REAL, PAUSE_SECONDS)
+        elif time.monotonic() - first > PATIENCE_SECONDS:  # the user will not wait for a step that is slow to stop
+            sys.exit(128 + number)
+
+    heeded = [each for each in (*STOPPING, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]  # as by nohup
+    return {each: signal.signal(each, pass_on) for each in heeded}
 
 
 def _serve(channel: socket.socket, shell: subprocess.Popen[bytes], handlers: Handlers) -> list[str]:
@@ -96,13 +116,14 @@ def _run(request: list[str]) -> NoReturn:
     """As `python -m` would."""
     directory, count, *words = request
     sys.argv, variables = words[: int(count)], words[int(count) :]
-    os.chdir(directory)
+    if directory != os.environ.get("PWD"):  # ours may have been renamed, or be closed to this user
+        os.chdir(directory)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # as the shell gives a command in the background
     os.environ.clear()
     os.environ.update(dict(variable.split("=", 1) for variable in variables))
     status = 1
 
-    @atexit.register  # the first to be registered is called last
+    @atexit.register  # so it is called after any that the step registers
     def skip_teardown() -> None:
         """Freeing every module would take as long as a step that is up to date."""
         sys.stdout.flush()
