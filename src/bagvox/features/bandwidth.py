@@ -57,9 +57,11 @@ def _cliffs(power: Floats) -> list[float]:
         if max(values[before]) - values[edge + 3] <= CLIFF_INTO_NOISE_DB:
             continue
         below, above = median(values[before]), max(*values[after][:4], median(values[after]))
-        steady = levels - 10 * np.log10(np.median(power, axis=0)) < STEADY_DB
-        hiss_above = edge * BAND <= TELEPHONE_RATE / 2 and steady[after].all() and not steady[before].any()
-        drop = CLIFF_INTO_NOISE_DB if hiss_above else CLIFF_DB
+        drop = CLIFF_DB
+        if edge * BAND <= TELEPHONE_RATE / 2:
+            steady = levels - 10 * np.log10(np.median(power, axis=0)) < STEADY_DB
+            if steady[after].all() and not steady[before].any():  # hiss above the speech
+                drop = CLIFF_INTO_NOISE_DB
         if below - above > drop and levels[edge - 1] > below - 10:
             shelf = np.median(levels[edge - 5 : edge])
             return [BAND * (np.flatnonzero(levels[: edge + 3] > shelf - 6)[-1] + 0.9)]
