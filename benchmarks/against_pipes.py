@@ -16,6 +16,7 @@ from bagvox.io.featuredir import FeatureDir
 from bagvox.kaldi.archive import read_matrix
 from bagvox.kaldi.tables import Table, write_table
 
+PADDING_FRAMES = 7  # AAC fills up its last 1,024 samples, and only some versions of FFmpeg drop the filling
 JOIN = 'NR == FNR { label[$2 " " $3] = $1 ? "target" : "nontarget"; next } { print $3, label[$1 " " $2] }'
 
 
@@ -31,11 +32,10 @@ def m4a(bench: Bench) -> Iterator[Row]:
     write_table(bench.scratch / "pipes.scp", pipes)
     command = "compute-mfcc-feats", "--config=mfcc/conf/mfcc.conf", "--dither=0", "scp:pipes.scp", "ark,scp:k.ark,k.scp"
     peer, made = fastest(lambda: bench.call(*command)), FeatureDir(bench.scratch / "mfcc").utterances
-    # The pipe rounds samples to 16 bits, which shows in the quietest frames. It may also end a few frames earlier.
-    gaps = [
-        np.median(np.abs(read_matrix(made[name].feats)[: len(theirs)] - theirs))
-        for name, theirs in bench.read_scp("k.scp", read_matrix)
-    ]
+    both = [(read_matrix(made[name].feats), theirs) for name, theirs in bench.read_scp("k.scp", read_matrix)]
+    agree("counts of frames", max(abs(len(own) - len(theirs)) for own, theirs in both), PADDING_FRAMES)
+    # The pipe rounds samples to 16 bits, which shows in the quietest frames.
+    gaps = [np.median(np.abs(own[: len(theirs)] - theirs[: len(own)])) for own, theirs in both]
     work = f"MFCC of {len(files)} m4a files, as a whole step"
     yield Row(work, "ffmpeg and compute-mfcc-feats", peer, ours, agree("median cepstra", float(max(gaps)), 0.5))
 
