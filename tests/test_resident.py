@@ -56,7 +56,7 @@ def test_a_step_gets_the_directory_and_the_variables_that_run_sh_has_by_then(rec
     assert done.returncode == 1
 
 
-@pytest.mark.parametrize("after", ["2>log", "2>&1 | cat >log"])
+@pytest.mark.parametrize("after", ["2>log", "2>&1 | cat >log", "2>log & wait $!"])
 def test_a_step_that_is_redirected_writes_where_it_is_told_to(recipe, after):
     done = call(*probed(recipe, PROBE, after=after), cwd=recipe.root, ok=False)
     assert "its own Python\ncleaned up" in (recipe.root / "log").read_text()
