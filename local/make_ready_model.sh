@@ -5,7 +5,6 @@
 # Usage: local/make_ready_model.sh [options] <librispeech-dir> <out-dir>
 #  e.g.: local/make_ready_model.sh data/LibriSpeech src/bagvox/deciding/ready_models/campplus
 #
-# For another form of the network, name its file in BAGVOX_PRETRAINED, and give it a folder of its own.
 # LibriSpeech (https://www.openslr.org/12) is by Panayotov, Chen, Povey and Khudanpur, under CC BY 4.0. This takes its
 # parts dev-clean and train-clean-100.
 # shellcheck disable=SC2034  # options are read by name

@@ -160,16 +160,14 @@ def test_with_another_network_the_ready_model_gives_scores_until_it_is_adapted(t
     assert decided.llr is not None
 
 
-def test_the_ready_models_are_small_and_hold_no_one_voice():
-    folders = sorted(ROOT.glob("src/bagvox/deciding/ready_models/*"))
-    assert [folder.name for folder in folders] == ["campplus", "campplus_relu"]
-    for folder in folders:
-        description, arrays = json.loads((folder / "model.json").read_text()), np.load(folder / "member.1.npz")
-        assert description["space_id"] == folder.name  # users' stores hold it
-        assert description["supported"] <= 0.1
-        assert "CC BY 4.0" in description["corpus"]
-        assert arrays.files == ["centre", "usual_mean", "usual_whitening"]
-        assert sum(path.stat().st_size for path in folder.iterdir()) < 300_000
+def test_the_ready_model_is_small_and_holds_no_one_voice():
+    (folder,) = ROOT.glob("src/bagvox/deciding/ready_models/*")
+    description, arrays = json.loads((folder / "model.json").read_text()), np.load(folder / "member.1.npz")
+    assert description["space_id"] == "campplus"  # users' stores hold it
+    assert description["supported"] <= 0.1
+    assert "CC BY 4.0" in description["corpus"]
+    assert arrays.files == ["centre", "usual_mean", "usual_whitening"]
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 300_000
 
 
 @pytest.fixture

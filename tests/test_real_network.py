@@ -6,7 +6,6 @@ import os
 import sqlite3
 
 import numpy as np
-import onnx
 import pytest
 import soundfile
 from accept_rates import accepted, two_longest
@@ -16,20 +15,13 @@ from toy_networks import AS_SHERPA, our_embeddings, sherpa_embedding
 from bagvox.api import BagvoxError, Model
 
 
-@pytest.fixture(scope="module", params=["campplus", "campplus_relu"])
-def network(request, tmp_path_factory):
-    """The test file ends in a ReLU. Without that, it is the network as 3D-Speaker defines it."""
+@pytest.fixture(scope="module")
+def network():
     if not (given := os.environ.get("BAGVOX_TEST_NETWORK")):
         pytest.skip("needs the maintainers' copy of CAM++ in BAGVOX_TEST_NETWORK")
-    model, path = onnx.load(given), tmp_path_factory.mktemp("network") / f"{request.param}.onnx"
-    if request.param == "campplus":
-        last = model.graph.node.pop()
-        assert last.op_type == "Relu"
-        model.graph.node[-1].output[0] = last.output[0]
-    onnx.save(model, path)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BAGVOX_PRETRAINED", str(path))
-        yield path
+        patch.setenv("BAGVOX_PRETRAINED", given)
+        yield given
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +47,7 @@ def test_the_ready_model_knows_readers_and_refuses_strangers(network, readers, r
         samples, rate = soundfile.read(path, frames=96000)
         return np.clip(samples + rng.normal(0, samples.std() * 10 ** (-snr / 20), len(samples)), -1, 1), rate
 
-    assert Model().id == network.stem
+    assert Model().id == "campplus"
     false, true = accepted(Model(), [[noisy(files[0]) for files in reader] for reader in readers])
     assert false <= 2
     assert true >= least

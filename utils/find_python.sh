@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Print the path of a Python that has bagvox: python3 if it does, or else that of the recipe's .venv,
-# which is made or brought up to date first.
+# which is made or brought up to date first, with the versions in constraints.txt.
 #
 # Usage: utils/find_python.sh [options]
 # shellcheck disable=SC2034  # options are read by name
@@ -13,7 +13,7 @@ extras=  # use .venv in any case, with these extras of pyproject.toml, such as t
 parse_options 0 "$@"
 
 has_bagvox='import sys, importlib.util as u
-all(map(u.find_spec, "bagvox.steps av desphere kaldi_io kaldi_native_io numba sphfile".split())) or sys.exit(1)
+all(map(u.find_spec, "bagvox.steps av desphere kaldi_io kaldi_native_io numba onnx sphfile".split())) or sys.exit(1)
 print(sys.executable)'
 # `bagvox init` leaves the path of its own Python in utils/python.path.
 for python in "$(cat "$recipe/utils/python.path" 2>/dev/null)" python3; do
@@ -25,9 +25,14 @@ done
 venv=$recipe/.venv
 python=$venv/bin/python
 stamp=$venv/installed-${extras:-base}
-wanted="$recipe $(cksum <"$recipe/pyproject.toml")"
+wanted="$recipe $(cat "$recipe/pyproject.toml" "$recipe/constraints.txt" | cksum)"
+
+install() {
+  "$python" -m pip install --prefer-binary --constraint constraints.txt "$@"
+}
+
 if [[ ! -x $python || $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
-  for base in python3 python3.14 python3.13 python3.12 python3.11 ''; do
+  for base in python3 python3.13 python3.12 python3.11 ''; do
     [[ -n $base ]] || die "bagvox needs Python 3.11 or later, and there is none on PATH"
     if "$base" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then break; fi
   done
@@ -36,7 +41,10 @@ if [[ ! -x $python || $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
   {
     if [[ ! -x $python || $(cat "$venv/place" 2>/dev/null) != "$recipe" ]]; then
       "$base" -m venv --clear "$venv" && echo "$recipe" >"$venv/place"
-    fi && (cd "$recipe" && "$python" -m pip install --prefer-binary --editable ".${extras:+[$extras]}")
+    fi &&
+      cd "$recipe" &&
+      install editables hatchling && # pip would otherwise build with their latest versions
+      install --no-build-isolation --editable ".${extras:+[$extras]}"
   } >"$log" 2>&1 || {
     tail -n 8 "$log" >&2
     die "the installation failed; see the log $log"

@@ -1,3 +1,3 @@
 """Bagging VQ and bootstrapped GMM-UBM speaker recognition."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
