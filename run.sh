@@ -9,7 +9,8 @@
 #          5 speakers   6 scores     7 evaluation   8 report
 #
 # Work that is up to date is kept, and a run remembers its options. Alone, ./run.sh runs the synthetic
-# demo. With --stage but no corpus, it continues the latest run.
+# demo. With --stage but no corpus, it continues the latest run. For options and stages of your own,
+# edit a copy of this script.
 # shellcheck disable=SC2034  # options are read by name
 set -euo pipefail
 # shellcheck source=utils/step.sh
@@ -33,48 +34,78 @@ seed=0  # seed of every random choice
 parse_options 0 "$@"
 open_run
 
-# A stage before --stage is entered too, but its steps only check that their work is up to date.
+# A stage before --stage is skipped, with any commands that you add to it.
+# `check` then stops the run if the work of its step is missing or out of date.
+
+prepare=(steps/prepare_data.sh --corpus-dir "$corpus_dir" --key "$key" --background-dir "$background_dir"
+  --trials "$trials" --seed "$seed" "$corpus" "$data")
 if begin_stage 0 lists; then
-  run steps/prepare_data.sh --corpus-dir "$corpus_dir" --key "$key" --background-dir "$background_dir" \
-    --trials "$trials" --seed "$seed" "$corpus" "$data"
+  run "${prepare[@]}"
+else
+  check "${prepare[@]}"
 fi
 
+extract=(steps/make_features.sh --systems "$systems" --seed "$seed" "$data")
 if begin_stage 1 features; then
-  run steps/make_features.sh --systems "$systems" --seed "$seed" "$data"
+  run "${extract[@]}"
+else
+  check "${extract[@]}"
 fi
 
+train_vq=(steps/enroll.sh --of-stage 2 --systems "$systems" --seed "$seed" "$data" "$exp")
 if begin_stage 2 VQ; then
-  run steps/enroll.sh --of-stage 2 --systems "$systems" --seed "$seed" "$data" "$exp"
+  run "${train_vq[@]}"
+else
+  check "${train_vq[@]}"
 fi
 
+bag_vq=(steps/enroll.sh --of-stage 3 --systems "$systems" --seed "$seed" "$data" "$exp")
 if begin_stage 3 "bagging VQ"; then
-  run steps/enroll.sh --of-stage 3 --systems "$systems" --seed "$seed" "$data" "$exp"
+  run "${bag_vq[@]}"
+else
+  check "${bag_vq[@]}"
 fi
 
+train_ubms=(steps/train_ubms.sh --systems "$systems" --seed "$seed" "$data" "$exp")
 if begin_stage 4 UBM; then
-  run steps/train_ubms.sh --systems "$systems" --seed "$seed" "$data" "$exp"
+  run "${train_ubms[@]}"
+else
+  check "${train_ubms[@]}"
 fi
 
+enroll=(steps/enroll.sh --of-stage 5 --systems "$systems" --seed "$seed" "$data" "$exp")
 if begin_stage 5 speakers; then
-  run steps/enroll.sh --of-stage 5 --systems "$systems" --seed "$seed" "$data" "$exp"
+  run "${enroll[@]}"
+else
+  check "${enroll[@]}"
 fi
 
+score=(steps/score.sh --systems "$systems" "$data" "$exp" "$data/trials" "$exp/scoring")
+combine=(steps/combine_scores.sh --systems "$systems" "$exp/scoring" "$data/trials" "$exp")
 if begin_stage 6 scores; then
-  run steps/score.sh --systems "$systems" "$data" "$exp" "$data/trials" "$exp/scoring"
-  run steps/combine_scores.sh --systems "$systems" "$exp/scoring" "$data/trials" "$exp"
+  run "${score[@]}"
+  run "${combine[@]}"
+else
+  check "${score[@]}"
+  check "${combine[@]}"
 fi
 
+export_model=(steps/export_model.sh --systems "$systems" --seed "$seed" "$data" "$exp")
+evaluate=(steps/evaluate.sh --systems "$systems" --scores "$scores" --seed "$seed" "$data" "$exp")
 if begin_stage 7 evaluation; then
-  run steps/export_model.sh --systems "$systems" --seed "$seed" "$data" "$exp"
-  run steps/evaluate.sh --systems "$systems" --scores "$scores" --seed "$seed" "$data" "$exp"
+  run "${export_model[@]}"
+  run "${evaluate[@]}"
+else
+  check "${export_model[@]}"
+  check "${evaluate[@]}"
 fi
 
 if begin_stage 8 report; then
   run steps/make_report.sh "$exp"
+  end_stage
+  printf '\n%s\n\nReport: %s\n' "$(<"$exp/report.txt")" "${exp#"$PWD/"}/report.html"
+else
+  check steps/make_report.sh "$exp"
 fi
 
 end_stage
-
-if ((stop_stage == 8)); then
-  printf '\n%s\n\nReport: %s\n' "$(<"$exp/report.txt")" "${exp#"$PWD/"}/report.html"
-fi

@@ -32,7 +32,7 @@ def network(bench: Bench) -> Iterator[Row]:
     """The vectors differ, since sherpa-onnx's mel bank is not the one that the network was trained on."""
     import sherpa_onnx
 
-    file, sets = find_network(CAMPPLUS)[1], {name: read_data_dir(bench.data / name) for name in SETS}
+    file, sets = find_network(CAMPPLUS).path, {name: read_data_dir(bench.data / name) for name in SETS}
 
     def by_sherpa() -> dict[str, dict[str, Floats]]:
         extractor = sherpa_onnx.SpeakerEmbeddingExtractor(sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(file)))
@@ -66,7 +66,7 @@ def network(bench: Bench) -> Iterator[Row]:
 
 def network_pair(bench: Bench) -> Iterator[Row]:
     """On one core, since we would otherwise hear the two files side by side."""
-    file, pair = find_network(CAMPPLUS)[1], bench.write_pair()
+    file, pair = find_network(CAMPPLUS).path, bench.write_pair()
     python = "taskset", "-c", min(os.sched_getaffinity(0)), sys.executable
     peer_seconds, seconds = in_turns(
         lambda: bench.call(*python, "-c", COMPARE, file, *pair),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError, Problems, counted
 from bagvox.files import text_lines
+from bagvox.io.names import SUFFIX
 from bagvox.io.sheets import ERROR_VALUE, SEPARATORS, Row, find_columns, heading, number_reader, split_rows
 
 FILE = "file path filename filepath audio audiofile audiopath audiofilepath wav wavpath"
@@ -71,7 +72,9 @@ def read_manifest(path: Path, problems: Problems, notes: list[str]) -> list[Entr
 
     rows = []
     for line, cells in split_rows(path, text_lines(path), separator):
-        if line > top and len(cells) > len(header):
+        if line < top and len(cells) > columns["file"] and SUFFIX.search(cells[columns["file"]]) and cells[1:]:
+            problems.add(path, line, f"names a recording, but the header is on line {top}; put the header first")
+        elif line > top and len(cells) > len(header):
             problems.add(
                 path, line, f"has {len(cells)} cells for {len(header)} columns; quote any that holds {separator!r}"
             )
@@ -80,9 +83,14 @@ def read_manifest(path: Path, problems: Problems, notes: list[str]) -> list[Entr
     number = number_reader(path, [row.get(role, "") for _, row, _ in rows for role in ("start", "end")], separator)
     entries, firsts, commented = [], {first for _, _, first in rows}, []
     for line, row, first in rows:
-        if _is_comment(path, first, row, firsts):
+        if _is_comment(path, first, row):
             commented.append(line)
             continue
+        if first.startswith("#") and first[1:] in firsts:
+            message = (
+                f"{first} could be a name, or a line that is commented out; remove the line, or start it with '# '"
+            )
+            problems.add(path, line, message)
         try:
             entries.append(_entry(line, row, number))
         except ValueError as error:
@@ -93,12 +101,12 @@ def read_manifest(path: Path, problems: Problems, notes: list[str]) -> list[Entr
     return entries
 
 
-def _is_comment(manifest: Path, first: str, row: dict[str, str], firsts: set[str]) -> bool:
-    """A first cell such as "#12" may be a name. It starts a comment if "12" is there too, or if it names nothing."""
+def _is_comment(manifest: Path, first: str, row: dict[str, str]) -> bool:
+    """A first cell such as "#12" may be a name. It starts a comment if its row names no recording."""
     if not first.startswith("#") or ERROR_VALUE.fullmatch(first):
         return False
-    no_file = first == row["file"] and not (manifest.parent / first).exists()
-    return first[1:] in firsts or not (row["file"] and row["speaker"]) or no_file
+    no_file = first == row["file"] and not any((manifest.parent / folder / first).exists() for folder in ("", "clips"))
+    return no_file or not (row["file"] and row["speaker"])
 
 
 def _header(path: Path) -> tuple[str, Row] | None:

@@ -10,6 +10,9 @@ from sre_discs import Discs, SreOptions
 from bagvox.corpus import Corpus, Request, data_dir
 from bagvox.errors import BagvoxError
 from bagvox.io.trials import make_trials
+from bagvox.metrics.cost import Cost
+
+COST_2010 = Cost(c_miss=1, c_fa=1, p_target=0.001)  # of its core conditions
 
 
 def prepare(request: Request) -> Corpus:
@@ -36,4 +39,5 @@ def prepare(request: Request) -> Corpus:
     if not key:
         notes.append("To evaluate the scores, give the answer key with --key FILE.")
     description = f"The files in '{root.name}', read in the layout of NIST SRE {lists.years}"
-    return Corpus(description, background, enroll, test, trials, notes)
+    cost = COST_2010 if lists.years == "2010" else Cost()
+    return Corpus(description, background, enroll, test, trials, notes, cost=cost)

@@ -17,10 +17,12 @@ from bagvox.errors import BagvoxError, counted, require
 from bagvox.files import read_lines
 from bagvox.io.datadir import SEXES, DataDir
 from bagvox.io.names import SUFFIXES, match_names, person_in
+from bagvox.metrics.cost import Cost
 from bagvox.seeds import spread
 
 PERSON = re.compile(r"id\d+")
 LISTS = ("veri_test2.txt", "voxceleb1_test_v2.txt", "veri_test.txt", "voxceleb1_test.txt")  # the corrected ones first
+COST = Cost(c_miss=1, c_fa=1, p_target=0.01)  # as in its papers and in Kaldi's recipes for it
 META = ("vox1_meta.csv", "vox2_meta.csv")
 
 
@@ -112,7 +114,7 @@ def prepare(request: Request) -> Corpus:
     description = (
         f"The files in '{root.name}', read in VoxCeleb's layout, with the trials of '{Path(trials.origin).name}'"
     )
-    return labelled_by_people(corpus_for_trials(request, description, data, trials, background))
+    return replace(labelled_by_people(corpus_for_trials(request, description, data, trials, background)), cost=COST)
 
 
 def _is_utterance(path: Path) -> bool:

@@ -26,6 +26,8 @@ LONGEST = (
     "resuming",
     "interruptions",
     "keeping",
+    "edited_scripts",
+    "vectors",
 )
 
 

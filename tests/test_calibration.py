@@ -28,6 +28,7 @@ from bagvox.models.calibration import Calibration, fit_calibration
 from bagvox.models.thresholds import Thresholds
 from bagvox.pipeline.cohorts import cohort_speakers, cohort_tests
 from bagvox.pipeline.comparison import Comparison
+from bagvox.report.summary import calibration_remarks
 from bagvox.systems import Background
 from bagvox.systems import supervector as kind
 
@@ -211,3 +212,36 @@ def test_a_cap_keeps_as_many_as_it_allows():
     assert len(cohort_speakers([background])) == len(set(cohort_tests(speakers.values()))) == 200
     trials = make_trials((model, test, model == test) for model in speakers for test in speakers)
     assert len(Design.of(trials, find_people(trials, {}, {}), speakers).owners["enroll"]) == 250
+
+
+@pytest.mark.parametrize(("c_miss", "p_target"), [(1, 0.001), (10, 0.01), (1, 0.999)])
+@pytest.mark.parametrize("people", [6, 10, 40])
+def test_perfectly_separated_scores_cost_nothing(rng, people, c_miss, p_target):
+    trials = simulated(people, rng)
+    perfect = replace(trials, scores=rng.normal(30 * trials.targets)[:, None])
+    validation = CrossValidation(people, replace(OPTIONS, c_miss=(c_miss,), p_target=(p_target,)), 0)
+    assert validation.figures(perfect, validation.held_out_ratios(perfect))["act_dcf"] == 0
+
+
+def test_a_threshold_that_stands_in_for_capped_ratios_is_held_out_and_said(rng):
+    trials = simulated(10, rng)
+    useless = replace(trials, scores=rng.normal(size=trials.scores.shape))
+    validation = CrossValidation(10, replace(OPTIONS, c_miss=(1,), p_target=(0.001,)), 0)
+    figures = validation.figures(useless, validation.held_out_ratios(useless))
+    assert figures["act_dcf"] >= 1
+    assert "ratios are capped" in calibration_remarks({"a": figures | {"threshold": 0}})[0]
+
+
+def test_the_threshold_is_the_same_without_intervals(rng):
+    trials = simulated(40, rng)
+    quick, usual = (
+        CrossValidation(40, EvaluationOptions(resamples=count), 0).decision(trials, 1) for count in (0, 1000)
+    )
+    assert quick["threshold"] == usual["threshold"] is not None
+
+
+def test_adaptive_s_norm_on_a_small_cohort_is_said_to_be_plain(recipe, corpus):
+    recipe.config(QUICK + "--vq.norm=as\n--few.like=vq\n--few.norm-top=3")
+    recipe.run_kaldi(corpus, systems="vq,few")
+    (note,) = (note for note in recipe.results("kaldi")["notes"] if "plain S-norm" in note)
+    assert "The cohort of vq has" in note

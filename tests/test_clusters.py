@@ -70,9 +70,31 @@ def test_a_claim_from_a_crash_lapses_and_a_live_one_does_not(tmp_path, monkeypat
     (tmp_path / "lock.crashed").touch()
     with monkeypatch.context() as impatient:
         impatient.setattr(locks, "DEAD_SECONDS", 1)
-        held = locks.hold_lock(tmp_path / "lock", tmp_path)
+        held = locks.Lock(tmp_path / "lock", tmp_path)
     assert not (tmp_path / "lock.crashed").exists()
-    with pytest.raises(BagvoxError, match="another run"):
-        locks.hold_lock(tmp_path / "lock", tmp_path)
-    os.close(held)
-    os.close(locks.hold_lock(tmp_path / "lock", tmp_path))
+    with pytest.raises(BagvoxError, match=f"another run .*: process {os.getpid()} on"):
+        locks.Lock(tmp_path / "lock", tmp_path)
+    held.release()
+    locks.Lock(tmp_path / "lock", tmp_path).release()
+
+
+# They stand in for Slurm's commands on a site with two clusters, where the job only ever waits on the other one.
+TWO_CLUSTERS = {
+    "sbatch": "cat >/dev/null; echo '77;other'",
+    "squeue": 'echo >>asked; case "$*" in *--clusters=other*) test -n "$SQUEUE_STATES" || echo 77;; esac',
+    "scancel": 'echo "$@" >cancelled',
+}
+
+
+def test_jobs_on_another_cluster_are_waited_for_and_cancelled_there(tmp_path):
+    for name, script in TWO_CLUSTERS.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "asked").touch()
+    variables = ENVIRONMENT | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SQUEUE_STATES": "running"}
+    command = [ROOT / "utils/run_slurm.sh", "-M", "other", "a.log", "true"]
+    with subprocess.Popen(command, cwd=tmp_path, env=variables) as runner:
+        wait_for(lambda: (tmp_path / "asked").stat().st_size >= 2 or runner.poll() is not None)
+        runner.terminate()
+    assert runner.returncode == 143
+    assert (tmp_path / "cancelled").read_text() == "--clusters=other 77\n"

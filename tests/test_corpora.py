@@ -1,5 +1,6 @@
 """The folders, librispeech and sre corpora, and a corpus of one's own. All the audio here is synthetic."""
 
+import json
 import shutil
 
 import numpy as np
@@ -200,6 +201,9 @@ def test_sre_2008_and_2010(recipe, corpus, tmp_path, condition, lists):
     recipe.run(*command)
     data = recipe.root / "data/sre"
     assert (data / "trials").read_text() == "11 faaaa_B target\n12 faaaa_B nontarget\n13 faaaa_B target\n"
+    cost = json.loads((data / "corpus.json").read_text())["cost"]
+    is_2010 = any("core" in name for name in lists)
+    assert (cost["c_miss"], cost["p_target"]) == ((1, 0.001) if is_2010 else (10, 0.01))
     assert pairs(data / "enroll/spk2person") == {"11": "100", "12": "200", "13": "100"}
     enroll, sides = read_data_dir(data / "enroll"), soundfile.read(root / "disc1/taaaa.sph", dtype="int16")[0].T
     for name, side in zip(("11-taaaa_A", "12-taaaa_B"), sides, strict=True):

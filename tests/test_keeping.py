@@ -1,17 +1,16 @@
-"""Nothing of the user's is lost, nothing stale passes for new, and what a release stored still opens."""
+"""Nothing of the user's is lost, and nothing stale passes for new."""
 
-import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 
-import numpy as np
 import pytest
-import soundfile
-from list_files import column, edit
-from running import QUICK, ROOT, bagvox, call
-from synthetic_audio import babble, write_speech
+from list_files import edit
+from running import QUICK, bagvox, call
 
-from bagvox.api import BagvoxError, Model, Speakers, adapt
+from bagvox.api import BagvoxError, Model, Speakers
 
 SMALL = QUICK + "--best.ubms=ubm_linear\n--ubm_linear.num-gauss=16\n"
 
@@ -77,71 +76,30 @@ def test_an_output_may_not_be_an_input(demo, tmp_path, name):
     assert (tmp_path / name).read_bytes() == before
 
 
-@pytest.fixture
-def released(tmp_path):
-    """The model and the store that 0.1.0 wrote, and the audio that it was given."""
-    folder = shutil.copytree(ROOT / "tests/released/0.1.0", tmp_path / "released")
-    for seed in range(4):
-        soundfile.write(folder / f"{seed}.wav", babble(5, seed).astype("i2"), 16000)
-    return folder
+def test_an_output_that_is_a_pipe_a_device_or_a_link_is_written_to(demo, tmp_path):
+    inputs = [demo.root / "data/demo/trials", demo.root / "exp/demo/scores/vq", "--resamples", "0"]
+    bagvox("calibrate", *inputs, "--out", tmp_path / "plain")
+    ratios = (tmp_path / "plain").read_text()
 
+    done = bagvox("calibrate", *inputs, "--out", "/dev/fd/1")
+    assert done.stdout == ratios
+    assert "Cllr" in done.stderr
 
-def test_members_from_another_model_are_refused(demo, released, tmp_path):
-    new = shutil.copytree(demo.root / "exp/demo/model", tmp_path / "new")
-    for model in (new, released / "model"):
-        shutil.copy(model / "member.1.npz", model / "member.2.npz")
-        with pytest.raises(BagvoxError, match="from another model"):
-            Model(model)
-        (model / "member.2.npz").unlink()
-        with pytest.raises(BagvoxError, match="missing"):
-            Model(model)
+    os.mkfifo(tmp_path / "pipe")
+    with subprocess.Popen(["cat", tmp_path / "pipe"], stdout=subprocess.PIPE, text=True) as reader:
+        bagvox("calibrate", *inputs, "--out", tmp_path / "pipe")
+        assert reader.communicate(timeout=60)[0] == ratios
+    assert (tmp_path / "pipe").is_fifo()
 
+    (tmp_path / "log").write_text("earlier\n")
+    (tmp_path / "stdout").symlink_to("/dev/fd/1")
+    script = '"$0" -m bagvox calibrate "$@" --out stdout >>log'
+    call("bash", "-c", script, sys.executable, *inputs, cwd=tmp_path)
+    assert (tmp_path / "log").read_text() == "earlier\n" + ratios
 
-def test_a_released_model_and_store_give_their_scores_and_no_promise(released, rng):
-    expected, people = (
-        json.loads((released / "expected.json").read_text()),
-        Speakers(released / "store", Model(released / "model")),
-    )
-    assert people.listing() == {name: tuple(entry) for name, entry in expected["listing"].items()}
-    people.enroll("Bob", released / "3.wav")  # this makes it a store of the present version
-    for name, score in expected["scores"].items():
-        decision = people.verify(name, released / "3.wav")
-        assert decision.score == pytest.approx(score, abs=1e-3)
-        assert (decision.accept, decision.llr, decision.false_accept) == (None, None, None)
-        assert "bagvox adapt" in decision.notes[-1]
-    assert people.identify(released / "0.wav", closed_set=True).name == "Ada"
-    soundfile.write(released / "hiss.wav", [0] * 4800 + list(rng.normal(0, 0.003, 80000)), 16000)
-    with pytest.raises(BagvoxError, match=r"0\.00 s of speech"):
-        people.verify("Ada", released / "hiss.wav")
-
-
-def test_a_released_store_gets_decisions_from_an_adapted_model(released, tmp_path):
-    for speaker in range(12):
-        for session in (0, 1):
-            write_speech(tmp_path / f"voices/{speaker}/{session}/a.wav", speaker, session, 8)
-    people = Speakers(released / "store", adapt(Model(released / "model"), tmp_path / "voices", tmp_path / "new").model)
-    soundfile.write(tmp_path / "part.wav", babble(5, 0)[8000:].astype("i2"), 16000)
-    assert [people.verify(name, tmp_path / "part.wav").accept for name in ("Ada", "李白")] == [True, False]
-    people.enroll("Ada", tmp_path / "part.wav")
-    assert people.listing()["Ada"][1] == 2
-
-
-def test_the_released_steps_models_are_scored_and_then_replaced(released):
-    def step(line):
-        script, *arguments = line.split()
-        return call(ROOT / f"steps/{script}.sh", "--config", "my.conf", *arguments, cwd=folder)
-
-    folder = released / "folders"
-    (folder / "data").mkdir()
-    (folder / "data/wav.scp").write_text("".join(f"s{n} {released}/{n}.wav\n" for n in range(4)))
-    (folder / "data/utt2spk").write_text("".join(f"s{n} s{n}\n" for n in range(4)))
-    step("make_mfcc --frontend mfcc_vq data vq")
-    step("make_mfcc data gmm")
-    step("score_vq --systems vq_bagging . vq trials scoring")
-    step("score_gmm --systems gmm_bagging speakers gmm trials scoring")
-    step("combine_scores --systems vq_bagging,gmm_bagging scoring trials .")
-    for system in ("vq_bagging", "gmm_bagging"):
-        ours, theirs = (np.array(column(folder / side / system, 2), float) for side in ("scores", "expected"))
-        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-3)
-    assert "by hand" not in step("train_vq --systems vq_bagging vq vq .").stderr
-    assert json.loads((folder / "vq_bagging/model.json").read_text())["format_version"] == 2
+    (tmp_path / "link").symlink_to("log")
+    (tmp_path / "log").chmod(0o600)
+    bagvox("calibrate", *inputs, "--out", tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "log").read_text() == ratios
+    assert (tmp_path / "log").stat().st_mode & 0o777 == 0o600

@@ -61,3 +61,14 @@ def test_compiled_code_is_not_kept_where_others_can_write(locked_down, tmp_path)
     (shared := tmp_path / f"tmp/bagvox-{os.getuid()}").mkdir()
     shared.chmod(0o777)
     assert not locked_down()
+
+
+def test_kernels_are_compiled_even_where_numba_is_switched_off(locked_down):
+    assert len(locked_down(NUMBA_DISABLE_JIT="1")) == 1
+
+
+def test_a_processor_that_llvm_cannot_name_keeps_its_instructions(monkeypatch):
+    for variable in ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setattr(caching.binding, "get_host_cpu_name", lambda: "generic")
+    assert caching.processor.__wrapped__().features == caching.host_features() != ""

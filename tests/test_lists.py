@@ -1,5 +1,6 @@
 """Trial lists and score files as corpora publish them and spreadsheets save them."""
 
+import contextlib
 import json
 import sys
 
@@ -43,8 +44,9 @@ def write(path, form, header="", scores=SCORES):
         ("m{m};t{t};{word};{comma}", "sep=;\nOur results;;\n\nenrol;probe;key;LLR\n"),
         ("m{m}\tt{t}\ta\t{word}", "modelid\tsegmentid\tside\ttargettype\n"),
         ("m{m}\t\tt{t}\t{word}", ""),
-        ("m{m} t{t} {word}  # why", "#m0 t99 target\n"),
+        ("m{m} t{t} {word}  # why", "# m0 t99 target\n"),
         ("m{m} t{t} {bit}", "first second label\n"),
+        ("m{m},t{t},{word}", "Trials of 2027,draft\nutt1,utt2,target\n"),
     ],
 )
 def test_every_form_of_trial_list(tmp_path, form, header):
@@ -135,7 +137,7 @@ def test_a_spreadsheets_error_value_is_never_passed_over(tmp_path, separator, ro
         read_trials(path)
 
 
-@pytest.mark.parametrize("header", ["", "enroll,test\n"])
+@pytest.mark.parametrize("header", ["", "enroll,test\n", "My pairs\nfile1,file2\n"])
 def test_bare_pairs_with_spaces_in_a_csv(tmp_path, header):
     assert next(read_trials(write(tmp_path / "a", "Ada {m},{t}.wav", header)).pairs()) == ("Ada 0", "0.wav")
 
@@ -210,3 +212,61 @@ def test_several_operating_points_equal_each_alone(tmp_path):
     assert both["operating_points"][1]["act_dcf"] == alone["act_dcf"] != both["act_dcf"]
     assert both["thresholds"][1]["threshold"] == alone["threshold"] != both["threshold"]
     assert "equally many" in bagvox("evaluate", scores, "--c-fa", "1,2,3", "--p-target", "0.1,0.2", ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "utt7,utt8\nutt5,utt6\nutt3,utt4\nutt1,utt2\nutt1,utt3\n",
+        "utt1,utt2\nutt3,utt4\n",
+        "file3;file4\nfile1;file2\nfile5;file6\n",
+        "utt1,utt2,target\nutt1,utt3,nontarget\nutt3,utt4,target\nutt2,utt4,nontarget\n",
+        "speaker test target\nspeaker other nontarget\nada test nontarget\n",
+        "key a.wav target\nkey b.wav nontarget\n",
+        "a x target\na y nontarget\n#1 x nontarget\nb y target\n",
+        "a x\n#1 x\nb y\n",
+    ],
+)
+def test_no_trial_is_taken_for_a_title_a_header_or_a_comment(tmp_path, text):
+    (tmp_path / "trials").write_text(text)
+    assert len(read_trials(tmp_path / "trials")) == text.count("\n")
+
+
+def test_no_row_vanishes_from_a_list_of_awkward_names(tmp_path, rng):
+    names = ["utt1", "utt2", "utt3", "file1", "file2", "#1", "#a", "1x", "a", "b"]
+    for _ in range(300):
+        pairs = {tuple(rng.choice(names, 2, replace=False)) for _ in range(rng.integers(4, 9))}
+        labels = rng.choice([0, 1]) * [rng.choice(["target", "nontarget"])]
+        separator = rng.choice([" ", ",", ";", "\t"])
+        rows = [separator.join([*pair, *labels]) for pair in rng.permutation(sorted(pairs))]
+        if not any(stem in "".join(rows[1:]) and stem in rows[0] for stem in ("utt", "file")):
+            rows.sort(key=lambda row: row.startswith(("utt", "file")))  # alone at the top, they do name the columns
+        (tmp_path / "trials").write_text("\n".join(rows))
+        with contextlib.suppress(BagvoxError):
+            assert set(read_trials(tmp_path / "trials").pairs()) == pairs, rows
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ada,bob\nmodel,test\ncy,dee\n", "trials:1: 'ada bob' looks like a trial"),
+        ("m0 t0 target\n#m0 t1 nontarget\n", "trials:2: #m0 could be a name, or a line that is commented out"),
+        ("#1 x target\n#1 y taget\na y target\n", "trials:2: the label 'taget'"),
+    ],
+)
+def test_a_row_that_may_or_may_not_be_a_trial_is_refused(tmp_path, text, cause):
+    (tmp_path / "trials").write_text(text)
+    with pytest.raises(BagvoxError, match=cause):
+        read_trials(tmp_path / "trials")
+
+
+def test_names_that_are_spelt_otherwise_are_said_and_another_file_is_refused(tmp_path):
+    trials = write(tmp_path / "trials", "m{m} clean/t{t}.wav {word}")
+    scores = write(tmp_path / "scores", "m{m} t{t}.mp3 {x}")
+    assert "has t0.mp3 where" in bagvox("evaluate", trials, scores, ok=False).stderr
+    write(scores, "m{m} clean/t{t}.mp3 {x}")
+    note = "Names in the trials that 'scores' spells differently (40) are taken for the same, such as clean/t0.wav and"
+    for command in ("evaluate", "calibrate"):
+        assert note in " ".join(bagvox(command, trials, scores, "--resamples", 0).stdout.split())
+        assert note in evaluate(trials, scores, command=command, part="notes")[0]
+    assert evaluate(trials, write(scores, "m{m} clean/t{t}.wav {x}"), part="notes") == []

@@ -12,6 +12,7 @@ import threading
 
 import kaldi_native_fbank
 import numpy as np
+import onnx
 import pytest
 import soundfile
 from list_files import column, read_vectors
@@ -222,3 +223,42 @@ def test_without_a_download_the_error_says_how_to_fetch_it(tmp_path):
     assert done.returncode == 2
     for needed in (f"resolve/{pretrained.REVISION}/{pretrained.FILE}", "BAGVOX_PRETRAINED", pretrained.SHA256):
         assert needed in done.stderr
+
+
+def with_external_weights(folder, seed):
+    folder.mkdir(exist_ok=True)
+    model = onnx.load(toy_network(folder / "net.onnx", seed=seed))
+    (folder / "weights").unlink(missing_ok=True)
+    onnx.save(model, folder / "net.onnx", save_as_external_data=True, location="weights")
+    return folder / "net.onnx"
+
+
+def test_weights_in_a_file_of_their_own_are_found_watched_and_exported(recipe, corpus, finished, tmp_path):
+    recipe.config(QUICK)
+    options = "--pretrained", with_external_weights(tmp_path / "net", 1), "--stop-stage", 7
+    recipe.run_kaldi(corpus, *options, systems="neural")
+    with_external_weights(tmp_path / "net", 0)
+    recipe.run_kaldi(corpus, *options, systems="neural")
+    assert recipe.scores("kaldi", "neural") == finished.scores("kaldi", "neural")
+
+    (tmp_path / "net/weights").unlink()
+    audio = sorted(corpus.glob("audio/*.wav"))[:2]
+    ours, theirs = (Model(run.root / "exp/kaldi/model").compare(*audio).score for run in (recipe, finished))
+    assert ours == theirs
+    assert "keeps its weights in another file" in recipe.run_kaldi(corpus, ok=False).stderr
+
+
+def test_a_sample_rate_that_is_assumed_is_said_and_can_be_given(finished, tmp_path, monkeypatch):
+    assert any("my net.onnx does not state its sample rate" in note for note in finished.results("kaldi")["notes"])
+    network = toy_network(tmp_path / "bare.onnx", "")
+    settings = Settings(ROOT / "conf", None, f"wespeaker:8000:{network}")
+    assert settings.extraction("embedding").mfcc.rate == 8000
+    assert not settings.network_notes(settings.systems(["neural"]))
+
+    write_speech(audio := tmp_path / "a.wav", 0, 0, 3)
+    ids = set()
+    for prefix, is_said in (("wespeaker:", True), ("wespeaker:16000:", False), ("wespeaker:8000:", False)):
+        monkeypatch.setenv("BAGVOX_PRETRAINED", f"{prefix}{network}")
+        assert any("does not state its sample rate" in note for note in Model().compare(audio, audio).notes) == is_said
+        ids.add(Model().id)
+    assert len(ids) == 2  # a store cannot mix the two rates

@@ -58,6 +58,8 @@ def test_a_voxceleb_tree_runs_to_a_report_with_a_network(recipe, voxceleb, tmp_p
     assert background.spk2gender == {"id00003": "m", "id00004": "f"}
     assert enroll.spk2gender["id00001--aB_c-00000"] == "m"
     assert "Kaldi's own scripts will refuse" not in done.stderr
+    assert results["protocol"]["cost"] == "Cmiss 1, Cfa 1, Ptarget 0.01; and Cmiss 1, Cfa 1, Ptarget 0.05"
+    assert "such as id00000/-aB_c/00000.wav and id00000/-aB_c/00000.m4a" in done.stderr
     assert "minDCF (Ptarget 0.05)" in (recipe.root / "exp/voxceleb/report.html").read_text()
     again = bagvox("evaluate", voxceleb / "veri_test2.txt", recipe.root / "exp/voxceleb/scores/neural").stdout
     assert f"{results['verification']['neural']['eer']:.2f}" in again
@@ -162,6 +164,8 @@ def test_common_voice_as_it_is(recipe, tmp_path):
         ("file,speaker,start,end\na.wav,Ada,2,1", "end after that"),
         ("file;speaker;start;end\na.wav;Ada;1,500;2,500", "decimals or thousands"),
         ("path,audio,speaker\na.wav,b.wav,Ada", "could each be the file"),
+        ("a.wav,Ada\nfile,speaker\nz.wav,Bo", "m.csv:1: names a recording, but the header is on line 2"),
+        ("speaker,file\nAda,a.wav\n#Ada,b.wav", "m.csv:3: #Ada could be a name"),
     ],
 )
 def test_a_manifest_that_could_be_misread_is_refused(tmp_path, text, message):
@@ -172,7 +176,7 @@ def test_a_manifest_that_could_be_misread_is_refused(tmp_path, text, message):
 
 
 def test_a_manifests_clock_times_and_comments(tmp_path):
-    (tmp_path / "m.csv").write_text('#speaker,file,start,end\n#12,a,1:02.5,1:00:00\nAda,b,,\n#Ada,c,,\n# note, "x\n')
+    (tmp_path / "m.csv").write_text('#speaker,file,start,end\n#12,a,1:02.5,1:00:00\nAda,b,,\n#Ada,,,\n# note, "x\n')
     entries = read_manifest(tmp_path / "m.csv", Problems(), notes := [])
     assert [(each.speaker, each.start, each.end) for each in entries] == [("#12", 62.5, 3600), ("Ada", 0, float("inf"))]
     assert notes == ["Lines of the manifest that are commented out (1): 4."]

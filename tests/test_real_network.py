@@ -36,7 +36,8 @@ def readers(shared):
 
 
 def test_its_vectors_are_sherpas_with_sherpas_settings(network, readers, tmp_path):
-    samples = soundfile.read(readers[0][0][0], dtype="float32")[0][:80000]
+    """CAM++ averages over windows of 2 s, and the onnxruntime inside sherpa-onnx gets a partial one wrong."""
+    samples = soundfile.read(readers[0][0][0], dtype="float32")[0][:64000]
     found = our_embeddings(tmp_path, network, samples * 32768, AS_SHERPA)
     np.testing.assert_allclose(found, [sherpa_embedding(network, samples)], atol=1e-3)
 

@@ -18,7 +18,11 @@ def test_running_again_does_no_work(demo):
     again = demo.run()
     assert not worked_on(again)
     assert again.stdout == demo.first.stdout
-    assert {path.name for path, time in times().items() if before.get(path) != time} <= {"options.json"}
+    assert {path.name for path, time in times().items() if before.get(path) != time} <= {
+        "options.json",
+        "exp.lock",
+        "data.lock",
+    }
 
 
 def test_a_change_redoes_just_what_depends_on_it(recipe, corpus):

@@ -9,6 +9,7 @@ from running import ROOT, Recipe, call, worked_on
 from scipy.stats import multivariate_normal
 
 from bagvox.api import eer
+from bagvox.models.bootstrap import draw_counts
 from bagvox.models.plda import Plda, Scatter, share_out, tally, train_plda
 
 SIZE, LDA = 24, 16
@@ -164,10 +165,81 @@ def scatter(speakers, draw=None, shares=1):
 
 
 def test_a_draw_tallied_in_shares_is_the_drawn_speakers_tallied_at_once(rng):
-    speakers, draw = [rng.normal(n, 1, (1 + n % 4, 6)) for n in range(30)], rng.integers(4, size=30)
+    speakers, draw = [rng.normal(n, 1, (1 + n % 4, 2)) for n in range(30)], rng.integers(4, size=30)
     ours, plain = scatter(speakers, draw, 7), scatter([speakers[n] for n in np.repeat(np.arange(30), draw)])
-    for name, value in vars(plain).items():
-        np.testing.assert_allclose(getattr(ours, name), value, atol=1e-9)
+    for name in ("means", "counts", "within"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(plain, name), atol=1e-9)
+    assert ours.speakers == np.count_nonzero(draw)
+    assert np.count_nonzero(share_out(draw), axis=1).max() == 1  # nobody is both trained on and held out
+
+
+def test_a_bagged_lda_keeps_no_more_dimensions_than_its_different_speakers_give(tmp_path):
+    world = make_world(tmp_path / "world", 14, 12)
+    plain = our_scores(world, tmp_path / "plain", *training(world))
+    bagged = our_scores(world, tmp_path / "out", *training(world), system="vectors_plda_bagging")
+    dimensions = np.load(tmp_path / "out/vectors_plda_bagging/member.1.npz")["dimension"]
+    assert dimensions.tolist() == (np.count_nonzero(draw_counts(14, 10, 0, "background"), axis=1) - 1).tolist()
+    assert error_rate(world, bagged) < error_rate(world, plain) + 1
+
+
+def test_a_back_end_of_kaldis_i_vector_recipes_gives_their_scores(world, kaldi, tmp_path, monkeypatch):
+    def normalised(name):
+        return f"ivector-normalize-length scp:exp/{name}/xvector.scp ark:- |"
+
+    monkeypatch.chdir(world)
+    folder, means = tmp_path / "kaldi", tmp_path / "spk_ivector.scp"
+    folder.mkdir()
+    kaldi("ivector-mean", f"ark:{normalised('background')}", folder / "mean.vec")
+    kaldi("ivector-compute-plda", "ark:data/background/spk2utt", f"ark:{normalised('background')}", folder / "plda")
+    outputs = f"ark:| ivector-normalize-length ark:- ark,scp:{tmp_path}/ark,{means}", f"ark,t:{tmp_path}/num_utts.ark"
+    kaldi("ivector-mean", "ark:data/enroll/spk2utt", f"ark:{normalised('enroll')}", *outputs)
+    centred = f"ivector-subtract-global-mean {folder}/mean.vec ark:- ark:- | ivector-normalize-length ark:- ark:- |"
+    sides = f"ark:copy-vector scp:{means} ark:- | {centred}", f"ark:{normalised('test')} {centred}"
+    options = "--normalize-length=true", f"--num-utts=ark:{tmp_path}/num_utts.ark", folder / "plda"
+    kaldi("ivector-plda-scoring", *options, *sides, "cut -d ' ' -f 1,2 data/trials |", tmp_path / "scores")
+
+    expected = scores_in(tmp_path / "scores")
+    np.testing.assert_allclose(our_scores(world, tmp_path / "out", "--backend-dir", folder), expected, **FLOAT32)
+    published = tmp_path / "out/vectors_plda"
+    shutil.copytree(published, tmp_path / "again", ignore=shutil.ignore_patterns("*.npz"))
+    for backend_dir in (folder, published, tmp_path / "again"):
+        places = means, "exp/test", "data/trials", tmp_path / "of_means"
+        call(ROOT / "steps/score_vectors.sh", "--backend-dir", backend_dir, "--systems", "vectors_plda", *places)
+        np.testing.assert_allclose(scores_in(tmp_path / "of_means/scores/vectors_plda"), expected, **FLOAT32)
+
+
+def test_speakers_means_with_their_counts_score_as_their_utterances_do(world, tmp_path, monkeypatch):
+    monkeypatch.chdir(world)
+    utterances = read_vectors("scp:exp/enroll/xvector.scp")
+    speakers = {key[:4]: [vector for name, vector in utterances.items() if name[:4] == key[:4]] for key in utterances}
+    write_vectors(tmp_path / "spk_xvector.scp", {name: np.mean(own, axis=0) for name, own in speakers.items()})
+    (tmp_path / "num_utts.ark").write_text("".join(f"{name} {len(own)} \n" for name, own in speakers.items()))
+    command = [ROOT / "steps/score_vectors.sh", *training(world), "--systems", "vectors_plda"]
+    command += [
+        f"--vectors_plda.lda-dim={LDA}",
+        tmp_path / "spk_xvector.scp",
+        "exp/test",
+        "data/trials",
+        tmp_path / "b",
+    ]
+    call(*command)
+    expected = our_scores(world, tmp_path / "a", *training(world))
+    np.testing.assert_allclose(scores_in(tmp_path / "b/scores/vectors_plda"), expected, **FLOAT32)
+    edit(tmp_path / "num_utts.ark", lambda lines: lines[1:])
+    assert "num_utts.ark: no line for p000" in call(*command, ok=False).stderr
+
+
+def test_our_own_back_end_without_lda_is_not_taken_for_an_i_vector_recipes(world, tmp_path):
+    trained = our_scores(world, tmp_path / "trained", *training(world), settings="--vectors_plda.lda-dim=0")
+    folder = shutil.copytree(
+        tmp_path / "trained/vectors_plda", tmp_path / "files", ignore=shutil.ignore_patterns("*.npz")
+    )
+    as_0_2_0_left_it = tmp_path / "trained/vectors_plda"
+    (as_0_2_0_left_it / "transform.mat").unlink()
+    for backend_dir in (folder, as_0_2_0_left_it):
+        np.testing.assert_allclose(
+            our_scores(world, tmp_path / "out", "--backend-dir", backend_dir), trained, **FLOAT32
+        )
 
 
 def test_training_finds_the_true_covariances(rng):

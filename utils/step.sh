@@ -7,8 +7,6 @@ recipe=${recipe%/*/*}
 recipe=${recipe:-/}
 # shellcheck source=utils/parse_options.sh
 . "$recipe/utils/parse_options.sh"
-# shellcheck source=utils/resident.sh
-. "$recipe/utils/resident.sh"
 # shellcheck source=cmd.sh
 . "$recipe/cmd.sh"
 option_files+=("$recipe/utils/step.sh")
@@ -30,9 +28,9 @@ find_python() {
 }
 
 # A script runs its namesake in bagvox.steps, unless it names another module, and a program that launches that.
-launcher=
-module=${script##*/}
-module=${module%.sh}
+# These are no options, so they do not stand at the margin.
+declare launcher='' module=${script##*/}
+declare module=${module%.sh}
 
 # Run the module, with the common options and any name=value arguments. A new Python takes the shell's place, so that
 # signals reach it.
@@ -42,9 +40,6 @@ exec_step() {
     "config=$config" "pretrained=$pretrained" "force=$force" "set=$set" "sweep=$sweep" "$@"
   if [[ -n $launcher ]]; then
     exec "$BAGVOX_PYTHON" "$launcher" "$@"
-  elif [[ ${BAGVOX_RESIDENT_LOAN:-} == "$PPID $0" ]] && resident_will_do; then # `run` lends it to its own child alone
-    ask_resident bagvox.steps "$@"
-    exit
   fi
   exec "$BAGVOX_PYTHON" -P -m bagvox.steps "$@"
 }

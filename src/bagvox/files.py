@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from bagvox.errors import BagvoxError
 
 UNFINISHED = ".unfinished"
+DESCRIPTORS = Path("/dev/fd")
 _INSTALLED = Path(__file__).parents[1]
 SHIPPED_RECIPE = _INSTALLED.parent if _INSTALLED.name == "src" else _INSTALLED / "bagvox_recipe"  # run.sh is in it
 
@@ -49,20 +50,43 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path`, and rename into place on success."""
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Write beside `path`, and rename into place on success. A pipe or a device is written to as it is.
+
+    A link keeps pointing to the new file. That has at most the permissions of `mode`, and of the file that it replaces.
+    """
     if path.is_dir():
         raise BagvoxError(f"{path} is a folder; name a file to write")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{os.urandom(16).hex()}{UNFINISHED}")
+    descriptor = descriptor_named(path)
+    if descriptor is not None or (path.exists() and not path.is_file()):
+        # /dev/stdout may lead to a plain file, which opening it anew would empty.
+        with path.open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream:
+            yield stream
+        return
+    target = path.resolve() if path.is_symlink() else path
+    if target.exists():
+        mode &= target.stat().st_mode
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{os.urandom(16).hex()}{UNFINISHED}")
     try:
-        with temporary.open("wb") as file:
+        with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             yield file
-        temporary.replace(path)
+        temporary.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror or f"cannot write ({error})", error.filename or path) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def descriptor_named(path: Path) -> int | None:
+    """The number of the open file that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    while path.exists():
+        if path.name.isdecimal() and path.parent.resolve() == DESCRIPTORS.resolve():
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
@@ -90,9 +114,13 @@ def digest(path: Path) -> str:
 
 
 def stamp(path: Path | str) -> list[int]:
-    """Size and modification time, which tell cheaply that a file changed. Empty if there is no such file."""
+    """What tells cheaply that a file was changed or replaced. It is empty if there is no such file.
+
+    `cp -p` and tar keep a file's size and modification time, but not its change time. Renaming its folder keeps all
+    three, and then the inode tells two files apart.
+    """
     try:
         status = os.stat(path)  # noqa: PTH116 - called for every file of a corpus, and three times as fast
     except (OSError, ValueError):
         return []
-    return [status.st_size, status.st_mtime_ns]
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]

@@ -3,15 +3,38 @@
 import dataclasses
 import hashlib
 import json
-from pathlib import PurePath
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path, PurePath
 from typing import Any
 
-from bagvox import __version__
+from bagvox.files import digest
+from bagvox.program import versions
+
+PACKAGE = Path(__file__).parent
+KINDS = PACKAGE / "systems"
 
 
 def fingerprint(*values: object) -> str:
-    """A digest of plain data, dataclasses, paths and arrays, and of the version of bagvox. All else is refused."""
-    return hashlib.sha256(json.dumps([__version__, values], default=_plain, sort_keys=True).encode()).hexdigest()
+    """A digest of plain data, dataclasses, paths and arrays. All else is refused."""
+    return hashlib.sha256(json.dumps(values, default=_plain, sort_keys=True).encode()).hexdigest()
+
+
+@cache
+def installation() -> str:
+    """A digest of the package's code and data, and of the versions of the libraries that figures depend on.
+
+    The kinds of system are left out, so that editing one does not outdate the features. See `systems.kind_code`.
+    """
+    libraries = versions()
+    del libraries["python"]
+    files = [path for pattern in ("*.py", "*.npz", "*.html") for path in PACKAGE.rglob(pattern) if path.parent != KINDS]
+    return fingerprint(libraries, contents_of(files))
+
+
+def contents_of(files: Iterable[Path]) -> list[str]:
+    """What changes when these files do, but not when they are moved."""
+    return sorted(map(digest, files))
 
 
 def _plain(value: Any) -> object:

@@ -24,7 +24,7 @@ def versions() -> dict[str, str]:
     """Of bagvox, and of what its figures depend on."""
     from importlib import metadata
 
-    libraries = {name: metadata.version(name) for name in ("numpy", "scipy", "numba", "soundfile", "av")}
+    libraries = {name: metadata.version(name) for name in ("numpy", "scipy", "numba", "soundfile", "av", "onnxruntime")}
     return {"bagvox": __version__, "python": sys.version.split()[0], **libraries}
 
 
@@ -50,6 +50,9 @@ def program() -> Iterator[None]:
     except BagvoxError as error:
         say(f"{ERROR_PREFIX}{error}")
         sys.exit(error.exit_status)
+    except MemoryError:
+        say(f"{ERROR_PREFIX}there is not enough memory")
+        sys.exit(BagvoxError.exit_status)
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os._exit(128 + signal.SIGPIPE)
     except OSError as error:
@@ -62,6 +65,23 @@ def program() -> Iterator[None]:
         sys.exit(BagvoxError.exit_status)
     finally:
         gc.freeze()  # spares the last collection
+
+
+@contextmanager
+def guarded_exit() -> Iterator[None]:
+    """End the process with the status that the body gives to `sys.exit`, and with that of an error in any other case.
+
+    Status 1 means "reject". But libraries such as OpenBLAS call C's `exit(1)` when memory runs out, and no Python
+    code runs after that. So C's `exit` is made to end with our status, and we end without it.
+    """
+    import ctypes
+
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc["_exit"], ctypes.c_void_p(BagvoxError.exit_status), None)
+    try:
+        yield
+    except SystemExit as ending:
+        os._exit(int(ending.code or 0))
 
 
 def _stop(received: int, _: object) -> None:

@@ -4,16 +4,22 @@ import argparse
 import sys
 
 from bagvox import __version__
-from bagvox.commands import data_tools, evaluation, installation, recognition
-from bagvox.program import program
+from bagvox.program import guarded_exit, program
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="bagvox", description="Tools beside the bagvox speaker recognition recipe.")
-    parser.add_argument("--version", action="version", version=f"bagvox {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (recognition, evaluation, installation, data_tools):
-        module.register(commands.add_parser)
-    arguments = parser.parse_args()
-    with program():
-        sys.exit(arguments.run(arguments))
+    with guarded_exit(), program():
+        from bagvox.commands import data_tools, evaluation, installation, recognition
+
+        parser = argparse.ArgumentParser(
+            prog="bagvox", description="Tools beside the bagvox speaker recognition recipe."
+        )
+        parser.add_argument("--version", action="version", version=f"bagvox {__version__}")
+        commands = parser.add_subparsers(required=True, metavar="COMMAND")
+        for module in (recognition, evaluation, installation, data_tools):
+            module.register(commands.add_parser)
+        try:
+            arguments = parser.parse_args()
+            sys.exit(arguments.run(arguments))
+        finally:
+            sys.stdout.flush()  # a full disk is an error like any other

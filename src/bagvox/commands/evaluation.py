@@ -3,12 +3,14 @@
 import argparse
 import json
 import shlex
+import sys
 from collections.abc import Collection
 from pathlib import Path
 
 from bagvox.commands.parsing import AddParser, add_command, percent
 from bagvox.commands.score_files import RATE, add_arguments, evaluation_options, protect_inputs, read_systems, several
 from bagvox.errors import BagvoxError
+from bagvox.files import descriptor_named
 
 
 def register(add_parser: AddParser) -> None:
@@ -56,13 +58,15 @@ def evaluate(arguments: argparse.Namespace) -> None:
     if arguments.report and arguments.report.resolve() in map(Path.resolve, _plot_files(arguments.det)):
         raise BagvoxError(f"--report and --det would both write {arguments.report}")
     options, errors = evaluation_options(arguments), arguments.errors or arguments.utt2dur
-    trials, people, scores = read_systems(arguments)
+    notes: list[str] = []
+    trials, people, scores = read_systems(arguments, notes)
     baseline = _system(arguments.baseline or next(iter(scores)), scores, "--baseline")
     for name in {_system(given, scores, "--negate") for given in arguments.negate}:
         scores[name] = negated(scores[name])
     evaluator = Evaluator(trials, people, options, arguments.seed)
     figures = {name: evaluator.figures(each) for name, each in scores.items()}
     results = evaluator.results(figures, {name: baseline for name in scores if name != baseline})
+    results["notes"] = notes
     written, failures = [f"The report is in {arguments.report}."] if arguments.report else [], Section("")
     if errors or arguments.report or arguments.tables:
         from bagvox.commands.reporting import assess_and_report
@@ -80,8 +84,9 @@ def evaluate(arguments: argparse.Namespace) -> None:
         save(det_plot(scores, evaluator.targets, arguments.trials.name), stem)
         written.append(f"The DET plot is in {stem}.png and {stem}.pdf.")
     written = written or ["For the DET plot, add --det STEM. For a whole report, add --report FILE."]
-    remarks, more = [*failures.paragraphs, *hints, *written], failures.tables if errors else []
-    print(json.dumps(results, indent=1) if arguments.json else terminal_text(results, list(scores), remarks, more))
+    remarks, more = [*notes, *failures.paragraphs, *hints, *written], failures.tables if errors else []
+    text = json.dumps(results, indent=1) if arguments.json else terminal_text(results, list(scores), remarks, more)
+    _print_beside(arguments.report, text)
 
 
 def calibrate(arguments: argparse.Namespace) -> None:
@@ -99,7 +104,8 @@ def calibrate(arguments: argparse.Namespace) -> None:
     protect_inputs(arguments, "--out", [arguments.out] if arguments.out else [])
     protect_inputs(arguments, "--tippett", _plot_files(arguments.tippett))
     options = evaluation_options(arguments)
-    trials, people, systems = read_systems(arguments)
+    notes: list[str] = []
+    trials, people, systems = read_systems(arguments, notes)
     files, rates = list(systems), arguments.false_accept or [RATE]
     if arguments.apply and (not arguments.out or len(arguments.apply) != len(files)):
         raise BagvoxError("--apply needs --out, and as many files as there are score files")
@@ -113,7 +119,7 @@ def calibrate(arguments: argparse.Namespace) -> None:
 
     if arguments.apply:
         new = list(map(read_scored, arguments.apply))
-        pairs, scores = new[0].pairs, np.column_stack([each.of(new[0].pairs) for each in new])
+        pairs, scores = new[0].pairs, np.column_stack([each.of(new[0].pairs, notes) for each in new])
         write_scores(arguments.out, pairs, calibrated.label(trials, people, systems[last]).calibration()(scores))
     elif arguments.out:
         write_scores(arguments.out, trials, ratios[last])
@@ -127,9 +133,16 @@ def calibrate(arguments: argparse.Namespace) -> None:
     if len(files) > 1:
         remarks.append("The fusion's threshold is on its log-likelihood ratio.")
     tables = [table.text() for table in (calibration_table(figures), *map(threshold_table, by_rate)) if table.rows]
-    print(
-        json.dumps({"calibration": figures}, indent=1) if arguments.json else "\n\n".join([*tables, bullets(remarks)])
-    )
+    if arguments.json:
+        _print_beside(arguments.out, json.dumps({"calibration": figures, "notes": notes}, indent=1))
+    else:
+        _print_beside(arguments.out, "\n\n".join([*tables, bullets([*notes, *remarks])]))
+
+
+def _print_beside(output: Path | None, text: str) -> None:
+    """If the output file is the standard output, the text goes to the standard error, so that the two do not mix."""
+    is_taken = output is not None and descriptor_named(output) == sys.stdout.fileno()
+    print(text, file=sys.stderr if is_taken else sys.stdout)
 
 
 def _system(given: str, names: Collection[str], option: str) -> str:

@@ -31,7 +31,9 @@ def assess_and_report(
     options: EvaluationOptions,
 ) -> dict[str, Any]:
     """Write what is asked for, and return the further parts of the results."""
-    sides = provenance.of_names(trials, _durations(arguments.utt2dur, trials) if arguments.utt2dur else {})
+    sides = provenance.of_names(
+        trials, _durations(arguments.utt2dur, trials, results["notes"]) if arguments.utt2dur else {}
+    )
     assessment = Assessment(trials, people, options, RATE, arguments.seed, *sides)
     title = f"The trials in '{arguments.trials.name}'"
     eers = {name: entry["eer"] for name, entry in results["verification"].items()}
@@ -47,7 +49,7 @@ def assess_and_report(
             "seed": arguments.seed,
             "versions": versions(),
         }
-        absent: dict[str, Any] = {"by_sex": {}, "no_speech": {}, "model": None, "notes": [], "settings": []}
+        absent: dict[str, Any] = {"by_sex": {}, "no_speech": {}, "model": None, "settings": [], "sweeps": []}
         report = Report([Path(folder)], {**results, **found, **about, **absent}, [], [])
         tables = {arguments.tables / f"{table.name}.csv": table for table in report.tables() if arguments.tables}
         protect_inputs(arguments, "--tables", list(tables))
@@ -62,9 +64,9 @@ def assess_and_report(
     return found
 
 
-def _durations(path: Path, trials: Trials) -> dict[str, float]:
+def _durations(path: Path, trials: Trials, notes: list[str]) -> dict[str, float]:
     """Every test must have one. The models' are used if they all have."""
-    table, seconds = read_named(path, "name seconds", problems := Problems(), trials.models, trials.tests), {}
+    table, seconds = read_named(path, "name seconds", problems := Problems(), notes, trials.models, trials.tests), {}
     for name, text in table.items():
         with suppress(ValueError):
             seconds[name] = convert(text, float)

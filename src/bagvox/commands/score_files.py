@@ -51,7 +51,7 @@ def evaluation_options(arguments: argparse.Namespace) -> EvaluationOptions:
         raise BagvoxError(str(error)) from None
 
 
-def read_systems(arguments: argparse.Namespace) -> tuple["Trials", "People", dict[str, "Floats"]]:
+def read_systems(arguments: argparse.Namespace, notes: list[str]) -> tuple["Trials", "People", dict[str, "Floats"]]:
     """The labelled trials, their people, and each system's scores, under its file's name: the path if names repeat."""
     from bagvox.evaluation.people import find_people
     from bagvox.io.lists import read_list, read_scores
@@ -65,7 +65,7 @@ def read_systems(arguments: argparse.Namespace) -> tuple["Trials", "People", dic
         (arguments.spk2person, trials.models, "model"),
         (arguments.utt2person, trials.tests, "test"),
     ):
-        lists.append(_people(path, names, side, problems) if path else {})
+        lists.append(_people(path, names, side, problems, notes) if path else {})
     problems.raise_if_any()
     first = [arguments.trials] if own and not (incidental and arguments.scores) else []
     paths = list(dict.fromkeys([*first, *arguments.scores]))
@@ -73,24 +73,25 @@ def read_systems(arguments: argparse.Namespace) -> tuple["Trials", "People", dic
     systems = {}
     for path in paths:
         name = path.name if distinct else str(path)
-        systems[name] = own.scores if own and path == arguments.trials else read_scores(path, trials)
+        systems[name] = own.scores if own and path == arguments.trials else read_scores(path, trials, notes)
     return trials, find_people(trials, lists[0], lists[1]), systems
 
 
-def read_named(path: Path, shape: str, problems: Problems, *sides: list[str]) -> Table:
+def read_named(path: Path, shape: str, problems: Problems, notes: list[str], *sides: list[str]) -> Table:
     """A table's entries for these models or tests, under the trials' own spelling of their names."""
-    from bagvox.io.names import match_names
+    from bagvox.io.names import match_names, spelling_notes
 
     path.stat()  # an absent table would pass for an empty one
     table = read_table(path, problems, shape)
     found = {name: own for names in sides for name, own in match_names(names, table).items()}
+    notes += spelling_notes(found, f"the trials that '{path.name}' spells differently")
     named = Table({name: table[own] for name, own in found.items()}, path)
     named.lines = {name: table.lines[own] for name, own in found.items()}
     return named
 
 
-def _people(path: Path, names: list[str], side: str, problems: Problems) -> dict[str, str]:
-    found = read_named(path, f"{side} person", problems, names)
+def _people(path: Path, names: list[str], side: str, problems: Problems, notes: list[str]) -> dict[str, str]:
+    found = read_named(path, f"{side} person", problems, notes, names)
     if not found:
         problems.add(path, None, f"no line for the {side} {names[0]}, or for any other; add one")
         return found
@@ -104,6 +105,6 @@ def protect_inputs(arguments: argparse.Namespace, option: str, outputs: list[Pat
     """Refuse an output that is one of the command's inputs, under any name."""
     inputs = [arguments.trials, arguments.spk2person, arguments.utt2person, arguments.utt2dur]
     inputs += [*arguments.scores, *arguments.apply]
-    for output in (output for output in outputs if output.exists()):
+    for output in (output for output in outputs if output.is_file()):
         if any(path and path.exists() and path.samefile(output) for path in inputs):
             raise BagvoxError(f"{option} would overwrite the input {output}; choose another name")

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from bagvox.errors import Problems
 from bagvox.io.datadir import DataDir, read_data_dir
-from bagvox.io.sources import parse_source, possible_files, split_offset
+from bagvox.io.sources import parse_source, split_offset
 from bagvox.kaldi.archive import locate, make_absolute
+from bagvox.kaldi.pipes import possible_files
 
 
 def existing_data_dir(directory: Path, problems: Problems, features: bool = False, vectors: bool = True) -> DataDir:

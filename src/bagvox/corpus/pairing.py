@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from bagvox.corpus.protocol import Corpus, as_models, as_tests
 from bagvox.corpus.request import Request
 from bagvox.errors import BagvoxError, counted
 from bagvox.io.datadir import DataDir
-from bagvox.io.names import SUFFIX, match_names
+from bagvox.io.names import SUFFIX, match_names, spelling_notes
 from bagvox.io.trials import Trials
 
 
@@ -28,7 +29,7 @@ def corpus_for_trials(
                 f"{trials.origin}: the model {name} could be that speaker, or the file {data.source(file).path}; write "
                 "files with their suffix, and give speakers names that no file has"
             )
-    trials = _under_ids(trials, data, data)
+    trials = _under_ids(trials, data, data, request.notes)
     listed, known = {*trials.models, *trials.tests}, data.utt2spk | data.faulty
     trials.require_known(request.problems, "model", {*known, *known.values()}, "is no speaker or file of the corpus")
     trials.require_known(request.problems, "test", known, "is no utterance or file of the corpus")
@@ -68,7 +69,7 @@ def labelled_by_people(corpus: Corpus) -> Corpus:
 def fit_to_sets(corpus: Corpus) -> Corpus:
     """Give the trials the sets' own ids. If their models are all utterances, each of those becomes a model."""
     enroll, test = corpus.enroll, corpus.test
-    trials, speakers = _under_ids(corpus.trials, enroll, test), set(enroll.utt2spk.values())
+    trials, speakers = _under_ids(corpus.trials, enroll, test, corpus.notes), set(enroll.utt2spk.values())
     if speakers.intersection(trials.models) or not enroll.utt2spk.keys() & trials.models:
         return replace(corpus, trials=trials)
     paired = as_models(enroll, {name: name for name in trials.models if name in enroll.utt2spk})
@@ -91,12 +92,28 @@ def same_person(trials: Trials, enroll: DataDir, test: DataDir) -> Bools:
     return np.asarray(numbers[trials.model_index] == numbers[len(trials.models) + trials.test_index])
 
 
-def _under_ids(trials: Trials, enroll: DataDir, test: DataDir) -> Trials:
+def _under_ids(trials: Trials, enroll: DataDir, test: DataDir, notes: list[str]) -> Trials:
     plain = [name for name in trials.models if not re.search(r"[/\\]", name) and not SUFFIX.search(name)]
     speakers = set(enroll.utt2spk.values())
-    models = match_names(plain, speakers) | {name: name for name in trials.models if name in speakers}
-    models |= _utterances([name for name in trials.models if name not in models], enroll)
-    return trials.renamed(models, _utterances(trials.tests, test))
+    of_speakers = match_names(plain, speakers) | {name: name for name in trials.models if name in speakers}
+    of_enrolments = _utterances([name for name in trials.models if name not in of_speakers], enroll)
+    of_tests = _utterances(trials.tests, test)
+    respelt = of_speakers | _respelt(of_enrolments, enroll) | _respelt(of_tests, test)
+    notes += spelling_notes(respelt, "the trials that the corpus spells differently")
+    return trials.renamed(of_speakers | dict(of_enrolments), of_tests)
+
+
+def _respelt(ids: Mapping[str, str], data: DataDir) -> dict[str, str]:
+    """The names that are neither their utterance's id nor the end of its path, each with its file's name or its id."""
+    respelt = {}
+    for name, utterance in ids.items():
+        if name == utterance:
+            continue
+        path = PurePath(data.source(utterance).path).parts if data.wav else ()
+        depth = len(PurePath(name).parts)
+        if path[-depth:] != PurePath(name).parts:
+            respelt[name] = "/".join(path[-depth:]) if path and SUFFIX.search(name) else utterance
+    return respelt
 
 
 def _utterances(names: Collection[str], data: DataDir) -> Mapping[str, str]:

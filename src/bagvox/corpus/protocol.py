@@ -12,6 +12,7 @@ from bagvox.io.datadir import SEXES, DataDir
 from bagvox.io.sources import Source
 from bagvox.io.trials import Trials, make_trials
 from bagvox.kaldi.tables import Table
+from bagvox.metrics.cost import Cost
 
 SETS = ("background", "enroll", "test")
 
@@ -26,6 +27,7 @@ class Corpus:
     notes: list[str] = field(default_factory=list)  # what a reader of the results should know
     synthetic: bool = False
     own_voices: bool = False  # the people and recordings that the exported model is meant for
+    cost: Cost = field(default_factory=Cost)  # of its published results; the settings of `evaluation` override it
 
     def sets(self) -> dict[str, DataDir]:
         return {name: getattr(self, name) for name in SETS}

@@ -16,7 +16,7 @@ from bagvox.arrays import Bools, Floats, batches
 from bagvox.deciding import remarks
 from bagvox.deciding.durations import DurationTable
 from bagvox.deciding.guard import Guard, Traits, describe
-from bagvox.deciding.ready import ready_model
+from bagvox.deciding.ready import READY, describe_ready_model, id_by_file
 from bagvox.deciding.rule import Side, Verdicts
 from bagvox.deciding.shelf import NETWORK, is_whole, stored_scorers
 from bagvox.deciding.support import MAX_DEFAULT_RATE, abilities, default_aim
@@ -24,7 +24,7 @@ from bagvox.deciding.voiceprint import MIN_SPEECH_SECONDS, Template, Voiceprint,
 from bagvox.errors import BagvoxError
 from bagvox.features.bandwidth import bandwidth
 from bagvox.features.frontend import Sound
-from bagvox.features.pretrained import VARIABLE
+from bagvox.features.pretrained import CAMPPLUS, VARIABLE, find_network
 from bagvox.features.profile import Profile, Spectrogram
 from bagvox.features.speech import STEP
 from bagvox.io.audio import AnyAudio, Audio, audio_name, take_audio
@@ -55,6 +55,10 @@ class Decision:
     false_accept: float | None = None  # the upper 95% bound on the risk, in percent
     notes: list[str] = field(default_factory=list)
 
+    def __bool__(self) -> bool:
+        """Only an accept is true."""
+        return self.accept is True
+
 
 @dataclass(frozen=True)
 class Heard:
@@ -71,8 +75,14 @@ class Model:
 
     def __init__(self, directory: PathLike | None = None) -> None:
         self._ready = directory is None
+        self._network_notes: list[str] = []
         if directory is None:
-            self.directory, description, self.network_file = ready_model()
+            file = find_network(CAMPPLUS)
+            self.directory = READY
+            self.network_file = file.path
+            description = describe_ready_model(file)
+            if description["space_id"] != CAMPPLUS:
+                self._network_notes = file.rate_notes()
         else:
             self.directory = Path(directory)
             description, self.network_file = read_description(self.directory, KIND), self.directory / NETWORK
@@ -97,7 +107,19 @@ class Model:
 
     def _has_its_network(self) -> bool:
         network, options = self.frontends[0].network, self.frontends[0].extraction.mfcc
-        return not network or (self.network_file.exists() and network.matches(self.description["probe"], options))
+        if not network:
+            return True
+        if not self.network_file.exists():
+            return False
+        return network.is_in_its_file() or network.matches(self.description["probe"], options)
+
+    def made(self, store_id: str) -> bool:
+        """Whether a store that knows its model by this id holds this model's voiceprints."""
+        if store_id == self.id:
+            return True
+        # With onnxruntime before 1.29, CAM++ failed its probe, and stores got the id of its file.
+        window = self.frontends[0].extraction.mfcc.window_type
+        return self.id == CAMPPLUS and store_id == id_by_file(self.network_file, window)
 
     @cached_property
     def scorers(self) -> list[Scorer[Any]]:
@@ -283,7 +305,7 @@ class Model:
             notes.append(self._advice(remarks.UNGUARDED))
         elif not self._table:
             notes.append(remarks.OTHER_NETWORK.format(variable=VARIABLE) if self._ready else remarks.UNCALIBRATED)
-        return notes
+        return notes + self._network_notes
 
 
 def _scores(comparison: Comparison, part: int, batch: Sequence[Template]) -> Floats:

@@ -7,29 +7,32 @@ from typing import Any
 from bagvox.deciding.calibrating import UNCALIBRATED
 from bagvox.deciding.shelf import NETWORK, model_id, with_network
 from bagvox.features.frontend import FrontEnd
-from bagvox.features.network import inspect_network
-from bagvox.features.pretrained import CAMPPLUS, find_network
+from bagvox.features.network import USUAL_RATE, NetworkFile, inspect_network
+from bagvox.features.onnx_files import load_network
 from bagvox.files import read_json
 from bagvox.io.stored import DESCRIPTION
 
-# A folder for each known form of CAM++, the hub's first. local/make_ready_model.sh makes them.
-READY = Path(__file__).with_name("ready_models")
+READY = Path(__file__).with_name("ready_models") / "campplus"  # local/make_ready_model.sh makes it
 
 
-def ready_model() -> tuple[Path, dict[str, Any], Path]:
-    """Its folder, its description and its network's file. With an unknown network, all that was learnt is left out."""
-    maker, file = find_network(CAMPPLUS)
-    known = [(folder, read_json(folder / DESCRIPTION)) for folder in sorted(READY.glob("*/"))]
-    folder, description = known[0]
-    frontend = with_network(FrontEnd.from_dict(description["frontends"][0]), file)
+def describe_ready_model(file: NetworkFile) -> dict[str, Any]:
+    """Its model.json. With another network than CAM++, all that was learnt is left out."""
+    description: dict[str, Any] = read_json(READY / DESCRIPTION)
+    frontend = with_network(FrontEnd.from_dict(description["frontends"][0]), file.path)
     assert frontend.network and frontend.mfcc
-    for each in known:
-        if frontend.network.matches(each[1]["probe"], frontend.mfcc):
-            return *each, file
-    network, bank = inspect_network(file, maker, frontend.network.max_seconds)
+    if file.rate in (None, frontend.mfcc.rate) and frontend.network.matches(description["probe"], frontend.mfcc):
+        return description
+    network, bank = inspect_network(file, frontend.network.max_seconds)
     options = replace(frontend.mfcc, **bank)
     frontend = with_network(replace(frontend, mfcc=options, columns=network.size, network=network), NETWORK)
-    other = description | {"frontends": [asdict(frontend)], "probe": network.probe(options).tolist(), "fitted": False}
-    space_id = f"{network.digest[:12]}-{options.window_type}"
-    other |= UNCALIBRATED
-    return folder, other | {"space_id": space_id, "contents": model_id(folder, other)}, file
+    description |= {"frontends": [asdict(frontend)], "probe": network.probe(options).tolist(), "fitted": False}
+    description |= UNCALIBRATED
+    space_id = id_by_file(file.path, options.window_type)
+    if options.rate != (replace(file, rate=None).stated_rate() or USUAL_RATE):
+        space_id += f"-{options.rate}"
+    return description | {"space_id": space_id, "contents": model_id(READY, description)}
+
+
+def id_by_file(network: Path, window: str) -> str:
+    """The id that stores know the ready model by, if its network is not recognised as CAM++."""
+    return f"{load_network(str(network)).digest[:12]}-{window}"

@@ -8,6 +8,7 @@ from typing import Any
 
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
+from bagvox.features.onnx_files import read_network
 from bagvox.files import digest, read_json, replacing
 from bagvox.io.enrolled import StoredScorer
 from bagvox.io.stored import DESCRIPTION
@@ -71,7 +72,7 @@ def is_whole(directory: Path, description: dict[str, Any]) -> bool:
 
 def copy_members(source: Path, target: Path, description: dict[str, Any], network: Path | None = None) -> None:
     if "probe" in description:
-        copy_file(network or source / NETWORK, target / NETWORK)
+        copy_network(network or source / NETWORK, target / NETWORK)
     for part in range(len(description["frontends"])):
         copy_file(member_file(source, part), member_file(target, part))
 
@@ -109,5 +110,16 @@ def _calibration(description: dict[str, Any]) -> str:
 
 
 def copy_file(source: Path, target: Path) -> None:
-    with source.open("rb") as original, replacing(target) as copy:
+    """The copy of a private file is private."""
+    with source.open("rb") as original, replacing(target, permissions_of(source)) as copy:
         shutil.copyfileobj(original, copy)
+
+
+def copy_network(source: Path, target: Path) -> None:
+    """As one file, with any weights that the source keeps beside it."""
+    with replacing(target, permissions_of(source)) as copy:
+        copy.write(read_network(source))
+
+
+def permissions_of(source: Path) -> int:
+    return source.stat().st_mode & 0o666 | 0o200

@@ -25,6 +25,10 @@ class Identification:
     accept: bool | None
     ranking: dict[str, Decision]  # every enrolled speaker, the best match first
 
+    def __bool__(self) -> bool:
+        """It is true only if somebody is named."""
+        return self.name is not None
+
     @property
     def best_match(self) -> str:
         """The likeliest of those enrolled. It is unconfirmed, unless it is also the `name`."""

@@ -156,10 +156,10 @@ def open_store(directory: Path, model: Model | None, *, write: bool = False, cre
 
 
 def _require_model(directory: Path, model: Model, wanted: str, place: str) -> None:
-    if wanted != model.id:
+    if not model.made(wanted):
         found = find_earlier(wanted, model.directory) or find_earlier(wanted, Path(place)) or place
         ready = f"leave --model out, with the same {VARIABLE} as then if there was one"
-        remedy = ready if Path(place).parent.name == READY.name else f"use --model {found}"
+        remedy = ready if Path(place).parent.name == READY.parent.name else f"use --model {found}"
         raise BagvoxError(
             f"{directory} was made with another model ({wanted}, not {model.id}); {remedy}, "
             "or enrol the speakers again in a new store"

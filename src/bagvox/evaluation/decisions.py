@@ -10,15 +10,16 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints
 from bagvox.evaluation.evaluator import entry, operating_points
-from bagvox.metrics.cost import EvaluationOptions, log_losses
+from bagvox.metrics.cost import Cost, EvaluationOptions, log_losses
 from bagvox.metrics.detection import USELESS_EER, Ranking, negated
 from bagvox.metrics.intervals import MIN_PEOPLE, Estimate, resample_people
 from bagvox.metrics.risk import find_thresholds, pair_numbers, resampled_sums
-from bagvox.models.calibration import Calibration, fit_calibration
-from bagvox.models.thresholds import Thresholds
+from bagvox.models.calibration import Calibration, fit_calibration, ratio_limits
+from bagvox.models.thresholds import Thresholds, least_cost_threshold
 from bagvox.seeds import stream
 
 FOLDS = 5
+LEVELLING = 1  # so near to a bound, a log-likelihood ratio has begun to level off
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,10 @@ class CrossValidation:
     """Holds the folds and the resamples of people, which all the systems on one trial list share."""
 
     def __init__(self, people: int, options: EvaluationOptions, seed: int) -> None:
-        self._options, self._copies = options, resample_people(people, options.resamples, seed)
+        self._options = options
+        # An interval can be left out, but a threshold cannot be found without its bound.
+        self._threshold_copies = resample_people(people, options.resamples or EvaluationOptions.resamples, seed)
+        self._copies = self._threshold_copies[: options.resamples]
         self._order = stream(seed, "folds").permutation(people)
 
     def folds(self, trials: Labelled) -> Ints:
@@ -89,7 +93,9 @@ class CrossValidation:
     def thresholds(self, trials: Labelled) -> Thresholds:
         """For trials with one score each. Those without speech are rejected anyway, and do not dilute the risk."""
         counted = trials[trials.spoken | trials.targets]
-        return find_thresholds(counted.scores[:, 0], counted.targets, counted.left, counted.right, self._copies)
+        return find_thresholds(
+            counted.scores[:, 0], counted.targets, counted.left, counted.right, self._threshold_copies
+        )
 
     def means(self, trials: Labelled, values: Floats | Bools, scale: float = 1) -> tuple[Estimate, Estimate]:
         """The mean of a rate or a cost over the target trials, and over the nontarget trials."""
@@ -126,10 +132,34 @@ class CrossValidation:
             ranking = min(ranking, Ranking(negated(scores), trials.targets, sides), key=lambda r: r.figures(cost)[2])
         value, resampled = ranking.figures(cost)[2], ranking.resampled(cost, self._copies)[2]
         least = Estimate(value, resampled, trials.target_people, 0.5 / trials.targets.sum(), (0, 1), 1)
-        weights = [each.weights() for each in self._options.costs]
-        actual = [self.cost(trials, (ratios > np.log(w[1] / w[0])) != trials.targets, w) for w in weights]
+        actual, by_threshold = zip(
+            *(self._actual_cost(trials, ratios, cost) for cost in self._options.costs), strict=True
+        )
         figures = entry("cllr", self.cllr(trials, ratios)) | entry("min_cllr", least) | entry("act_dcf", actual[0])
+        if any(by_threshold):
+            figures["act_dcf_by_threshold"] = True
         return figures | operating_points(self._options, "act_dcf", actual)
+
+    def _actual_cost(self, trials: Labelled, ratios: Floats, cost: Cost) -> tuple[Estimate, bool]:
+        """The cost of the decisions that held-out ratios give, and whether a threshold had to stand in for them.
+
+        With few people, the ratios are kept from reaching the odds at which the decision turns, however good the
+        scores are. Each trial is then decided by the threshold that costs least on the other people.
+        """
+        weights = cost.weights()
+        turning_point = np.log(weights[1] / weights[0])
+        accepted = ratios > turning_point
+        by_threshold = False
+        for usable, rows in self.splits(self.folds(trials), trials):
+            training = trials[usable[trials.left] & usable[trials.right] & trials.spoken]
+            lowest, highest = ratio_limits(training.target_people, len(training.pairs[0]))
+            if lowest + LEVELLING < turning_point < highest - LEVELLING:
+                continue
+            calibration = training.calibration()
+            threshold = least_cost_threshold(calibration.unbounded(training.scores), training.targets, *weights)
+            accepted[rows] = calibration.unbounded(trials.scores[rows]) > threshold
+            by_threshold = True
+        return self.cost(trials, accepted != trials.targets, weights), by_threshold
 
     def decision(self, trials: Labelled, rate: float) -> dict[str, Any]:
         """The threshold on all the trials whose upper bound meets a false-accept rate, and what it costs."""

@@ -28,6 +28,7 @@ class Run:
         self.systems = {system.name: system for system in systems}
         self.enroll, self.test = read_data_dir(data / "enroll"), read_data_dir(data / "test")
         self._scores: dict[str, Floats] = {}
+        self.spelling_notes: list[str] = []  # on the score files that have been read
         owners = ensembles(systems)
         self._scoring = {each.name: exp / "scoring" / owners[each.name].name for each in systems}
         self._descriptions = [read_description(path, "scoring") for path in dict.fromkeys(self._scoring.values())]
@@ -49,7 +50,7 @@ class Run:
 
     def scores(self, system: str) -> Floats:
         if system not in self._scores:
-            self._scores[system] = read_scores(self.files[system], self.trials)
+            self._scores[system] = read_scores(self.files[system], self.trials, self.spelling_notes)
         return self._scores[system]
 
     def members(self, system: str) -> Floats:

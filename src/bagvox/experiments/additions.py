@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bagvox.files import read_json, write_json
+from bagvox.fingerprints import installation
 from bagvox.jobs.work import Work
 from bagvox.report.sections import Section
 from bagvox.report.summary import bullets, claim_table
@@ -22,15 +23,19 @@ def directory(exp: Path, name: str) -> Path:
 
 def publish(work: Work, section: Section, run: str | None) -> None:
     """`run` is the id of the results that the section belongs with; None if it belongs with any."""
-    write_json(work.staging / SECTION, {"run": run, "section": asdict(section)})
+    write_json(work.staging / SECTION, {"run": run, "installation": installation(), "section": asdict(section)})
     work.publish()
 
 
 def read(exp: Path, name: str, run: str | None) -> Section | None:
-    """The section, unless it is absent or was made for other results."""
+    """The section, unless it is absent, or was made for other results or by other code."""
     path = directory(exp, name) / SECTION
-    stored = read_json(path) if path.exists() else None
-    return Section.from_dict(stored["section"]) if stored and stored["run"] in (None, run) else None
+    if not path.exists():
+        return None
+    stored = read_json(path)
+    if stored["run"] not in (None, run) or stored.get("installation") != installation():
+        return None
+    return Section.from_dict(stored["section"])
 
 
 def show(work: Work) -> None:

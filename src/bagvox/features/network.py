@@ -2,9 +2,7 @@
 
 import itertools
 import math
-import tempfile
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +11,11 @@ import numpy as np
 from bagvox.arrays import Bools, Floats, unit_rows
 from bagvox.errors import BagvoxError, require
 from bagvox.features.mfcc import EPSILON, MfccOptions, cosines, mfcc
-from bagvox.files import digest, stamp
+from bagvox.features.onnx_files import load_network
 
 MARGIN_SECONDS = 0.5  # the network hears this much around speech, and no more of a longer pause
 LEAST_FRAMES = 25  # fewer are repeated, since a network pools over several
+USUAL_RATE = 16000  # of a network that states none
 PROBE_SECONDS = 2
 PROBE_TOLERANCE = 0.005  # of the vector's length. Processors differ by far less, and networks by far more
 
@@ -76,6 +75,9 @@ class Network:
         cepstra = mfcc(3000 * buzz * (1.2 + np.sin(23 * time)) + 200 * np.sin(4e6 * time**2), options)
         return np.asarray(self.embed(cepstra, np.ones(len(cepstra), bool), options)[0][0])
 
+    def is_in_its_file(self) -> bool:
+        return load_network(self.file).digest == self.digest
+
     def matches(self, probe: list[float], options: MfccOptions) -> bool:
         if shape_of(self.file) != (options.num_mel_bins, len(probe)):
             return False
@@ -87,22 +89,51 @@ class Network:
         return _forward(self.file, bands - bands.mean(axis=0))
 
 
-def inspect_network(file: Path, maker: str, max_seconds: float) -> tuple[Network, dict[str, Any]]:
-    """The network, and the options of its mel bank. `maker` may be empty if the file's metadata names it."""
-    metadata = _session(str(file)).get_modelmeta().custom_metadata_map
-    if (name := maker or metadata.get("framework", "").lower()) not in MAKERS:
+@dataclass(frozen=True)
+class NetworkFile:
+    """A network's file, with what the user has said of it."""
+
+    path: Path
+    maker: str = ""  # may be empty if the file's metadata names it
+    rate: int | None = None  # in place of the metadata's
+
+    def stated_rate(self) -> int | None:
+        """The sample rate that the network was trained on, if the user or the file says so."""
+        stated = self.rate or _metadata(self.path).get("sample_rate")
+        return None if stated is None else round(float(stated))
+
+    def rate_notes(self) -> list[str]:
+        if self.stated_rate():
+            return []
+        return [
+            f"{self.path.name} does not state its sample rate, so it is given audio at {USUAL_RATE} Hz. To confirm or "
+            f"change that, name it with its rate, as in {self.maker or 'MAKER'}:8000:{self.path.name}."
+        ]
+
+
+def inspect_network(file: NetworkFile, max_seconds: float) -> tuple[Network, dict[str, Any]]:
+    """The network, and the options of its mel bank."""
+    path = str(file.path)
+    name = file.maker or _metadata(file.path).get("framework", "").lower()
+    if name not in MAKERS:
         found = f"is from {name}" if name else "does not say how it was trained"
-        choices = " or ".join(f"{each}:{file}" for each in MAKERS)
-        raise BagvoxError(f"{file} {found}. If it is a network of 3D-Speaker or WeSpeaker, name it as {choices}")
-    bands, size = shape_of(str(file))
+        choices = " or ".join(f"{maker}:{path}" for maker in MAKERS)
+        raise BagvoxError(f"{path} {found}. If it is a network of 3D-Speaker or WeSpeaker, name it as {choices}")
+    bands, size = shape_of(path)
     options = {"window_type": MAKERS[name].window_type, "num_mel_bins": bands, "num_ceps": bands}
-    options["sample_frequency"] = float(metadata.get("sample_rate", 16000))
-    return Network(str(file), digest(file), size, MAKERS[name].gain, max_seconds), options
+    options["sample_frequency"] = float(file.stated_rate() or USUAL_RATE)
+    return Network(path, load_network(path).digest, size, MAKERS[name].gain, max_seconds), options
+
+
+def _metadata(file: Path) -> dict[str, str]:
+    return dict(load_network(str(file)).session.get_modelmeta().custom_metadata_map)
 
 
 def shape_of(file: str) -> tuple[int, int]:
     """The mel bands that go in, and the values that come out."""
-    inputs, output = _session(file).get_inputs(), _session(file).get_outputs()[-1]
+    session = load_network(file).session
+    inputs = session.get_inputs()
+    output = session.get_outputs()[-1]
     if len(inputs) != 1 or len(shape := inputs[0].shape) != 3 or not isinstance(shape[2], int):
         raise BagvoxError(f"{file} is not a speaker network whose one input is [batch, frames, mel bands]")
     size = output.shape[-1] if output.shape else None
@@ -110,7 +141,7 @@ def shape_of(file: str) -> tuple[int, int]:
 
 
 def _forward(file: str, bands: Floats) -> Floats:
-    session = _session(file)
+    session = load_network(file).session
     try:
         vector = session.run(None, {session.get_inputs()[0].name: bands[None].astype(np.float32)})[-1].ravel()
     except Exception as error:  # its errors have no narrower base
@@ -118,35 +149,3 @@ def _forward(file: str, bands: Floats) -> Floats:
     if not np.isfinite(vector).all():
         raise BagvoxError(f"{file} gives values that are not finite numbers")
     return np.asarray(vector)
-
-
-def _session(file: str) -> Any:
-    if not Path(file).is_file():
-        raise BagvoxError(f"{file}: there is no such network file")
-    return _load(file, *stamp(file))
-
-
-@lru_cache(2)
-def _load(file: str, *_stamp: int) -> Any:
-    """Optimising the graph takes longer than hearing two files, so the result is kept."""
-    import onnxruntime
-
-    from bagvox.kernels.caching import host_features, kept_code
-
-    def start(contents: bytes, **more: object) -> Any:
-        """One thread, as in every job. From bytes, so that the file cannot name others to be read."""
-        options = onnxruntime.SessionOptions()
-        for name, value in dict(intra_op_num_threads=1, inter_op_num_threads=1, log_severity_level=4, **more).items():
-            setattr(options, name, value)
-        try:
-            return onnxruntime.InferenceSession(contents, options, ["CPUExecutionProvider"], enable_fallback=False)
-        except Exception as error:
-            raise BagvoxError(f"{file} is not a whole ONNX network ({' '.join(str(error).split())})") from None
-
-    def optimised() -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
-            start(Path(file).read_bytes(), optimized_model_filepath=f"{folder}/network.onnx")
-            return Path(folder, "network.onnx").read_bytes()
-
-    contents = kept_code("network", (digest(Path(file)), onnxruntime.__version__, host_features()), optimised)
-    return start(contents, graph_optimization_level=onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL)

@@ -1,10 +1,11 @@
 """Finding the file of a pretrained network: the user's own, or CAM++ from the Hugging Face hub."""
 
 import os
+import re
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.features.network import MAKERS
+from bagvox.features.network import MAKERS, NetworkFile
 from bagvox.files import digest
 from bagvox.program import say
 
@@ -17,28 +18,32 @@ SHA256 = "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2"
 
 
 def split_source(source: str) -> tuple[str, str]:
-    """The maker in "wespeaker:file.onnx", or else nothing, and the rest."""
-    maker, colon, rest = source.partition(":")
-    return (maker.lower(), rest) if colon and maker.lower() in MAKERS else ("", source)
+    """A prefix such as "wespeaker:" or "wespeaker:8000:", or else nothing, and the rest."""
+    prefix = re.match(rf"(?i)(?:{'|'.join(MAKERS)}):(?:\d+:)?|", source)
+    assert prefix
+    return prefix[0].lower(), source[prefix.end() :]
 
 
 def absolute_source(source: str, base: Path) -> str:
-    maker, name = split_source(source)
+    prefix, name = split_source(source)
     if name in ("", CAMPPLUS):
         return name
-    return (f"{maker}:" if maker else "") + str((base / Path(name).expanduser()).absolute())
+    return prefix + str((base / Path(name).expanduser()).absolute())
 
 
-def find_network(source: str) -> tuple[str, Path]:
-    """The maker, if the source names one, and the file."""
+def find_network(source: str) -> NetworkFile:
     if source == CAMPPLUS:
         source = absolute_source(os.environ.get(VARIABLE) or CAMPPLUS, Path.cwd())
-    maker, name = split_source(source)
-    return maker, _download() if name == CAMPPLUS else Path(name)
+    prefix, name = split_source(source)
+    maker, _, rate = prefix.rstrip(":").partition(":")
+    if rate and not 8000 <= int(rate) <= 96000:
+        raise BagvoxError(f"in {source}, the sample rate must be in Hz, such as 8000 or 16000")
+    return NetworkFile(_download() if name == CAMPPLUS else Path(name), maker, int(rate) if rate else None)
 
 
 def _download() -> Path:
-    """Once: the hub's library keeps the file in its cache."""
+    """Once: the hub's library keeps the file in its cache. It is told to send no token and no usage data."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     import huggingface_hub
     from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -47,7 +52,7 @@ def _download() -> Path:
     if not found.exists():
         say(f"Downloading CAM++ (28 MB; by 3D-Speaker, Apache 2.0 licence) from {REPOSITORY} on the Hugging Face hub.")
         try:
-            found = Path(huggingface_hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION))
+            found = Path(huggingface_hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION, token=False))
         except Exception as error:  # from the network, the hub or the disk, with no narrower base
             raise BagvoxError(
                 f"CAM++ could not be downloaded ({type(error).__name__}). On any machine, fetch\n"

@@ -13,7 +13,7 @@ from bagvox.errors import Problems
 from bagvox.files import read_lines, write_lines
 from bagvox.io.sources import Source, parse_source
 from bagvox.kaldi.tables import Table, read_table, write_table
-from bagvox.kaldi.vector_lists import vector_list
+from bagvox.kaldi.vector_lists import read_counts, vector_list
 
 # The attribute of DataDir, and the shape of a line, for each file.
 FILES = {
@@ -26,6 +26,7 @@ FILES = {
     "feats.scp": ("feats", "utterance matrix..."),
     "vad.scp": ("vad", "utterance vector..."),
     "xvector.scp": ("vectors", "utterance vector..."),  # or ivector.scp
+    "num_utts.ark": ("num_utts", "utterance count"),  # for vectors that are means
 }
 MFCC_CONF, VAD_CONF, NETWORK_CONF = "conf/mfcc.conf", "conf/vad.conf", "conf/network.json"
 SEXES = dict.fromkeys(("m", "male", "man", "male_masculine"), "m")
@@ -51,6 +52,7 @@ class DataDir:
     feats: Table = field(default_factory=Table)
     vad: Table = field(default_factory=Table)
     vectors: Table = field(default_factory=Table)
+    num_utts: Table = field(default_factory=Table)
     mfcc_conf: list[str] = field(default_factory=list)  # how `feats` were made, if that is known
     faulty: dict[str, str] = field(default_factory=dict)  # entries of utt2spk left out for a reported fault
 
@@ -151,7 +153,7 @@ def read_data_dir(
     found = Problems() if problems is None else problems
     if features is None:
         features = (directory / "feats.scp").exists() and not (directory / "wav.scp").exists()
-    unused = ["wav"] if features else ["feats", "vad"]
+    unused = ["num_utts", "wav"] if features else ["num_utts", "feats", "vad"]
     if not vectors and (directory / ("feats.scp" if features else "wav.scp")).exists():
         unused.append("vectors")
     data = DataDir()
@@ -159,6 +161,8 @@ def read_data_dir(
         if name not in unused:
             path = (vector_list(directory) if name == "vectors" else None) or directory / file
             setattr(data, name, read_table(path, found, shape))
+    if data.vectors:
+        data.num_utts = read_counts(data.vectors, found)
     if features and (directory / MFCC_CONF).exists():
         data.mfcc_conf = [line for _, line in read_lines(directory / MFCC_CONF)]
     if not data.utt2spk:

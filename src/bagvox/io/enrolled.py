@@ -19,9 +19,6 @@ from bagvox.program import shown
 from bagvox.settings.conf import LINKS
 from bagvox.systems import Scorer, System
 
-# In format version 1, the folder of each kind had another name for it, and did not list its models' arrays.
-VERSION_1 = {"vq": ("vq", ["codebooks"]), "gmm": ("speakers", []), "supervector": ("supervectors", ["vectors"])}
-
 
 @dataclass(frozen=True)
 class StoredScorer:
@@ -113,10 +110,7 @@ class Enrolled:
     @classmethod
     def read(cls, directory: Path, system: System) -> "Enrolled":
         """A folder whose models are not those of the system is refused."""
-        old_kind, arrays = VERSION_1.get(system.kind, (system.kind, []))
-        found = read_description(directory, system.kind, old_kind)
-        if found["format_version"] == 1:
-            found = _from_version_1(found, models_file(directory, system, 0)) | {"arrays": arrays}
+        found = read_description(directory, system.kind, oldest=2)
         wanted = {name: value for name, value in system.trained_with().items() if name not in LINKS}
         if any(str(found["settings"].get(name, value)) != str(value) for name, value in wanted.items()):
             raise BagvoxError(f"{shown(directory)} was trained with other settings than {system.name} has now")
@@ -164,15 +158,3 @@ class _OnDisk(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(list(iter(self)))
-
-
-def _from_version_1(found: dict[str, Any], models: Path) -> dict[str, Any]:
-    count = found.get("replicates", 1)
-    return found | {
-        "frontends": found.get("frontends") or [found["frontend"]],
-        "frames": found.get("frames") or read_arrays(models, "frames")["frames"].tolist(),
-        "settings": {name: found[name] for name in ("codewords", "resample") if name in found},
-        "replicates": count if isinstance(count, dict) else {found.get("resample", "none"): count},
-        "notes": found.get("notes", []),
-        "seed": 0,
-    }

@@ -12,6 +12,7 @@ from bagvox.io.sheets import NUMBER, SEPARATORS, SPACES, Columns, Row, find_colu
 
 WORDS = {"target": 1, "nontarget": 0, "non-target": 0, "tgt": 1, "imp": 0, "true": 1, "false": 0}
 LABELS = WORDS | {"1": 1, "0": 0, "-1": 0, "1.0": 1, "0.0": 0}
+KALDI_LABELS = ("target", "nontarget", "non-target")
 LABEL_FORMS = "target or nontarget, tgt or imp, true or false, or 1 or 0"
 FIRST = "model modelid enroll enrol enrollment enrolment enrollid speaker reference utt1 file1 path1 wav1 audio1"
 SECOND = "test testid segment segmentid probe utterance utt2 file2 path2 wav2 audio2"
@@ -82,14 +83,15 @@ def open_pairs(path: Path, scored: bool) -> PairSheet:
         read += lines_of([block])
     head = read[:SAMPLE_LINES]
     for separator in _separators(head):
-        header, sample = _part_header(list(split_rows(path, head, separator)), separator)
+        header, sample = _part_header(path, list(split_rows(path, head, separator)), separator)
         options = _best(path, header, sample, scored)
         if separator == SPACES and options == [PAIRS] and _are_two_cells(head):
             continue
         if len(options) > 1:  # as with ids that are 0 or 1. A later row may settle it
             read += lines_of(rest)
             head = read
-            options = _best(path, header, _part_header(list(split_rows(path, head, separator)), separator)[1], scored)
+            _, all_rows = _part_header(path, list(split_rows(path, head, separator)), separator)
+            options = _best(path, header, all_rows, scored)
         if len(options) > 1:
             raise BagvoxError(
                 f"{path} could be '{options[0]}' or '{options[1]}'; add a first line that names its columns like that"
@@ -125,7 +127,9 @@ def _separators(head: list[str]) -> list[str]:
         each for each in present if 2 * sum(line.count(each) > 1 or f"{each} " in line for line in lines) > len(lines)
     ]
     likely += [
-        each for each in present if each not in likely and any(_is_header(line.split(each), each) for line in lines[:1])
+        each
+        for each in present
+        if each not in likely and any(_is_header(line.split(each), each) for line in lines[:HEADER_ROWS])
     ]
     return [*likely, SPACES, *(each for each in present if each not in likely)]
 
@@ -136,16 +140,52 @@ def _are_two_cells(head: list[str]) -> bool:
     return any(all(each in line for line in lines) for each in (";", ","))
 
 
-def _part_header(rows: list[Row], separator: str) -> tuple[Row | None, list[Row]]:
+def _part_header(path: Path, rows: list[Row], separator: str) -> tuple[Row | None, list[Row]]:
     """The header, if there is one below any titles, and the rows after it that are not commented out."""
     header = None
     for place, (number, cells) in enumerate(rows[:HEADER_ROWS]):
-        if _is_header(cells, separator):
-            header, rows = (number, cells), rows[place + 1 :]
+        if _is_header(cells, separator) and not _is_one_of(cells, rows):
+            header = number, cells
+            _require_titles(path, rows[:place], header, rows[place + 1 :])
+            rows = rows[place + 1 :]
             break
         if not cells[0].startswith("#") and any(each.fits(cells) for each in WITHOUT_HEADER if each != PAIRS):
             break
     return header, [row for row in rows if not row[1][0].startswith("#")] or rows
+
+
+def _is_one_of(cells: list[str], rows: list[Row]) -> bool:
+    """Whether a row that could be a header is a trial like the others, as 'utt1,utt2' is among 'utt1,utt7'."""
+    others = [other for _, other in rows if other != cells]
+    for layout in (layout for layout in WITHOUT_HEADER if layout.fits(cells)):
+        trials = [other for other in others if layout.fits(other)]
+        if layout.label is not None and not any(other[layout.label].lower() in KALDI_LABELS for other in trials):
+            continue  # then "target" is the name of a column
+        names = {_without_numbers(other[side]) for other in trials for side in (layout.model, layout.test)}
+        if {_without_numbers(cells[layout.model]), _without_numbers(cells[layout.test])} & names:
+            return True
+    return False
+
+
+def _require_titles(path: Path, above: list[Row], header: Row, below: list[Row]) -> None:
+    """Refuse a row above the header that looks like the trials below it. Sorting a sheet can leave one there."""
+    shapes = {_shape(cells) for _, cells in below}
+    for number, cells in above:
+        is_trial = _shape(cells) in shapes or (len(cells) == len(header[1]) and not below)
+        if is_trial and not cells[0].startswith("#"):
+            raise BagvoxError(
+                f"{path}:{number}: {' '.join(cells)[:80]!r} looks like a trial, but line {header[0]} below it looks "
+                "like the header; put the header first, or start a title with '# '"
+            )
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def _shape(cells: list[str]) -> tuple[str, ...]:
+    """Each cell with any run of letters as "a", and any number as "0"."""
+    return tuple(re.sub(r"[^\W\d]+", "a", _without_numbers(cell.lstrip("-"))) for cell in cells)
 
 
 def _is_header(cells: list[str], separator: str) -> bool:

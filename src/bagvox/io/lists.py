@@ -11,11 +11,20 @@ import numpy as np
 from bagvox.arrays import Bools, Floats, Ints, order_of
 from bagvox.errors import BagvoxError, Problems
 from bagvox.io.layouts import LABEL_FORMS, LABELS, SCORES, SPEECHBRAIN, WORDS, Layout, PairSheet, open_pairs
-from bagvox.io.names import match_names
+from bagvox.io.names import could_be_another_file, match_names, spelling_notes
 from bagvox.io.sheets import ERROR_VALUE, Columns, number_reader
 from bagvox.io.trials import UNLABELLED, Rows, Trials, as_loaded, collect, literal, refuse_repeats
 
 SPELT = {spelling: value for word, value in LABELS.items() for spelling in (word, word.upper(), word.title())}
+
+
+@dataclass(frozen=True)
+class Comment:
+    """A row that starts with "#" and cannot be read as a trial."""
+
+    line: int
+    first_cell: str
+    fault: str
 
 
 @dataclass(frozen=True)
@@ -25,10 +34,21 @@ class Scored:
     pairs: Trials
     scores: Floats
 
-    def of(self, trials: Trials) -> Floats:
-        """The score of each trial. The file may have any order, other pairs too, and other spellings of the names."""
+    def of(self, trials: Trials, notes: list[str]) -> Floats:
+        """The score of each trial. The file may have any order and other pairs too.
+
+        It may also spell the names in another way, which is then said in `notes`.
+        """
         problems, pairs, name = Problems(), self.pairs, literal(self.pairs.origin)
-        places, clashing = self._places(trials)
+        respelt: dict[str, str] = {}
+        places, clashing = self._places(trials, respelt)
+        for ours, theirs in respelt.items():
+            if could_be_another_file(ours, theirs):
+                raise BagvoxError(
+                    f"{pairs.origin} has {theirs} where {trials.origin} has {ours}, which may be another recording; "
+                    "if they are the same, give them the same names"
+                )
+        notes += spelling_notes(respelt, f"the trials that '{Path(pairs.origin).name}' spells differently")
         if (places < 0).all():
             raise BagvoxError(self._mismatch(trials))
         trials.complain(problems, np.flatnonzero(places < 0), f"{{model}} {{test}} has no score in {name}")
@@ -41,11 +61,11 @@ class Scored:
         problems.raise_if_any()
         return self.scores[places]
 
-    def _places(self, trials: Trials) -> tuple[Ints, Bools]:
-        """Each trial's row, or -1, and whether it has another with another score."""
+    def _places(self, trials: Trials, respelt: dict[str, str]) -> tuple[Ints, Bools]:
+        """Each trial's row, or -1, and whether it has another with another score. It fills `respelt`."""
         pairs = self.pairs
-        models = _numbers(trials.models, pairs.models)[trials.model_index]
-        tests = _numbers(trials.tests, pairs.tests)[trials.test_index]
+        models = _numbers(trials.models, pairs.models, respelt)[trials.model_index]
+        tests = _numbers(trials.tests, pairs.tests, respelt)[trials.test_index]
         wanted, keys = np.where((models < 0) | (tests < 0), -1, models * len(pairs.tests) + tests), pairs.keys()
         if np.array_equal(wanted, keys):
             return np.arange(len(keys)), np.zeros(len(keys), bool)
@@ -58,7 +78,7 @@ class Scored:
     def _mismatch(self, trials: Trials) -> str:
         pairs = self.pairs
         swapped = Trials(pairs.tests, pairs.models, pairs.test_index, pairs.model_index, None, pairs.lines)
-        if (replace(self, pairs=swapped)._places(trials)[0] >= 0).all():
+        if (replace(self, pairs=swapped)._places(trials, {})[0] >= 0).all():
             return f"{pairs.origin} has the test before the model, and {trials.origin} the other way; swap its columns"
         theirs, ours = (" ".join(next(each.pairs())) for each in (pairs, trials))
         return (
@@ -67,11 +87,12 @@ class Scored:
         )
 
 
-def _numbers(names: list[str], known: list[str]) -> Ints:
+def _numbers(names: list[str], known: list[str], respelt: dict[str, str]) -> Ints:
     if names == known:
         return np.arange(len(names))
     places = {name: place for place, name in enumerate(known)}
     found = match_names(names, places)
+    respelt.update((name, match) for name, match in found.items() if name != match)
     return np.array([places[found[name]] if name in found else -1 for name in names], np.int64)
 
 
@@ -103,8 +124,8 @@ def read_scored(path: Path) -> Scored:
     return scored
 
 
-def read_scores(path: Path, trials: Trials) -> Floats:
-    return read_scored(path).of(trials)
+def read_scores(path: Path, trials: Trials, notes: list[str] | None = None) -> Floats:
+    return read_scored(path).of(trials, [] if notes is None else notes)
 
 
 def _read(path: Path, sheet: PairSheet, problems: Problems) -> tuple[Trials, Floats]:
@@ -113,27 +134,36 @@ def _read(path: Path, sheet: PairSheet, problems: Problems) -> tuple[Trials, Flo
     number = number_reader(path, samples, sheet.separator)
     quick = number if any("," in cell for cell in samples) else float
 
+    comments: list[Comment] = []
+
     def blocks() -> Iterator[Rows]:
         for lines, columns in sheet.blocks:
             try:
                 rows, values = _usual(layout, lines, columns, quick)
             except (LookupError, ValueError):
-                rows, values = _one_by_one(path, sheet, (lines, columns), number, problems)
+                rows, values = _one_by_one(path, sheet, (lines, columns), number, problems, comments)
             scores.append(values)
             yield rows
 
     trials = collect(blocks(), path, problems)
-    values, marked = np.concatenate(scores), [name for name in trials.models if name[0] == "#"]
-    for name in (name for name in (*marked, *trials.tests) if name[0] == "#" and ERROR_VALUE.fullmatch(name)):
-        problems.add(path, None, f"{name} stands where a name should; mend the spreadsheet's formula")
-    # "#ada" may be a name. It starts a comment if "ada" is a name too, or if it is in the only such row.
-    if marked and layout.model == 0:
-        names, counts = {*trials.models, *trials.tests}, np.bincount(trials.model_index)
-        alone = len(marked) == 1 < len(trials.models) and counts[trials.models.index(marked[0])] == 1
-        comments = np.array([name[0] == "#" and (alone or name[1:] in names) for name in trials.models])
-        kept = ~comments[trials.model_index]
-        trials, values = trials.subset(kept), values[kept]
-    return trials, as_loaded(values)
+    _check_marked_names(trials, layout, comments, problems)
+    return trials, as_loaded(np.concatenate(scores))
+
+
+def _check_marked_names(trials: Trials, layout: Layout, comments: list[Comment], problems: Problems) -> None:
+    """Only "# " always starts a comment. A row such as "#ada x target" is a trial, and is refused if in doubt."""
+    marked = {name for name in (*trials.models, *trials.tests) if name[0] == "#"}
+    for name in sorted(filter(ERROR_VALUE.fullmatch, marked)):
+        problems.add(trials.origin, None, f"{name} stands where a name should; mend the spreadsheet's formula")
+    for comment in comments:
+        if comment.first_cell in marked:  # then it is a faulty trial of that name
+            problems.add(trials.origin, comment.line, comment.fault)
+    is_bare_scores = layout.label is None and layout.score is not None  # a score that no trial asks for is harmless
+    if marked and layout.model == 0 and not is_bare_scores:
+        names = {*trials.models, *trials.tests}
+        doubtful = np.array([name in marked and name[1:] in names for name in trials.models])
+        message = "{model} could be a name, or a line that is commented out; remove the line, or start it with '# '"
+        trials.complain(problems, np.flatnonzero(doubtful[trials.model_index]), message)
 
 
 def _usual(
@@ -151,7 +181,12 @@ def _usual(
 
 
 def _one_by_one(
-    path: Path, sheet: PairSheet, block: Columns, number: Callable[[str], float], problems: Problems
+    path: Path,
+    sheet: PairSheet,
+    block: Columns,
+    number: Callable[[str], float],
+    problems: Problems,
+    comments: list[Comment],
 ) -> tuple[Rows, Floats]:
     """The rows that can be read. Another is a problem, unless it is a comment, or the header of a joined file."""
     found = []
@@ -159,7 +194,9 @@ def _one_by_one(
         try:
             found.append((line, *_row(sheet.layout, cells, number)))
         except ValueError as error:
-            if (not cells[0].startswith("#") or ERROR_VALUE.fullmatch(cells[0])) and cells != sheet.header:
+            if cells[0].startswith("#") and not ERROR_VALUE.fullmatch(cells[0]):
+                comments.append(Comment(line, cells[0], str(error)))
+            elif cells != sheet.header:
                 problems.add(path, line, str(error))
     lines, models, tests, labels, values = zip(*found, strict=True) if found else [()] * 5
     return (lines, models, tests, labels), np.array(values, float)
@@ -172,7 +209,7 @@ def _row(layout: Layout, cells: list[str], number: Callable[[str], float]) -> tu
     with suppress(IndexError, ValueError):
         model, test = cells[layout.model], cells[layout.test]
         score = 0 if layout.score is None else number(cells[layout.score])
-        remark = cells[0].startswith("#") and not word and layout.score is None
+        remark = cells[0].startswith("#") and not word and layout.label is not None
         if model and test and math.isfinite(score) and not layout.too_wide(cells) and not remark:
             return model, test, LABELS.get(word.lower(), UNLABELLED), score
     expected = f"'{layout}'" if layout.score is None else f"'{layout}' with a number like -1.25"

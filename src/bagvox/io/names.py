@@ -34,6 +34,21 @@ def match_names(
     return found
 
 
+def spelling_notes(matches: Mapping[str, str], of_what: str) -> list[str]:
+    """A note on the names that were matched with another spelling, or no note if all agree."""
+    respelt = [(name, match) for name, match in matches.items() if name != match]
+    if not respelt:
+        return []
+    name, match = min(respelt)
+    return [f"Names in {of_what} ({len(respelt)}) are taken for the same, such as {name} and {match}."]
+
+
+def could_be_another_file(name: str, match: str) -> bool:
+    """`clean/x.wav` and `x.mp3` have other formats and no folder in common, as copies in two conditions would."""
+    suffixes = {found[0].lower() for each in (name, match) if (found := SUFFIX.search(each))}
+    return len(suffixes) == 2 and {len(_spellings(each, loosely=True)) > 1 for each in (name, match)} == {True, False}
+
+
 def _match(names: Mapping[str, list[str]], known: Iterable[tuple[str, list[str]]]) -> dict[str, str]:
     whole, ends = set(), defaultdict(set)
     for own, spellings in known:

@@ -8,6 +8,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from bagvox.files import stamp
+from bagvox.kaldi.pipes import command_state, words_of
+
 MIX = 0  # as a channel: the mean of all channels
 STDIN = "-"  # as the audio of `bagvox wav`
 OWN_COMMAND = ["-P", "-m", "bagvox", "wav"]
@@ -30,13 +33,9 @@ class Source:
         return f"( {self.command} ) | {own} |" if self.command else f"{own} |"
 
     def state(self) -> object:
-        """What changes when the audio does: the size and times of each file that the entry names."""
-        named = [split_offset(self.path)[0]] if self.path else possible_files(self.command)
-        if (words := _words(self.command))[:1] == ["cd"] and words[2:3] == ["&&"]:
-            named = [str(PurePath(words[1], name)) for name in named]
-        found = [os.stat(name) for name in named if os.path.isfile(name)]  # noqa: PTH113, PTH116 - for speed
-        stamps = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in found]
-        return self.path, self.channel, self.command, stamps
+        """What changes when the audio does."""
+        files = stamp(split_offset(self.path)[0]) if self.path else command_state(self.command)
+        return self.path, self.channel, self.command, files
 
 
 def split_offset(path: str) -> tuple[str, int | None]:
@@ -56,7 +55,7 @@ def parse_source(entry: str) -> Source:
         if last.path == STDIN:
             return Source(channel=last.channel, command=piped[1])
     unquoted = re.sub(r"""'[^']*'|"[^"$`\\]*"|\\.""", "", command)
-    words = [] if re.search(r"[|&;<>()$`*?~\[{]", unquoted) else _words(command)
+    words = [] if re.search(r"[|&;<>()$`*?~\[{]", unquoted) else words_of(command)
     if words[1:6] == [*OWN_COMMAND, "--channel"] and len(words) == 8 and words[6].isdecimal():
         return Source(words[7], int(words[6]))
     if words and PurePath(words[0]).name == "sph2pipe":
@@ -68,20 +67,3 @@ def parse_source(entry: str) -> Source:
         if len(files) == 1 and channel in (None, "1", "2"):
             return Source(files[0], int(channel) if channel else None)
     return Source(command=command)
-
-
-def possible_files(command: str) -> list[str]:
-    """Its words, and their parts: a file may be quoted, follow "=" or "<", or stand in a command within a command."""
-    words = _words(re.sub(r"\s\d?>+\s*[^\s|;&]+", " ", command))  # a log that it writes is no input
-    words += [inner for word in words for inner in _words(word)]
-    parts = (re.split(pattern, word) for word in words for pattern in (r"[|&;<>()`]", r"[|&;<>()`=]"))
-    return sorted({*words, *(part for group in parts for part in group)})
-
-
-def _words(command: str) -> list[str]:
-    if not re.search(r"[^\w ./,:=+@%-]", command):  # the usual case, for which shlex takes fifty times as long
-        return command.split()
-    try:
-        return shlex.split(command)
-    except ValueError:  # unbalanced quotes, which the shell will report
-        return command.split()

@@ -23,14 +23,18 @@ def write_description(directory: Path, kind: str, **fields: object) -> None:
     write_json(directory / DESCRIPTION, {"kind": kind, "format_version": FORMAT_VERSION, **fields})
 
 
-def read_description(directory: Path, kind: str, *others: str) -> dict[str, Any]:
+def read_description(directory: Path, kind: str, oldest: int = 1) -> dict[str, Any]:
+    """A directory of a format version before `oldest` is refused."""
     path = directory / DESCRIPTION
     if not path.exists():
         raise BagvoxError(f"{directory} has no {DESCRIPTION}; expected a finished '{kind}' directory")
     description = read_json(path)
-    if not isinstance(description, dict) or description.get("kind") not in (kind, *others):
+    version = description.get("format_version") if isinstance(description, dict) else None
+    if version in range(1, oldest):
+        raise BagvoxError(f"{directory} is the work of an older bagvox; run its step again, into a new folder")
+    if not isinstance(description, dict) or description.get("kind") != kind:
         raise BagvoxError(f"{path} does not describe a '{kind}' directory")
-    if (version := description.get("format_version")) not in range(1, FORMAT_VERSION + 1):
+    if version not in range(1, FORMAT_VERSION + 1):
         raise BagvoxError(f"{path} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
     return description
 

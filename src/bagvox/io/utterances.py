@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bagvox import __version__
 from bagvox.arrays import Bools, Floats
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction, Sound
 from bagvox.features.vad import detect_voice, is_log_energy
+from bagvox.fingerprints import installation
 from bagvox.io.audio import Audio, read_audio
 from bagvox.io.datadir import DataDir, Segment
 from bagvox.io.sources import Source, parse_source
@@ -81,13 +81,13 @@ def recordings_of(data: DataDir) -> list[Segmented]:
 
 
 def origins_of(data: DataDir) -> dict[str, str]:
-    """For each utterance with audio, a digest of where that is. It changes when the audio does, and not with its id."""
+    """For each utterance with audio, a digest of where that is. It changes with the audio or the code, not the id."""
     if not data.wav:
         return {}
     states = {name: repr(parse_source(entry).state()) for name, entry in data.wav.items()}
     places = ((name, *data.segments.get(name, name).split()) for name in data.utt2spk)
     return {
-        name: hashlib.sha256(f"{__version__} {states[recording]} {times}".encode()).hexdigest()[:24]
+        name: hashlib.sha256(f"{installation()} {states[recording]} {times}".encode()).hexdigest()[:24]
         for name, recording, *times in places
     }
 

@@ -16,6 +16,8 @@ from bagvox.kaldi.archive import entries_state, read_vector
 from bagvox.kaldi.vector_lists import read_vectors, vector_list
 from bagvox.systems import Speech
 
+Entry = tuple[str, int]  # where a vector is, and how many utterances it is the mean of
+
 
 class VectorDir(FeatureDir):
     def __init__(self, path: Path, data: DataDir | None = None) -> None:
@@ -23,8 +25,12 @@ class VectorDir(FeatureDir):
         self.path, self.data = path, data or read_data_dir(path, vectors=True)
 
     def speech(self, groups: Iterable[Sequence[str]], frontend: FrontEnd) -> Sequence[Speech]:
-        entries = [[self.data.vectors[name] for name in names] for names in groups]
+        entries = [[self._entries[name] for name in names] for names in groups]
         return Lazy(partial(_read_one, frontend.columns), entries, partial(_read_many, frontend.columns))
+
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        return {name: (entry, int(self.data.num_utts.get(name, 1))) for name, entry in self.data.vectors.items()}
 
     @cached_property
     def frames(self) -> dict[str, int]:
@@ -37,14 +43,15 @@ class VectorDir(FeatureDir):
     @cached_property
     def state(self) -> str:
         lists = self.path / "utt2spk", vector_list(self.path) or self.path
-        return fingerprint(list(map(digest, lists)), entries_state(self.data.vectors.values()))
+        return fingerprint(list(map(digest, lists)), self.data.num_utts, entries_state(self.data.vectors.values()))
 
 
-def _read_many(size: int, groups: Sequence[Sequence[str]]) -> Arrays:
-    """All vectors weigh the same, as in Kaldi's `ivector-mean`."""
-    vectors = read_vectors([entry for entries in groups for entry in entries], size)
-    return {"rows": np.column_stack([vectors, np.ones((len(vectors), 2), "f")]), "sizes": np.array([*map(len, groups)])}
+def _read_many(size: int, groups: Sequence[Sequence[Entry]]) -> Arrays:
+    """All utterances weigh the same, as in Kaldi's `ivector-mean`."""
+    vectors = read_vectors([place for entries in groups for place, _ in entries], size)
+    counts = np.array([count for entries in groups for _, count in entries], np.float32)
+    return {"rows": np.column_stack([vectors, counts, counts]), "sizes": np.array([*map(len, groups)])}
 
 
-def _read_one(size: int, entries: Sequence[str]) -> Speech:
+def _read_one(size: int, entries: Sequence[Entry]) -> Speech:
     return [(_read_many(size, [entries])["rows"],)]

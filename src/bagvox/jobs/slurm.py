@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
@@ -18,6 +19,26 @@ ON_NODE = "--on-node"
 RENAMED = {THREADS: "--cpus-per-task", "--gpu": "--gpus"}
 NEEDLESS = (("--gpu", "0"), ("-V", None), ("-cwd", None), ("-sync", "y"))  # Kaldi's and qsub's words for our defaults
 FIRST_QUERY, LAST_QUERY = 1, 30  # seconds between questions to the controller, which grow from one to the other
+
+
+@dataclass(frozen=True)
+class Array:
+    """A job array that Slurm has taken."""
+
+    id: str
+    cluster: str  # empty for the local one
+
+    def call(self, program: str, *options: str) -> subprocess.CompletedProcess[str]:
+        """Run squeue or scancel on its cluster, without the user's own filters such as SQUEUE_STATES."""
+        command = [program, *([f"--clusters={self.cluster}"] if self.cluster else []), *options]
+        variables = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+        return subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
+
+    def has_ended(self) -> bool:
+        listing = self.call("squeue", "--all", "--noheader", "--format=%F", f"--jobs={self.id}")
+        if listing.returncode:  # any other failure is a busy controller, which is asked again
+            return "Invalid job id" in listing.stderr
+        return self.id not in listing.stdout.split()
 
 
 def submit(arguments: list[str]) -> int:
@@ -35,18 +56,18 @@ def submit(arguments: list[str]) -> int:
         try:
             _wait(job, queue, len(logs))
         except BaseException:
-            subprocess.run(["scancel", job], check=False)
+            job.call("scancel", job.id)
             raise
         failed = []
         for number, log in logs.items():
             if not (status := queue / f"{number}.status").exists():
-                _record_loss(log, f"{job}_{number}", queue / f"{number}.out")
+                _record_loss(log, f"{job.id}_{number}", queue / f"{number}.out")
             if not status.exists() or status.read_text().strip() != "ok":
                 failed.append(number)
     return request.report("run_slurm.sh", failed)
 
 
-def _sbatch(request: Submission, queue: Path, arguments: list[str]) -> str:
+def _sbatch(request: Submission, queue: Path, arguments: list[str]) -> Array:
     command = ["sbatch", "--job-name=bagvox"]
     for name, value in (each for each in request.options if each not in NEEDLESS and each[0] != MAX_JOBS):
         if name == "--config":
@@ -60,20 +81,17 @@ def _sbatch(request: Submission, queue: Path, arguments: list[str]) -> str:
     done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
     if done.returncode:
         raise BagvoxError(f"Slurm refused the jobs: {' '.join(done.stderr.split())}")
-    return done.stdout.strip().partition(";")[0]
+    job, _, cluster = done.stdout.split()[-1].partition(";")
+    return Array(job, cluster)
 
 
-def _wait(job: str, queue: Path, count: int) -> None:
+def _wait(job: Array, queue: Path, count: int) -> None:
     """Until all jobs have left a status, or Slurm has none of them left."""
     start = asked = time.monotonic()
     while len(list(queue.glob("*.status"))) < count:
         time.sleep(0.1)
         if time.monotonic() - asked > min(max((asked - start) / 10, FIRST_QUERY), LAST_QUERY):
-            listing = subprocess.run(
-                ["squeue", "--noheader", f"--jobs={job}"], capture_output=True, text=True, check=False
-            )
-            # Any other failure is a busy controller, which is asked again.
-            if not listing.stdout.strip() and (not listing.returncode or "Invalid job id" in listing.stderr):
+            if job.has_ended():
                 os.utime(queue)  # makes an NFS client list the folder afresh
                 return
             asked = time.monotonic()

@@ -1,6 +1,5 @@
 """The record of one step in one directory: is it current, what is half done, and which files are ours."""
 
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,19 +8,14 @@ from typing import Any
 
 from bagvox.errors import BagvoxError
 from bagvox.files import UNFINISHED, digest, read_json, stamp, write_json
-from bagvox.fingerprints import fingerprint
-from bagvox.jobs.locks import hold_lock
+from bagvox.fingerprints import fingerprint, installation
+from bagvox.jobs.locks import Lock
 from bagvox.program import say, shown
 
 STATE = ".bagvox"
 MEMORY = f"{STATE}/options.json"  # in <exp>: the options of run.sh that made it
 BACKUP = ".backup"
 RESUMABLE = "resumable"
-# The steps under whose names 0.1 recorded the same outputs.
-FORMERLY = {
-    "enroll": ("train_vq", "adapt_speakers", "train_supervectors"),
-    "score": ("score_vq", "score_gmm", "score_supervectors"),
-}
 
 
 class Work:
@@ -34,7 +28,7 @@ class Work:
         """`inputs` is all that the result depends on. `outputs` are refused if someone else made them."""
         self.directory = directory.absolute()
         self.step = step
-        self.fingerprint = fingerprint(step, inputs)
+        self.fingerprint = fingerprint(step, inputs, installation())
         self._outputs = outputs
         self._state = self.directory / STATE / step
         self._pending = self._state / "pending"
@@ -50,7 +44,7 @@ class Work:
         if not record["fingerprint"]:
             return "it has not been finished"
         if record["fingerprint"] != self.fingerprint:
-            return "its settings or inputs have changed"
+            return "its settings, its inputs or the installed code have changed"
         return next((f"{name} was changed or removed" for name in self._changed(record)), "")
 
     def earlier(self, name: str) -> Any:
@@ -60,17 +54,15 @@ class Work:
         return read_json(self.directory / name) if whole else None
 
     def begin(self, afresh: bool) -> None:
-        for former in map(self._state.with_name, FORMERLY.get(self.step, ())):
-            if former.exists() and not self._state.exists():
-                former.rename(self._state)
         if not self._state.exists():
             for name in self._outputs:
                 if (self.directory / name).exists():
                     raise BagvoxError(
-                        f"{shown(self.directory / name)} was not written by bagvox; move it, or choose another place"
+                        f"{shown(self.directory / name)} was not written by bagvox's step {self.step}; "
+                        "move it, or choose another place"
                     )
         self._state.mkdir(parents=True, exist_ok=True)
-        self._lock = os.fdopen(hold_lock(self._state / "lock", self.directory), "wb")
+        self._lock = Lock(self._state / "lock", self.directory)
         marker = self._attempt / RESUMABLE
         if self._pending.exists() and (afresh or not marker.exists()):
             marker.unlink(missing_ok=True)
@@ -104,7 +96,7 @@ class Work:
         files |= {name: {"stamp": stamp(self.directory / name), "digest": value} for name, value in digests.items()}
         write_json(self._record_path, {"fingerprint": self.fingerprint, "files": files})
         shutil.rmtree(self._pending)
-        self._lock.close()
+        self._lock.release()
 
     def _record(self) -> Any:
         return read_json(self._record_path) if self._record_path.exists() else {"fingerprint": None, "files": {}}

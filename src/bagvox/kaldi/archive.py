@@ -14,6 +14,7 @@ import numpy as np
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError
 from bagvox.files import stamp
+from bagvox.kaldi.pipes import command_state
 
 BINARY_MARK = b"\0B"
 # For each kind of object: where its header has the sizes, and the bytes of one value.
@@ -118,11 +119,11 @@ def make_absolute(scp: dict[str, str], directory: Path) -> None:
     scp.update({key: places[file] + scp[key][len(file) :] for key, file in files.items()})
 
 
-def entries_state(entries: Iterable[str]) -> dict[str, list[int]]:
+def entries_state(entries: Iterable[str]) -> dict[str, object]:
     """What changes when the files behind these scp values do."""
     # An archive's entries differ only in their offsets, so one stands for all.
     alike = {stem + "0" if (stem := entry.rstrip("0123456789")).endswith(":") else entry for entry in entries}
-    return {file: stamp(file) for file in map(entry_file, alike)}
+    return {file: command_state(file) if file.endswith("|") else stamp(file) for file in map(entry_file, alike)}
 
 
 def read_matrix(entry: str) -> Floats:

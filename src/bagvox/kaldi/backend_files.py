@@ -16,7 +16,10 @@ FILES = MEAN, TRANSFORM, PLDA = "mean.vec", "transform.mat", "plda"
 
 
 def read_back_end(folder: Path, size: int, plda: bool) -> BackEnd:
-    """For vectors of this size. With no `transform.mat` there is no LDA, as in Kaldi's i-vector recipes."""
+    """For vectors of this size.
+
+    Kaldi's i-vector recipes up to SRE 2010 leave no `transform.mat`: they have no LDA, and normalise the length first.
+    """
     needed = [MEAN, PLDA] if plda else [MEAN]
     if missing := [name for name in needed if not (folder / name).is_file()]:
         raise BagvoxError(f"{folder} has no {' or '.join(missing)}; name the folder in which Kaldi trained them")
@@ -25,13 +28,17 @@ def read_back_end(folder: Path, size: int, plda: bool) -> BackEnd:
     if len(centre) != size or lda.shape[1] not in (size, size + 1):
         raise BagvoxError(f"{folder}: its {MEAN} or {TRANSFORM} is not for vectors of {size} values, as these are")
     model = _read_plda(folder / PLDA, len(lda)) if plda else None
-    return BackEnd(centre, np.pad(lda, ((0, 0), (0, size + 1 - lda.shape[1]))), model)
+    normalises_first = not (folder / TRANSFORM).exists()
+    if (ours := folder / "member.1.npz").exists():  # bagvox wrote this folder, and says which chain it is for
+        with np.load(ours) as arrays:
+            normalises_first = "normalises_first" in arrays
+    return BackEnd(centre, np.pad(lda, ((0, 0), (0, size + 1 - lda.shape[1]))), model, normalises_first)
 
 
 def write_back_end(folder: Path, back_end: BackEnd) -> None:
     files = {MEAN: encode(back_end.centre)}
-    if back_end.lda is not None:
-        files[TRANSFORM] = encode(back_end.lda)
+    if not back_end.normalises_first:  # even without an LDA, since the file tells the two chains apart
+        files[TRANSFORM] = encode(np.eye(len(back_end.centre)) if back_end.lda is None else back_end.lda)
     if plda := back_end.plda:
         files[PLDA] = b"<Plda> %b</Plda> " % b"".join(encode(each, double=True) for each in astuple(plda))
     for name, contents in files.items():

@@ -14,6 +14,7 @@ from bagvox.kaldi.archive import BINARY_MARK, encode, make_absolute, read_vector
 from bagvox.kaldi.tables import Table, read_table
 
 LISTS = ("xvector.scp", "ivector.scp")
+COUNTS = "num_utts.ark"
 
 
 def vector_list(place: Path) -> Path | None:
@@ -34,6 +35,24 @@ def read_vector_list(place: Path) -> Table:
     problems.raise_if_any()
     make_absolute(table, path.parent)
     return table
+
+
+def read_counts(vectors: Table, problems: Problems) -> Table:
+    """For a list of speakers' means, how many utterances each is the mean of. It is empty for a list of utterances.
+
+    Kaldi leaves `num_utts.ark` beside both lists, so its names tell which of them this is.
+    """
+    path = Path(vectors.origin).with_name(COUNTS)
+    counts = read_table(path, problems, "speaker count")
+    lacking = vectors.keys() - counts.keys()
+    if lacking and counts and Path(vectors.origin).name.startswith("spk_"):
+        problems.add(path, None, f"no line for {min(lacking)}, who is in {vectors.origin}")
+    if lacking:
+        return Table()
+    for speaker, count in counts.items():
+        if not count.isdecimal() or not int(count):
+            counts.complain(problems, speaker, f"{count!r} must be a number of utterances")
+    return counts.subset(vectors)
 
 
 def read_vectors(entries: Sequence[str], size: int) -> Floats:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -15,6 +16,7 @@ from bagvox.files import digest, replacing
 
 TOOLS = ("lanes.py", "panels.py", "calling.py", "compiling.py", "caching.py")  # every kernel's code depends on these
 MARK_LENGTH = 16
+KEPT_DAYS = 30  # after a file's last use
 
 
 class Processor(NamedTuple):
@@ -25,9 +27,10 @@ class Processor(NamedTuple):
 
 @cache
 def processor() -> Processor:
-    name = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
-    own = "" if name == "generic" else host_features()
-    return Processor(binding.get_process_triple(), name, os.environ.get("NUMBA_CPU_FEATURES", own))
+    """LLVM also calls a processor "generic" if it does not know its name. That one keeps its vector instructions."""
+    chosen = os.environ.get("NUMBA_CPU_NAME")
+    features = os.environ.get("NUMBA_CPU_FEATURES", "" if chosen == "generic" else host_features())
+    return Processor(binding.get_process_triple(), chosen or binding.get_host_cpu_name(), features)
 
 
 def host_features() -> str:
@@ -43,16 +46,20 @@ def target_machine() -> Any:
 
 
 def kept_code(name: str, inputs: object, make: Callable[[], bytes]) -> bytes:
-    """From the cache, or else from `make`. A file starts with its digest, since damaged code would be run."""
+    """From the cache, or else from `make`. A file starts with its digest, since damaged code would be run.
+
+    Only its owner can read it, since it may be made from a private network.
+    """
     if not (folder := cache_folder()):
         return make()
     path = folder / f"{name}.{_mark(repr(inputs).encode())}"
     with suppress(OSError), path.open("rb", buffering=0) as file:
         mark, code = file.read(MARK_LENGTH), file.read()
         if mark == _mark(code).encode():
+            os.utime(path)  # so that it counts as used
             return code
     code = make()
-    with suppress(OSError), replacing(path) as new:
+    with suppress(OSError), replacing(path, 0o600) as new:
         new.writelines([_mark(code).encode(), code])
     return code
 
@@ -66,8 +73,22 @@ def cache_folder() -> Path | None:
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):
+                _tidy(folder)
                 return folder
     return None
+
+
+def _tidy(in_use: Path) -> None:
+    """In this cache and those beside it, remove what has long been unused, and any network that others can read."""
+    for folder in in_use.parent.glob("bagvox-" + "[0-9a-f]" * MARK_LENGTH):
+        with suppress(OSError):
+            for file in folder.iterdir():
+                status = file.lstat()
+                is_exposed = file.name.startswith("network.") and status.st_mode & 0o044
+                if is_exposed or time.time() - status.st_mtime > KEPT_DAYS * 86400:
+                    file.unlink()
+            if folder != in_use:
+                folder.rmdir()  # which fails unless it is empty
 
 
 def _mark(data: bytes) -> str:

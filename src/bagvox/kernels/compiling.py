@@ -25,7 +25,19 @@ _registered: set[Callable[..., Any]] = set()
 
 
 def machine_code(function: Callable[..., Any], kinds: tuple[Any, ...]) -> bytes:
-    """An object file, for arguments of the types that `calling` names."""
+    """An object file, for arguments of the types that `calling` names.
+
+    NUMBA_DISABLE_JIT is for debugging the user's own functions. As plain Python, a run would take days.
+    """
+    disabled = numba.config.DISABLE_JIT
+    numba.config.DISABLE_JIT = False
+    try:
+        return _compile(function, kinds)
+    finally:
+        numba.config.DISABLE_JIT = disabled
+
+
+def _compile(function: Callable[..., Any], kinds: tuple[Any, ...]) -> bytes:
     for helper in HELPERS.keys() - _registered:
         register_jitable(forceinline=HELPERS[helper], **OPTIONS)(helper)
         _registered.add(helper)

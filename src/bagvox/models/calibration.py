@@ -24,17 +24,26 @@ class Calibration:
 
     def __call__(self, scores: Floats) -> Floats:
         """Natural-log likelihood ratios of scores [trials, systems]. A trial without speech gets the lowest."""
+        linear = self.unbounded(scores)
+        return np.asarray(np.logaddexp(linear, self.lower) - np.logaddexp(0, linear - self.upper))
+
+    def unbounded(self, scores: Floats) -> Floats:
+        """The weighted sum z. It is minus infinity for a trial without speech."""
         linear = np.where(np.isfinite(scores), scores, 0) @ self.weights + self.offset
-        ratios = np.logaddexp(linear, self.lower) - np.logaddexp(0, linear - self.upper)
-        return np.where(np.isfinite(scores).all(axis=1), ratios, self.lower)
+        return np.where(np.isfinite(scores).all(axis=1), linear, -np.inf)
+
+
+def ratio_limits(target_people: int, nontarget_pairs: int) -> tuple[float, float]:
+    """The lowest and the highest log-likelihood ratio that so many people can support.
+
+    One more person than those seen might have had only misleading target trials, and one more pair of people only
+    misleading nontarget trials.
+    """
+    return float(-np.log(target_people + 1)), float(np.log(nontarget_pairs + 1))
 
 
 def fit_calibration(scores: Floats, targets: Bools, target_people: int, nontarget_pairs: int) -> Calibration:
-    """Minimise Cllr, learning the bounds too.
-
-    The bounds never claim more than the data can support: one more person than those seen might have had only
-    misleading target trials, and one more pair of people only misleading nontarget trials.
-    """
+    """Minimise Cllr, learning the bounds too. They stay within the `ratio_limits`."""
     from scipy.optimize import minimize
     from scipy.special import expit
 
@@ -56,7 +65,8 @@ def fit_calibration(scores: Floats, targets: Bools, target_people: int, nontarge
         gradient = np.r_[through @ points + ridge * weights, through.sum(), pull @ at_lower, pull @ at_upper]
         return masses @ np.logaddexp(0, -margins) + ridge * (weights @ weights) / 2, gradient
 
-    least, most, systems = -np.log(target_people + 1), np.log(nontarget_pairs + 1), scores.shape[1]
+    least, most = ratio_limits(target_people, nontarget_pairs)
+    systems = scores.shape[1]
     start = np.r_[
         (standard[targets].mean(axis=0) - standard[~targets].mean(axis=0)).clip(-3, 3) / systems, 0, least, most
     ]

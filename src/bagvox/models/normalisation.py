@@ -18,13 +18,19 @@ def cohort_statistics(scores: Floats, norm: Norm, top: int, people: Ints | None)
     Given the cohort's `people`, the one whom a voice is most like is left out, since that may be the speaker. So a
     background speaker is normalised as a stranger is. Rows stay equally long by losing their lowest scores.
     """
-    lost = 0
+    kept = usable_cohort(scores.shape[-1], people)
+    if norm == "as":
+        kept = min(kept, top)
     if people is not None:
         scores = np.where(people == people[scores.argmax(axis=-1, keepdims=True)], -np.inf, scores)
-        lost = np.bincount(people).max()
-    nearest = np.sort(scores.astype(np.float64))[..., lost:][..., -top if norm == "as" else 0 :]
+    nearest = np.sort(scores.astype(np.float64))[..., -kept:]
     spread = nearest.std(axis=-1)
     return np.stack([nearest.mean(axis=-1), np.where(spread > 1e-9, spread, 1)])
+
+
+def usable_cohort(size: int, people: Ints | None) -> int:
+    """How many of a cohort's members are left once the nearest person is left out."""
+    return size if people is None else size - int(np.bincount(people).max())
 
 
 def normalise(scores: Floats, sides: Sequence[Floats]) -> Floats:

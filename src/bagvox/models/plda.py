@@ -25,6 +25,7 @@ class Scatter:
     means: Floats  # [speakers, D]
     counts: Floats  # [speakers, 1]
     within: Floats  # the sum of the squares about each speaker's mean [D, D], as `_validated` corrects it
+    speakers: int  # who differ: one who was drawn twice has two rows above
 
     @classmethod
     def of(cls, tallies: Sequence[Arrays]) -> Self:
@@ -36,13 +37,19 @@ class Scatter:
         for each in tallies:
             folds[each["times"].any(axis=0)] += each["squares"]
         drawn = np.repeat(np.arange(len(means)), times.sum(axis=1))
-        return cls(means[drawn], counts[drawn, None].astype(float), _validated(folds, (counts - 1) @ times))
+        within = _validated(folds, (counts - 1) @ (times > 0))
+        return cls(means[drawn], counts[drawn, None].astype(float), within, len(np.unique(drawn)))
 
 
 def share_out(draw: Ints) -> Ints:
-    """How often each speaker is in each fold [speakers, FOLDS], given how often each was drawn."""
-    folds = np.array_split(np.repeat(np.arange(len(draw)), draw), FOLDS)
-    return np.column_stack([np.bincount(fold, minlength=len(draw)) for fold in folds])
+    """How often each speaker is in each fold [speakers, FOLDS], given how often each was drawn.
+
+    All of a speaker's copies are in one fold, or else one would be trained on while another is held out.
+    """
+    times = np.zeros((len(draw), FOLDS), int)
+    for fold, speakers in enumerate(np.array_split(np.flatnonzero(draw), FOLDS)):
+        times[speakers, fold] = draw[speakers]
+    return times
 
 
 def tally(vectors: Floats, counts: Ints, times: Ints) -> Arrays:

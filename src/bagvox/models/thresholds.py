@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bagvox.arrays import Bools, Floats
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -20,3 +22,13 @@ class Thresholds:
 
     def at(self, rate: float) -> float:
         return self.scores[self.place(rate)]
+
+
+def least_cost_threshold(scores: Floats, targets: Bools, miss_weight: float, false_accept_weight: float) -> float:
+    """The threshold at which these trials cost least. It lies halfway between two scores, or is infinite."""
+    values, ranks = np.unique(scores, return_inverse=True)
+    misses = np.cumsum(np.bincount(ranks[targets], minlength=len(values))) / targets.sum()
+    rejections = np.cumsum(np.bincount(ranks[~targets], minlength=len(values))) / (~targets).sum()
+    costs = np.r_[false_accept_weight, miss_weight * misses + false_accept_weight * (1 - rejections)]
+    thresholds = np.r_[-np.inf, (values[:-1] + values[1:]) / 2, np.inf]
+    return float(thresholds[costs.argmin()])

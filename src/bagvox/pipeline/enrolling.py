@@ -26,7 +26,7 @@ from bagvox.jobs.work import Work
 from bagvox.pipeline.cohorts import borrows_cohort, cohort_speakers
 from bagvox.pipeline.fitting import fitting_rounds
 from bagvox.pipeline.places import Places
-from bagvox.systems import Part, Speech, System
+from bagvox.systems import Part, Speech, System, kind_code
 
 SPEAKERS_PER_TASK = 8
 
@@ -130,7 +130,7 @@ def _plan(context: Context, places: Places, system: System, out: Path, seed: int
         unfitted.append(StoredScorer(system, frontend, places.ubm(part) / MODEL if part.ubm else None, seed))
     inputs = [(each.frontend, each.state and digest(each.state)) for each in unfitted], [each.state for each in sets]
     settings = system.trained_with(), system.counts(), system.given(), seed, notes, [b and b.state for b in backgrounds]
-    work, speakers = Work(out, "enroll", [inputs, settings], _outputs(system)), sets[0].speakers
+    work, speakers = Work(out, "enroll", [inputs, settings, kind_code(system.kind)], _outputs(system)), sets[0].speakers
     if not context.start(work, f"enrolling {len(speakers)} speakers"):
         return None
     fitted = [replace(each, state=state_file(work.staging, system, part)) for part, each in enumerate(unfitted)]

@@ -12,18 +12,24 @@ from bagvox.features.frontend import MIN_SPEECH_FRAMES
 from bagvox.io.enrolled import Enrolled, StoredScorer
 from bagvox.io.featuredir import FeatureDir
 from bagvox.io.members import MEMBERS, write_members
-from bagvox.io.names import match_names
+from bagvox.io.names import match_names, spelling_notes
 from bagvox.io.stored import DESCRIPTION
 from bagvox.io.trials import Trials
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
-from bagvox.models.normalisation import SIDES, cohort_statistics, normalise
+from bagvox.models.normalisation import SIDES, cohort_statistics, normalise, usable_cohort
 from bagvox.pipeline.agenda import Agenda, Supply
 from bagvox.pipeline.cohorts import borrows_cohort, cohort_speakers, cohort_tests
 from bagvox.pipeline.comparison import join_parts
 from bagvox.pipeline.places import Places
+from bagvox.program import say
 from bagvox.settings.sharing import ensembles
-from bagvox.systems import System
+from bagvox.systems import System, kind_code
+
+SMALL_COHORT = (
+    "The cohort of {name} has no more than the {top} members that norm=as keeps, so that is plain S-norm here. "
+    "For adaptive S-norm, give a larger background, or lower --{name}.norm-top."
+)
 
 
 class _Ensemble:
@@ -40,8 +46,9 @@ class _Ensemble:
         self._cohort = Enrolled.read(places.cohort(system, models), system) if borrows_cohort(system) else None
         self._backgrounds = [places.features(part, "background") for part in parts if self._cohort]
         descriptions = [each.description for each in (self._enrolled, self._cohort) if each]
-        settings = system.scored_with(), system.members, system.norm, system.norm_top
+        settings = system.scored_with(), system.members, system.norm, system.norm_top, kind_code(system.kind)
         inputs = [descriptions, settings, [each.state for each in (*self._sets, *self._backgrounds)], trials.digest()]
+        self.notes: list[str] = []  # on the scoring itself
         self.work = Work(out / system.name, "score", inputs, [DESCRIPTION, MEMBERS])
 
     def plan(self, agenda: Agenda) -> None:
@@ -49,13 +56,13 @@ class _Ensemble:
         if self._cohort:
             self._cohort.check()
         description = self._enrolled.description
-        trials, model_of = _locate(self._trials, description["speakers"], self._sets[0])
+        trials, model_of = _locate(self._trials, description["speakers"], self._sets[0], self.notes)
         enrolled = np.array(description["frames"]) >= MIN_SPEECH_FRAMES
         spoken = np.min([[each.frames[name] for name in trials.tests] for each in self._sets], 0) >= MIN_SPEECH_FRAMES
         self._silent = {
             "silent_models": [description["speakers"][n] for n in np.flatnonzero(~enrolled)],
             "silent_tests": [trials.tests[n] for n in np.flatnonzero(~spoken)],
-            "silent_utterances": description.get("silent_utterances", []),
+            "silent_utterances": description["silent_utterances"],
         }
         self._rows = np.flatnonzero(enrolled[model_of] & spoken[trials.test_index])
         tested, test_of = np.unique(trials.test_index[self._rows], return_inverse=True)
@@ -92,7 +99,7 @@ class _Ensemble:
             scores[self._rows] = join_parts(parts)
         if not np.isfinite(scores[self._rows]).all():
             raise BagvoxError("some scores are not finite numbers; are the features within a sensible range?")
-        notes = self._enrolled.description["notes"]
+        notes = [*self._enrolled.description["notes"], *dict.fromkeys(self.notes)]
         write_members(self.work.staging, self._trials, scores, id=self.work.fingerprint, notes=notes, **self._silent)
 
     def _gather_part(
@@ -106,6 +113,8 @@ class _Ensemble:
         statistics = []
         for side, paths in sides.items():
             scores = np.moveaxis(np.concatenate([np.load(path) for path in paths]), 1 if side == "model" else 0, -1)
+            if system.norm == "as" and usable_cohort(scores.shape[-1], people) <= system.norm_top:
+                self.notes.append(SMALL_COHORT.format(name=system.name, top=system.norm_top))
             statistics.append(cohort_statistics(scores, system.norm, system.norm_top, people)[:, owners[side]])
         return normalise(raw, statistics)
 
@@ -127,12 +136,17 @@ def score(context: Context, places: Places, systems: Sequence[System], trials: T
     for ensemble in reversed(begun):  # publishing the first removes the files of all
         ensemble.gather()
         ensemble.work.publish()
+    for note in dict.fromkeys(note for ensemble in begun for note in ensemble.notes):
+        say(f"    {note}")
 
 
-def _locate(trials: Trials, speakers: Sequence[str], tests: FeatureDir) -> tuple[Trials, Ints]:
+def _locate(trials: Trials, speakers: Sequence[str], tests: FeatureDir, notes: list[str]) -> tuple[Trials, Ints]:
     """The trials under the ids at hand, and each one's place among the speakers. Any other name is an error."""
     problems, known, numbers = Problems(), tests.data.utt2spk, {name: number for number, name in enumerate(speakers)}
-    trials = trials.renamed(match_names(trials.models, numbers), match_names(trials.tests, known))
+    model_ids = match_names(trials.models, numbers)
+    test_ids = match_names(trials.tests, known)
+    notes += spelling_notes(model_ids | test_ids, "the trials that the data directories spell differently")
+    trials = trials.renamed(model_ids, test_ids)
     trials.require_known(problems, "model", numbers, "is not enrolled")
     trials.require_known(problems, "test", known, "has no features")
     problems.raise_if_any()

@@ -1,85 +1,82 @@
 """`python -m bagvox.recipe ACTION name=value...`, for utils/stages.sh."""
 
 import os
-import signal
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from bagvox.files import stamp, write_lines
-from bagvox.fingerprints import fingerprint
-from bagvox.jobs.forking import CAN_FORK
-from bagvox.jobs.locks import hold_lock
-from bagvox.jobs.work import STATE
+from bagvox.fingerprints import fingerprint, installation
+from bagvox.jobs.locks import lock_for
 from bagvox.program import program, say
 from bagvox.recipe.memory import RunOptions, recall, remember
-from bagvox.recipe.resident import stay_resident
 
 
 def check(recipe: Path, options: RunOptions) -> None:
-    """Check all options and settings before any work."""
+    """Check all options and settings before any work. A copy of run.sh may lack some of the options."""
     from bagvox.corpus.scripts import corpus_script
     from bagvox.jobs.dispatch import Jobs
     from bagvox.settings.conf import Settings
     from bagvox.settings.given import outside_scores
 
     values = options.values
-    corpus_script(recipe, values["corpus"])
+    if "corpus" in values:
+        corpus_script(recipe, values["corpus"])
     config = Path(values["config"]) if values["config"] else None
     settings = Settings(recipe / "conf", config, values["pretrained"], values["set"], values["sweep"])
     settings.check()
-    outside_scores(values["scores"], settings.names("system"))
-    if values["systems"] != "auto":
+    outside_scores(values.get("scores", ""), settings.names("system"))
+    if values.get("systems", "auto") != "auto":
         settings.systems(values["systems"].replace(",", " ").split())
     jobs = Jobs(values["cmd"], int(values["nj"]), recipe)
     for name in ("data", "exp"):
         jobs.check(Path(values[name]))
 
 
-def start_again(recipe: Path, options: RunOptions, environment: Mapping[str, str]) -> None:
-    """Start run.sh with every option spelt out, holding the run's locks until all its processes end."""
+def settle(recipe: Path, values: dict[str, str]) -> None:
+    """Print the value of every option as name=value, each ended by a zero byte, and then what to remember."""
+    typed = values.pop("typed").split()
+    script = values.pop("script")
+    options = RunOptions(recipe, values, typed)
+    check(recipe, options)
     options.announce()
-    for name in ("exp", "data"):
-        (state := Path(options.values[name], STATE)).mkdir(parents=True, exist_ok=True)
-        os.set_inheritable(hold_lock(state / f"{name}.lock", state.parent), True)
-    options.prepare_memory()
-    command = ["bash", str(recipe / "run.sh"), *(f"--{name}={value}" for name, value in options.values.items())]
-    environment = {**environment, "BAGVOX_SETTLED": "true"}
-    if CAN_FORK:
-        stay_resident(command, environment)
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that would be inherited
-        signal.signal(number, signal.SIG_DFL)
-    os.execvpe(command[0], command, environment)
+    variables = options.values | {"run_memory": options.memory(script)}
+    assignments = "".join(f"{name}={value}\0" for name, value in variables.items())
+    sys.stdout.buffer.write(os.fsencode(assignments))
 
 
 def compile_kernels() -> None:
-    """Once for each Python, processor and version of the sources. If this fails, each job compiles what it needs."""
+    """Once for each Python, processor and installation. If this fails, each job compiles what it needs."""
     from bagvox.kernels.caching import cache_folder
 
-    sources = {str(path): stamp(path) for path in Path(__file__).parents[1].rglob("*.py")}
-    marker = f"ready.{fingerprint(sys.version, sources)[:16]}"
-    if (folder := cache_folder()) and not (folder / marker).exists():
+    folder = cache_folder()
+    if not folder:
+        return
+    marker = folder / f"ready.{fingerprint(sys.version, __file__, installation())[:16]}"
+    if not marker.exists():
         from bagvox.warmup import warm_up
 
         say("Compiling the numerical kernels. This is done once.")
-        if warm_up():
-            with suppress(OSError):
-                write_lines(folder / marker, [])
+        if not warm_up():
+            return
+    with suppress(OSError):
+        marker.touch(0o600)
 
 
 def main() -> None:
-    environment = dict(os.environ)
     with program():
-        action, values = sys.argv[1], dict(argument.split("=", 1) for argument in sys.argv[2:])
-        recipe, typed = Path(values.pop("recipe")), values.pop("typed", "").split()
+        action = sys.argv[1]
+        values = dict(argument.split("=", 1) for argument in sys.argv[2:])
+        recipe = Path(values.pop("recipe"))
         if action == "settle":
-            check(recipe, options := RunOptions(recipe, values, typed))
-            start_again(recipe, options, environment)
+            settle(recipe, values)
+        elif action == "lock":
+            owner = int(values.pop("owner"))
+            for descriptor, path in values.items():
+                lock_for(owner, int(descriptor), Path(path), Path(path).parents[1])
         elif action == "compile":
             compile_kernels()
         elif action == "remember":
-            remember(recipe, Path(values["exp"]))
+            remember(recipe, Path(values["exp"]), values["memory"])
         else:
             sys.stdout.buffer.write(os.fsencode(recall(recipe, values["exp"]).get(values["option"], "")))
 

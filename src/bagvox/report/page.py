@@ -44,11 +44,11 @@ class Report:
         return sorted(claims, key=lambda claim: claim.source if claim.source.startswith("VQ") else "~")
 
     def failures(self) -> Section | None:
-        stored = self.results and self.results.get("failures")
+        stored = self.results and self.results["failures"]
         return Section.from_dict(stored) if stored else None
 
     def sweeps(self) -> list[Section]:
-        return list(map(Section.from_dict, self.results.get("sweeps", []) if self.results else []))
+        return list(map(Section.from_dict, self.results["sweeps"] if self.results else []))
 
     def overview(self) -> dict[str, list[ReportTable]]:
         """The tables of the systems: the headline ones, those by sex, and those of every system."""
@@ -83,8 +83,7 @@ class Report:
         best = min(results["headline"], key=lambda name: eers[name]["eer"])
         answers = [(f"The lowest EER is that of {best}.", f"It is {figure(eers[best], 'eer', '.1f')}%.")]
         outside = [
-            (name, "verification", "eer", f"{name} in place of its baseline", "The EER")
-            for name in results.get("outside", ())
+            (name, "verification", "eer", f"{name} in place of its baseline", "The EER") for name in results["outside"]
         ]
         for system, part, name, subject, measure in (*outside, *HEADLINES):
             if "baseline" in (entry := results[part].get(system, {})):

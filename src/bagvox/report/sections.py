@@ -75,9 +75,8 @@ class Section:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Section":
-        """The inverse of `dataclasses.asdict`. A claim of 0.1 has a second verdict."""
-        kept: Any = ({name: value for name, value in claim.items() if name != "verdict"} for claim in stored["claims"])
-        claims = [Claim(**claim | {"ours": Figure(**claim["ours"])}) for claim in kept]
+        """The inverse of `dataclasses.asdict`."""
+        claims = [Claim(**claim | {"ours": Figure(**claim["ours"])}) for claim in stored["claims"]]
         section = cls(stored["title"], stored["paragraphs"], claims, [], stored["plots"])
         for table in stored["tables"]:
             rows = (list(map(_cell, row)) for row in table["rows"])

@@ -75,6 +75,11 @@ def calibration_remarks(calibration: Results) -> list[str]:
     remarks = []
     if not any("cllr" in entry for entry in calibration.values()):
         remarks.append("There are too few people with target trials to cross-validate a calibration; it needs five.")
+    if any(entry.get("act_dcf_by_threshold") for entry in calibration.values()):
+        remarks.append(
+            "With this few people the ratios are capped short of the odds at which these costs decide, so the actual "
+            "DCF is that of thresholds from the other folds."
+        )
     if refused := [entry for entry in calibration.values() if entry["threshold"] is None]:
         least = math.ceil(10 * max(entry["supported"] for entry in refused)) / 10
         supported = f"They support {least:g}% or more" if least < 100 else "They support no rate at all"

@@ -1,10 +1,10 @@
 """The recipe's settings: sections of `--section.option=value` lines, with the user's file on top."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import Extraction, Processing
@@ -91,13 +91,21 @@ class Settings:
         if SOURCE in options:
             if not (source := self._source(frontend)):
                 raise BagvoxError(f"{frontend} has no network; {NAME_ONE}")
-            maker, file = find_network(source)
             max_seconds = self._part(NetworkOptions, frontend, options, "network").max_seconds
-            network, bank = inspect_network(file, maker, max_seconds)
+            network, bank = inspect_network(find_network(source), max_seconds)
             mfcc = replace(mfcc, **{name: value for name, value in bank.items() if f"mfcc.{name}" not in options})
             if mfcc.use_energy or mfcc.cepstral_lifter or not mfcc.num_ceps == mfcc.num_mel_bins == bank["num_ceps"]:
                 raise BagvoxError(f"{frontend} must keep all {bank['num_ceps']} bands, with no energy and no lifter")
         return Extraction(mfcc, vad, network)
+
+    def network_notes(self, systems: Sequence[System]) -> list[str]:
+        """What had to be assumed of these systems' networks."""
+        notes = []
+        for frontend in self.needed(systems, "frontend"):
+            source = self._source(frontend)
+            if source and "mfcc.sample_frequency" not in self._inherited(frontend):
+                notes += find_network(source).rate_notes()
+        return notes
 
     def lacks_network(self, system: System) -> bool:
         return any(self._source(name) == "" for name in self.needed([system], "frontend"))
@@ -113,8 +121,11 @@ class Settings:
     def ubm(self, name: str) -> UbmOptions:
         return self.section(name, "ubm", UbmOptions)
 
-    def evaluation(self) -> EvaluationOptions:
-        return self.section("evaluation", "evaluation", EvaluationOptions)
+    def evaluation(self, corpus: Mapping[str, Any] | None = None) -> EvaluationOptions:
+        """Costs that are not set are those of the `corpus`, which is the contents of corpus.json."""
+        costs = corpus.get("cost", {}) if corpus else {}
+        defaults = {name: Setting(str(value), Path("the corpus"), 0) for name, value in costs.items()}
+        return build(EvaluationOptions, defaults | self._options("evaluation", "evaluation"), "evaluation")
 
     def model(self) -> ModelOptions:
         return self.section("model", "model", ModelOptions)
@@ -176,9 +187,8 @@ class Settings:
                 extraction = self.extraction(name)
                 parts: dict[str, object] = {"mfcc": extraction.mfcc, "vad": extraction.vad}
                 if extraction.network:  # by the file's name alone, since reports are passed on
-                    maker, file = split_source(self._source(name) or "")
-                    source = ":".join(filter(None, [maker, Path(file).name]))
-                    parts["network"] = NetworkOptions(source, extraction.network.max_seconds)
+                    prefix, file = split_source(self._source(name) or "")
+                    parts["network"] = NetworkOptions(prefix + Path(file).name, extraction.network.max_seconds)
                 for part, options in parts.items():
                     lines += [line.replace("--", f"--{name}.{part}.", 1) for line in format_options(options)]
         return lines

@@ -31,6 +31,7 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], score
     model = _exported(exp, finished)
     leftover = not model and (exp / "model" / DESCRIPTION).exists()
     inputs = [finished.state(), model, leftover, corpus, chosen, left_out, settings, sweeps, seed]
+    inputs.append(context.settings.evaluation(corpus))
     work = Work(exp, "evaluate", inputs, [RESULTS, "det.png", "det.pdf", "figures", "llr"])
     if not context.start(work, f"evaluating {len(finished.files)} systems"):
         return
@@ -57,7 +58,7 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], score
         "failures": None,
         "sweeps": [],
         "sections": [],
-        "notes": [*corpus["notes"], *finished.gathered("notes")],
+        "notes": [*corpus["notes"], *context.settings.network_notes(chosen), *finished.gathered("notes")],
         "left_out": left_out,
         "no_speech": {kind: finished.gathered(f"silent_{kind}") for kind in ("models", "tests")},
         "seed": seed,
@@ -80,7 +81,8 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], score
     if finished.trials.targets is None:
         results["notes"].append("The trials have no labels, so they were scored but not evaluated.")
     else:
-        results |= _measure(context, finished, main, corpus["description"], seed, work)
+        results |= _measure(context, finished, main, corpus, seed, work)
+        results["notes"] += finished.spelling_notes
     write_json(work.staging / RESULTS, results)
     work.publish()
 
@@ -91,10 +93,12 @@ def _has_the_runs_settings(context: Context, exp: Path) -> bool:
         return True
     run, config = read_json(exp / MEMORY)["settled"], context.settings.config
     same_file = str(config.resolve() if config else "") == run["config"]
-    return same_file and read_given("set", context.settings.given) == read_given("set", run.get("set", ""))
+    return same_file and read_given("set", context.settings.given) == read_given("set", run["set"])
 
 
-def _measure(context: Context, run: Run, main: list[str], title: str, seed: int, work: Work) -> dict[str, Any]:
+def _measure(
+    context: Context, run: Run, main: list[str], corpus: dict[str, Any], seed: int, work: Work
+) -> dict[str, Any]:
     """An outside system is compared with the one that is exported, or else with the last of the main ones."""
     from bagvox.evaluation import provenance
     from bagvox.experiments.assessment import Assessment
@@ -109,8 +113,12 @@ def _measure(context: Context, run: Run, main: list[str], title: str, seed: int,
         step = sets[0].frontend(settings.processing(part.frontend)).frame_seconds
         seconds = [{name: count * step for name, count in each.frames.items()} for each in sets]
     sides = provenance.of_run(run.trials, run.enroll, run.test, seconds)
-    assessment = Assessment(run.trials, run.people, settings.evaluation(), settings.model().false_accept, seed, *sides)
-    return measure(run, assessment, [*main, *outside], baselines, settings.sweeps, title, context.jobs, work)
+    assessment = Assessment(
+        run.trials, run.people, settings.evaluation(corpus), settings.model().false_accept, seed, *sides
+    )
+    return measure(
+        run, assessment, [*main, *outside], baselines, settings.sweeps, corpus["description"], context.jobs, work
+    )
 
 
 def _exported(exp: Path, finished: Run) -> dict[str, Any] | None:
@@ -118,6 +126,6 @@ def _exported(exp: Path, finished: Run) -> dict[str, Any] | None:
     model = read_json(exp / "model" / DESCRIPTION) if (exp / "model" / DESCRIPTION).exists() else None
     if not model or model["system"] not in finished.systems or model["scored"] != finished.scoring_id(model["system"]):
         return None
-    supported, rate = model.get("supported"), model["false_accept"]
+    supported, rate = model["supported"], model["false_accept"]
     described = {name: model[name] for name in ("system", "false_accept", "held_out")}
     return described | {"supported": supported, "decides": can_accept(supported, rate)}

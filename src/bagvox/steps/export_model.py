@@ -14,7 +14,7 @@ from bagvox.deciding.cuts import SIDES, Cut, Design, Piece, part_of, pieces_of
 from bagvox.deciding.model import KIND
 from bagvox.deciding.shelf import (
     NETWORK,
-    copy_file,
+    copy_network,
     describe_scoring,
     keep_earlier,
     member_file,
@@ -68,7 +68,7 @@ def run(context: Context, data: Path, exp: Path, systems: tuple[str, ...], seed:
     described = [asdict(with_network(each, NETWORK)) for each in frontends]
     description: dict[str, Any] = {"system": system.name, "frontends": described, "scoring": scoring}
     if network := frontends[0].network:
-        copy_file(Path(network.file), out / NETWORK)
+        copy_network(Path(network.file), out / NETWORK)
         description["probe"] = network.probe(frontends[0].extraction.mfcc).tolist()
     description["space_id"], decisions = model_id(out, description), calibrating.UNCALIBRATED
     if finished.trials.targets is not None:

@@ -21,6 +21,9 @@ def run(context: Context, data: Path, frontends: tuple[str, ...], systems: tuple
     if systems == ("auto",):
         for note in left_out:
             say(f"  {note}")
+    if not context.check:
+        for note in settings.network_notes(chosen):
+            say(f"  {note}")
     sets = _frontends_by_set(settings, chosen) if chosen else {name: list(frontends) for name in SETS}
     for name in (augmentations := settings.needed(chosen, "background")):
         needed = max(settings.extraction(each).mfcc.rate for each in sets[name])

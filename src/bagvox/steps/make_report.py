@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from bagvox import __version__
 from bagvox.deciding.support import abilities
 from bagvox.errors import BagvoxError
 from bagvox.experiments import additions
@@ -21,6 +22,8 @@ SIMULATED = "Simulated waveforms, not speech"
 
 def run(context: Context, exp: Path) -> None:
     results = read_json(exp / RESULTS) if (exp / RESULTS).exists() else None
+    if results and results["versions"]["bagvox"] != __version__:
+        raise BagvoxError(f"{shown(exp / RESULTS)} is from another version of bagvox; run steps/evaluate.sh first")
     added = {name: additions.read(exp, name, results and results["id"]) for name in additions.ADDITIONS}
     if results and not added["waveform"]:  # it is the same for every corpus
         added["waveform"] = additions.read(context.recipe / "exp/waveform", "waveform", None)
@@ -71,5 +74,5 @@ def _decision_remarks(results: Results, exp: Path) -> list[str]:
             own = figure([*model["held_out"].values()][-1], "miss", ".1f")
             remarks.append(f"The exported model also doubts unusual recordings, and misses {own}% on held-out people.")
         remarks.append(f"bagvox compare --model {shlex.quote(shown(exp / 'model'))} A.wav B.wav tries it on new audio.")
-        remarks += abilities(model.get("supported"), model["false_accept"])
+        remarks += abilities(model["supported"], model["false_accept"])
     return remarks

@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from bagvox.corpus.checks import check
@@ -52,7 +52,7 @@ def run(
 
     pairs, origins = prepared.trials, {name: origins_of(data) for name, data in prepared.sets().items()}
     inputs = [corpus, prepared.description, prepared.notes, prepared.synthetic, pairs.digest(), pairs.targets]
-    inputs += [prepared.own_voices, sys.executable, len(request.problems), origins]
+    inputs += [prepared.own_voices, prepared.cost, sys.executable, len(request.problems), origins]
     inputs += map(_state, prepared.sets().values())
     work = Work(out, "prepare_data", inputs, [*SETS, "trials", SUMMARY])
     count = sum(len(data.utt2spk) for data in prepared.sets().values())
@@ -95,6 +95,7 @@ def _keep_vectors_of_all(corpus: Corpus) -> None:
         corpus.notes.append(f"The corpus's vectors are not used, since {fault}.")
         for data in sets.values():
             data.vectors.clear()
+            data.num_utts.clear()
     elif any(data.vectors and not data.wav and not data.feats for data in sets.values()):
         for data in sets.values():
             for table in (data.wav, data.feats, data.vad):
@@ -148,6 +149,7 @@ def _summary(name: str, corpus: Corpus, findings: Findings) -> dict[str, object]
         "description": corpus.description,
         "synthetic": corpus.synthetic,
         "own_voices": corpus.own_voices,
+        "cost": asdict(corpus.cost),
         "audio": bool(corpus.test.wav),
         "features": bool(corpus.test.feats),
         "vectors": bool(corpus.test.vectors),

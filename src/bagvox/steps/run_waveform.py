@@ -9,13 +9,16 @@ from bagvox.io.stored import write_array
 from bagvox.jobs.context import Context
 from bagvox.jobs.tasks import split, task
 from bagvox.jobs.work import Work
+from bagvox.systems import kind_code
 
 SETS_PER_TASK = 10
 
 
 def run(context: Context, exp: Path, seed: int) -> None:
     options = context.settings.section("waveform", "experiment", waveform.WaveformOptions)
-    work = Work(additions.directory(exp, "waveform"), "run_waveform", [options, seed], [additions.SECTION])
+    work = Work(
+        additions.directory(exp, "waveform"), "run_waveform", [options, seed, kind_code("vq")], [additions.SECTION]
+    )
     if context.start(work, f"4 classifiers on {options.sets} training sets"):
         shares = enumerate(split(range(options.sets), SETS_PER_TASK))
         tasks = [task(work.scratch / f"{n}.npy", _predict, options, seed, share) for n, share in shares]

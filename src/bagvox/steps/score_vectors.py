@@ -13,12 +13,11 @@ from bagvox.io.vectordir import VectorDir
 from bagvox.jobs.context import Context
 from bagvox.jobs.work import Work
 from bagvox.kaldi.tables import Table, read_table
-from bagvox.kaldi.vector_lists import read_vector_list
+from bagvox.kaldi.vector_lists import read_counts, read_vector_list
 from bagvox.pipeline.enrolling import enrol
 from bagvox.pipeline.places import Places
 from bagvox.pipeline.scoring import score
 from bagvox.program import say
-from bagvox.settings.sharing import ensembles
 from bagvox.steps.combine_scores import combine
 from bagvox.systems.interface import SUPPLIED
 from bagvox.systems.vectors import VectorSystem
@@ -72,7 +71,7 @@ def run(
     enrol(context, places, chosen, seed)
     score(context, places, chosen, pairs, out / "scoring")
     combine(context, chosen, out / "scoring", pairs, out)
-    descriptions = (read_description(out / "scoring" / each.name, "scoring") for each in ensembles(chosen).values())
+    descriptions = (read_description(places.models(chosen)[each.name], each.kind) for each in chosen)
     for note in dict.fromkeys(note for each in descriptions for note in each["notes"]):
         say(f"  {note}")
 
@@ -80,12 +79,16 @@ def run(
 def _labelled(place: Path, data: Path | None) -> DataDir:
     """The vectors with their speakers. Without a data directory, each utterance is a speaker."""
     vectors = read_vector_list(place)
-    if not data:
-        return DataDir(Table({name: name for name in vectors}), vectors=vectors)
-    utt2spk = read_table((data / "utt2spk").resolve(strict=True), problems := Problems(), "utterance speaker")
+    problems = Problems()
+    counts = read_counts(vectors, problems)
+    utt2spk = Table({name: name for name in vectors})
+    if data:
+        utt2spk = read_table((data / "utt2spk").resolve(strict=True), problems, "utterance speaker")
     problems.raise_if_any()
+    if not data:
+        return DataDir(utt2spk, vectors=vectors, num_utts=counts)
     if not (both := utt2spk.keys() & vectors.keys()):
         raise BagvoxError(f"no utterance of {data / 'utt2spk'} is in {vectors.origin}")
     if lacking := sorted(utt2spk.keys() - both):  # Kaldi's extraction drops those without speech
         say(f"  {data / 'utt2spk'}: {len(lacking)} utterances have no vector and are left out, such as {lacking[0]}")
-    return DataDir(utt2spk.subset(both), vectors=vectors.subset(both))
+    return DataDir(utt2spk.subset(both), vectors=vectors.subset(both), num_utts=counts.subset(both))

@@ -73,7 +73,11 @@ class VectorScorer(Scorer["VectorSystem"]):
             vectors = unit_rows(vectors) if self.frontend.network else vectors
             back_ends = [each.adapted(vectors, system.adapt_within) for each in back_ends]
         moments = [each["moments"] for each in surveys if "moments" in each]
-        return {**stacked([each.arrays() for each in back_ends]), **(_usual(np.sum(moments, 0)) if moments else {})}
+        dimension = max(back_end.dimension for back_end in back_ends)
+        return {
+            **stacked([each.arrays(dimension) for each in back_ends]),
+            **(_usual(np.sum(moments, 0)) if moments else {}),
+        }
 
     def publish(self, folder: Path) -> None:
         if self.system.resample != "speaker":
@@ -82,14 +86,15 @@ class VectorScorer(Scorer["VectorSystem"]):
     def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> Sequence[Arrays]:
         """A member has its own back end, or its own draw of the enrolment."""
         if self.system.resample == "segment":
-            own = list(map(self._rows, speech))
+            own = [self._prepared(self._rows(each)) for each in speech]
             draws = [
                 draw_counts(len(rows), self.system.replicates, self.seed, n) for rows, n in zip(own, names, strict=True)
             ]
             drawn = [rows.repeat(draw, axis=0) for rows, each in zip(own, draws, strict=True) for draw in each]
             means = _merged(np.concatenate(drawn), np.array([*map(len, drawn)]))
         else:
-            means = _merged(*self._joined(speech))
+            rows, sizes = self._joined(speech)
+            means = _merged(self._prepared(rows), sizes)
         vectors = self._projected(means, means[:, -1:])
         counts = np.broadcast_to(means[:, -1:].astype(np.float32), vectors.shape[:2]).reshape(len(speech), -1)
         return unstacked({"vectors": vectors.reshape(*counts.shape, -1), "counts": counts})
@@ -104,8 +109,10 @@ class VectorScorer(Scorer["VectorSystem"]):
             pairs = np.divmod(np.flatnonzero(own), own.shape[1]) if np.count_nonzero(own) < SPARSE * own.size else None
             for member in range(self.system.members):
                 draw, number = member % enrolled["counts"].shape[1], member % tested.shape[1]
-                sides = enrolled["vectors"][:, draw], enrolled["counts"][:, draw, None].astype(float), tested[:, number]
-                left, right = self._back_ends[number].factors(*sides)
+                back_end = self._back_ends[number]
+                counts = enrolled["counts"][:, draw, None].astype(float)
+                used = slice(back_end.dimension)
+                left, right = back_end.factors(enrolled["vectors"][:, draw, used], counts, tested[:, number, used])
                 if pairs:
                     scores[:, place, member][pairs] = np.vecdot(left[pairs[0]], right[pairs[1]])
                 else:
@@ -141,10 +148,20 @@ class VectorScorer(Scorer["VectorSystem"]):
                 rows.append(network.segments(piece[0], piece[1], options))
         return np.concatenate(rows)
 
+    def _prepared(self, rows: Floats) -> Floats:
+        """Ready to be averaged. A network's vectors have a fixed length already."""
+        if self.frontend.network or not self._back_ends[0].normalises_first:
+            return rows
+        return np.column_stack([self._back_ends[0].prepared(rows[:, :-2]), rows[:, -2:]])
+
     def _projected(self, rows: Floats, counts: Floats | int) -> Floats:
-        """[rows, back ends, dimensions]"""
+        """[rows, back ends, dimensions], with zeros beyond a back end's own dimension."""
         means = rows[:, :-2].astype(np.float32, copy=False)
-        return np.stack([each.project(means, counts) for each in self._back_ends], axis=1, dtype=np.float32)
+        dimension = max(back_end.dimension for back_end in self._back_ends)
+        projected = np.zeros((len(rows), len(self._back_ends), dimension), np.float32)
+        for number, back_end in enumerate(self._back_ends):
+            projected[:, number, : back_end.dimension] = back_end.project(means, counts)
+        return projected
 
     def _joined(self, speech: Sequence[Speech]) -> tuple[Floats, Ints]:
         """Everyone's rows, and how many each has."""
@@ -163,7 +180,7 @@ class VectorScorer(Scorer["VectorSystem"]):
             return BackEnd(centre)
         scatter = Scatter.of(surveys)
         centred = replace(scatter, means=scatter.means - centre)
-        return BackEnd(centre, train_lda(centred, min(system.lda_dim, size, len(scatter.means) - 1)))
+        return BackEnd(centre, train_lda(centred, min(system.lda_dim, size, max(scatter.speakers - 1, 1))))
 
     @cached_property
     def _back_ends(self) -> list[BackEnd]:

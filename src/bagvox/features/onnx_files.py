@@ -1,0 +1,87 @@
+"""Reading an ONNX file, and starting onnxruntime on it."""
+
+import hashlib
+import os
+import tempfile
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from bagvox.errors import BagvoxError
+from bagvox.files import stamp
+
+# A tensor whose values lie in another file has an entry with this key. These are its bytes in the file.
+EXTERNAL_DATA_KEY = b"\x0a\x08location"
+
+
+@dataclass(frozen=True)
+class LoadedNetwork:
+    session: Any  # onnxruntime's
+    digest: str  # of the graph and all its weights
+
+
+def load_network(file: str) -> LoadedNetwork:
+    if not Path(file).is_file():
+        raise BagvoxError(f"{file}: there is no such network file")
+    return _load(file, *stamp(file))
+
+
+def read_network(file: Path) -> bytes:
+    """The contents of an ONNX file that needs no other. Weights that this one keeps beside it are put in."""
+    contents = file.read_bytes()
+    if EXTERNAL_DATA_KEY not in contents:
+        return contents
+
+    import onnx
+
+    try:
+        return bytes(onnx.load_model(file, format="protobuf").SerializeToString())
+    except Exception as error:  # its errors have no narrower base
+        reason = " ".join(str(error).split())
+        raise BagvoxError(f"{file} keeps its weights in another file, which must lie beside it ({reason})") from None
+
+
+@lru_cache(2)
+def _load(file: str, *_stamp: int) -> LoadedNetwork:
+    """Optimising the graph takes longer than hearing two files, so the result is kept."""
+    from bagvox.kernels.caching import host_features, kept_code
+
+    onnxruntime = _import_onnxruntime()
+    contents = read_network(Path(file))
+    digest = hashlib.sha256(contents).hexdigest()
+
+    def optimise() -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            _start(file, contents, optimized_model_filepath=f"{folder}/network.onnx")
+            return Path(folder, "network.onnx").read_bytes()
+
+    optimised = kept_code("network", (digest, onnxruntime.__version__, host_features()), optimise)
+    session = _start(file, optimised, graph_optimization_level=onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL)
+    return LoadedNetwork(session, digest)
+
+
+def _start(file: str, contents: bytes, **settings: object) -> Any:
+    """A session with one thread, as every job has."""
+    onnxruntime = _import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    for name, value in settings.items():
+        setattr(options, name, value)
+    try:
+        return onnxruntime.InferenceSession(contents, options, ["CPUExecutionProvider"], enable_fallback=False)
+    except Exception as error:  # its errors have no narrower base
+        if "bad_alloc" in str(error):
+            raise MemoryError from None
+        raise BagvoxError(f"{file} is not a whole ONNX network ({' '.join(str(error).split())})") from None
+
+
+def _import_onnxruntime() -> Any:
+    """Unless it is told not to before its import, onnxruntime reports on its use and stores a device id."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # in case the calling program has imported it already
+    return onnxruntime
