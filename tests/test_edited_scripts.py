@@ -23,7 +23,12 @@ for number in (signal.SIGINT, signal.SIGTERM):
 pathlib.Path("began").touch()
 time.sleep(100)
 """
-IN_ITS_OWN_SESSION = {"env": ENVIRONMENT, "start_new_session": True, "text": True}
+IN_ITS_OWN_SESSION = {
+    "env": ENVIRONMENT,
+    "start_new_session": True,
+    "text": True,
+    "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # tests in the background would ignore it
+}
 
 
 def edited_copy(recipe, changes, ending=""):

@@ -15,7 +15,7 @@ from bagvox.features.frontend import FrontEnd
 from bagvox.settings.conf import Settings
 from bagvox.systems import Background, own_kinds
 
-TOY, TOY_SETTINGS = code_blocks("docs/developing.md")[-2:]
+TOY, TOY_SETTINGS = code_blocks("docs/developing.md", after="## Adding a kind")[:2]
 SETTINGS = f"""{QUICK}{TOY_SETTINGS}
 --ubm_linear.num-gauss=16
 --my-best.like=best
