@@ -26,11 +26,6 @@ venv=$recipe/.venv
 python=$venv/bin/python
 stamp=$venv/installed-${extras:-base}
 wanted="$recipe $(cat "$recipe/pyproject.toml" "$recipe/constraints.txt" | cksum)"
-
-install() {
-  "$python" -m pip install --prefer-binary --constraint constraints.txt "$@"
-}
-
 if [[ ! -x $python || $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
   for base in python3 python3.13 python3.12 python3.11 ''; do
     [[ -n $base ]] || die "bagvox needs Python 3.11 or later, and there is none on PATH"
@@ -43,8 +38,9 @@ if [[ ! -x $python || $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
       "$base" -m venv --clear "$venv" && echo "$recipe" >"$venv/place"
     fi &&
       cd "$recipe" &&
-      install editables hatchling && # pip would otherwise build with their latest versions
-      install --no-build-isolation --editable ".${extras:+[$extras]}"
+      # Unlike pip's option, these variables also reach the tools that pip builds with.
+      PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt \
+        "$python" -m pip install --prefer-binary --editable ".${extras:+[$extras]}"
   } >"$log" 2>&1 || {
     tail -n 8 "$log" >&2
     die "the installation failed; see the log $log"
