@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 from bench import Bench, Row, agree, in_turns
 
+from bagvox.array_files import read_arrays
 from bagvox.arrays import Floats
 from bagvox.features.frontend import FrontEnd
-from bagvox.io.stored import read_arrays
 from bagvox.kernels.codebooks import mean_distortions
-from bagvox.models.bootstrap import draw_counts
+from bagvox.systems.maths.bootstrap import draw_counts
 from bagvox.systems.vq import VqSystem
 
 CODEWORDS, VOTERS, TOLERANCE = 32, 10, 0.002

@@ -7,8 +7,8 @@ import numpy as np
 from bench import Bench, Row, agree, timed
 
 from bagvox.files import digest
-from bagvox.io.members import MEMBERS
-from bagvox.jobs.context import Context
+from bagvox.recipe.context import Context
+from bagvox.recipe.storage.members import MEMBERS
 from bagvox.steps import enroll, score
 
 HEAVY_STAGES = {  # and the files that each makes

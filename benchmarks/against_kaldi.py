@@ -6,21 +6,21 @@ from collections.abc import Iterator
 import numpy as np
 from bench import Bench, Row, agree, fastest, timed
 
+from bagvox.audio.reading import read_audio
 from bagvox.errors import BagvoxError
-from bagvox.io.audio import read_audio
-from bagvox.io.datadir import DataDir, read_data_dir
-from bagvox.io.dubm import read_dubm, write_dubm
-from bagvox.io.enrolled import Enrolled
-from bagvox.io.featuredir import FeatureDir
-from bagvox.io.members import MEMBERS
-from bagvox.io.trials import make_trials
-from bagvox.io.ubm import MODEL
 from bagvox.kaldi.archive import read_matrix, read_vector
+from bagvox.kaldi.datadir import DataDir, read_data_dir
+from bagvox.kaldi.dubm import read_dubm, write_dubm
 from bagvox.kaldi.tables import Table
 from bagvox.kernels.top_scoring import select_components
-from bagvox.models.adaptation import map_adapt
-from bagvox.models.mixture import split_statistics
+from bagvox.recipe.storage.enrolled import Enrolled
+from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.storage.members import MEMBERS
+from bagvox.recipe.storage.ubm import MODEL
 from bagvox.steps import make_mfcc, score, train_ubm
+from bagvox.systems.maths.adaptation import map_adapt
+from bagvox.systems.maths.mixture import split_statistics
+from bagvox.trials.trial_list import make_trials
 
 TASKS = "... its tasks alone"
 

@@ -9,7 +9,7 @@ from bench import Bench, Row, agree, fastest
 from generated import voices, write_evaluation, write_vectors
 
 from bagvox.api import eer, make_trials, read_trials
-from bagvox.io.lists import read_scores
+from bagvox.trials.reading import read_scores
 
 SCORES = "scores", "out/scores/vectors_plda"  # Kaldi's, and ours
 CHAIN = """

@@ -9,20 +9,20 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import isotonic_regression
 
 from bagvox.arrays import Floats, Ints, batches, group_rows
+from bagvox.audio.reading import read_audio
+from bagvox.evaluation.cost import Cost
+from bagvox.evaluation.detection import Ranking
+from bagvox.evaluation.intervals import resample_people
 from bagvox.features import mfcc
-from bagvox.io.audio import read_audio
-from bagvox.io.datadir import read_data_dir
-from bagvox.io.dubm import read_dubm
-from bagvox.io.lists import read_scores, read_trials
-from bagvox.io.ubm import MODEL
+from bagvox.kaldi.datadir import read_data_dir
+from bagvox.kaldi.dubm import read_dubm
 from bagvox.kernels import codebooks, halves, top_scoring
 from bagvox.kernels.panels import Linear
-from bagvox.metrics.cost import Cost
-from bagvox.metrics.detection import Ranking
-from bagvox.metrics.intervals import resample_people
-from bagvox.models.adaptation import map_adapt
-from bagvox.models.mixture import Gmm
+from bagvox.recipe.storage.ubm import MODEL
 from bagvox.seeds import stream
+from bagvox.systems.maths.adaptation import map_adapt
+from bagvox.systems.maths.mixture import Gmm
+from bagvox.trials.reading import read_scores, read_trials
 
 TESTS, TOP = 200, 5
 

@@ -9,12 +9,12 @@ import numpy as np
 from bench import Bench, Row, agree, fastest
 from generated import utterance_pairs
 
+from bagvox.audio.reading import read_audio
 from bagvox.files import write_lines
-from bagvox.io.audio import read_audio
-from bagvox.io.datadir import DataDir, read_data_dir
-from bagvox.io.featuredir import FeatureDir
 from bagvox.kaldi.archive import read_matrix
+from bagvox.kaldi.datadir import DataDir, read_data_dir
 from bagvox.kaldi.tables import Table, write_table
+from bagvox.recipe.storage.featuredir import FeatureDir
 
 PADDING_FRAMES = 7  # AAC fills up its last 1,024 samples, and only some versions of FFmpeg drop the filling
 JOIN = 'NR == FNR { label[$2 " " $3] = $1 ? "target" : "nontarget"; next } { print $3, label[$1 " " $2] }'

@@ -13,9 +13,9 @@ from bench import PAPER_SYSTEMS, Bench, Row, agree, disk
 from generated import write_ten_million
 
 from bagvox.api import Model, Speakers, read_trials
-from bagvox.deciding.store import DATABASE
 from bagvox.errors import BagvoxError
-from bagvox.io.lists import read_scores
+from bagvox.recogniser.store import DATABASE
+from bagvox.trials.reading import read_scores
 
 RELEASE, PEER = "4b85abb", "bagvox 0.1.0"
 ENROLLED = 1000

@@ -10,10 +10,10 @@ from bench import Bench, Row, in_turns, timed
 from bagvox.api import eer, min_dcf, read_trials
 from bagvox.arrays import Floats, unit_rows
 from bagvox.errors import BagvoxError
-from bagvox.features.pretrained import CAMPPLUS, find_network
-from bagvox.io.datadir import read_data_dir
-from bagvox.io.utterances import recordings_of
+from bagvox.extractors.pretrained import CAMPPLUS, find_network
 from bagvox.kaldi.archive import read_vector
+from bagvox.kaldi.datadir import read_data_dir
+from bagvox.recipe.storage.utterances import recordings_of
 
 SETS = ("enroll", "test")
 COMPARE = """

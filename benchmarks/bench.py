@@ -11,19 +11,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from bagvox.arrays import Floats
-from bagvox.errors import BagvoxError
+from bagvox.audio.reading import read_audio, write_wav
+from bagvox.errors import BagvoxError, suggestion
 from bagvox.files import replacing, write_lines
-from bagvox.io.audio import read_audio, write_wav
-from bagvox.io.datadir import read_data_dir
-from bagvox.io.featuredir import FeatureDir
-from bagvox.jobs.context import Context
-from bagvox.jobs.dispatch import Jobs
-from bagvox.jobs.tasks import Task
-from bagvox.jobs.work import Work
 from bagvox.kaldi import archive
+from bagvox.kaldi.datadir import read_data_dir
 from bagvox.program import say
+from bagvox.recipe.context import Context
+from bagvox.recipe.jobs.dispatch import Jobs
+from bagvox.recipe.jobs.tasks import Task
+from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.work import Work
 from bagvox.report.sections import Cell, ReportTable
-from bagvox.settings.options import suggestion
 
 Result = TypeVar("Result")
 

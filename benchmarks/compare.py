@@ -15,8 +15,8 @@ import against_sherpa
 from bench import chosen, measure_all
 
 from bagvox.errors import BagvoxError
-from bagvox.features.pretrained import CAMPPLUS, find_network
-from bagvox.jobs.context import Context
+from bagvox.extractors.pretrained import CAMPPLUS, find_network
+from bagvox.recipe.context import Context
 
 KALDI = [against_kaldi.mfcc, against_kaldi.em, against_kaldi.ubm, against_kaldi.top, against_kaldi_plda.plda]
 KALDI += [against_kaldi_plda.plda_scoring, against_pipes.m4a, against_pipes.lists]

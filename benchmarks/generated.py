@@ -7,8 +7,8 @@ import numpy as np
 
 from bagvox.arrays import Floats, Ints
 from bagvox.files import replacing, write_lines
-from bagvox.io.datadir import DataDir
 from bagvox.kaldi import archive
+from bagvox.kaldi.datadir import DataDir
 from bagvox.seeds import stream
 
 SIZE, VOICE_SIZE = 512, 200

@@ -10,14 +10,14 @@ from bench import PAPER_SYSTEMS, Bench, chosen, disk, measure_all
 from generated import voices, write_evaluation, write_vectors
 
 from bagvox.arrays import Floats
+from bagvox.audio.reading import read_audio
 from bagvox.files import replacing
-from bagvox.io.audio import read_audio
-from bagvox.io.datadir import DataDir, read_data_dir
-from bagvox.io.trials import make_trials
-from bagvox.jobs.context import Context
 from bagvox.kaldi import archive
+from bagvox.kaldi.datadir import DataDir, read_data_dir
 from bagvox.kaldi.tables import Table
+from bagvox.recipe.context import Context
 from bagvox.seeds import stream
+from bagvox.trials.trial_list import make_trials
 
 Rows = Iterator[list[str]]
 

@@ -3,7 +3,7 @@
 # on the corpus of local/prepare_ready.py, and keeps the exported model without its network.
 #
 # Usage: local/make_ready_model.sh [options] <librispeech-dir> <out-dir>
-#  e.g.: local/make_ready_model.sh data/LibriSpeech src/bagvox/deciding/ready_models/campplus
+#  e.g.: local/make_ready_model.sh data/LibriSpeech src/bagvox/recogniser/ready_models/campplus
 #
 # LibriSpeech (https://www.openslr.org/12) is by Panayotov, Chen, Povey and Khudanpur, under CC BY 4.0. This takes its
 # parts dev-clean and train-clean-100.

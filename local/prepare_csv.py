@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from manifest import Entry, find_manifest, read_manifest
-
+from bagvox.audio.folders import Ids
+from bagvox.audio.sources import MIX
 from bagvox.corpus import Corpus, Recording, Request
-from bagvox.corpus.folders import Ids
 from bagvox.corpus.own import own_corpus
 from bagvox.errors import counted, require
-from bagvox.io.datadir import SEXES
-from bagvox.io.sources import MIX
+from bagvox.kaldi.datadir import SEXES
 from bagvox.seeds import stream
+from bagvox.trials.manifest import Entry, find_manifest, read_manifest
 
 FORMS: Final = ("NFC", "NFD")  # macOS writes the accents of a file's name in the second
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import synthetic_voices
 from synthetic_voices import RATE, Session, Voice
 
+from bagvox.audio.reading import write_wav
 from bagvox.corpus import Corpus, Recording, Request, all_pairs, data_dir
 from bagvox.errors import BagvoxError, require
 from bagvox.files import digest, replacing
-from bagvox.io.audio import write_wav
-from bagvox.jobs.work import Work
+from bagvox.recipe.work import Work
 from bagvox.seeds import stream
 
 DESCRIPTION = "SYNTHETIC demo voices; for real speech, give --corpus and --corpus-dir"

@@ -1,7 +1,7 @@
 """One folder of audio for each speaker, with a subfolder for each session if those are known."""
 
+from bagvox.audio.folders import folder_recordings
 from bagvox.corpus import Corpus, Request
-from bagvox.corpus.folders import folder_recordings
 from bagvox.corpus.own import own_corpus
 from bagvox.errors import counted
 

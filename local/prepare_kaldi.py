@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bagvox.corpus import Corpus, Request, all_pairs, split_corpus
-from bagvox.corpus.existing import existing_data_dir
 from bagvox.corpus.pairing import corpus_for_trials
 from bagvox.errors import BagvoxError
-from bagvox.io.datadir import DataDir
-from bagvox.io.lists import read_trials
-from bagvox.io.trials import Trials
+from bagvox.kaldi.datadir import DataDir
+from bagvox.kaldi.existing import existing_data_dir
 from bagvox.kaldi.tables import Table
+from bagvox.trials.reading import read_trials
+from bagvox.trials.trial_list import Trials
 
 FEATURES_NOTE = (
     "The corpus gives features in place of audio. Every system uses them, not its own front end, and leaves "

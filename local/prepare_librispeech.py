@@ -9,12 +9,12 @@ from pathlib import Path
 
 import soundfile
 
+from bagvox.audio.folders import walk
+from bagvox.audio.suffixes import SUFFIXES
 from bagvox.corpus import Corpus, Recording, Request, data_dir
-from bagvox.corpus.folders import walk
 from bagvox.errors import BagvoxError, counted, require
 from bagvox.files import read_lines
-from bagvox.io.names import SUFFIXES
-from bagvox.io.trials import make_trials
+from bagvox.trials.trial_list import make_trials
 
 FILE = re.compile(r"(\d+)-(\d+)-\d+\.(?:flac|wav|opus|ogg)")
 Chapters = dict[tuple[str, str], dict[str, Path]]  # by (reader, chapter), then by utterance

@@ -10,10 +10,10 @@ from prepare_librispeech import Chapters, find_parts, seconds
 
 from bagvox.corpus import Corpus, Recording, Request, data_dir
 from bagvox.errors import BagvoxError
-from bagvox.io.datadir import DataDir
-from bagvox.io.trials import make_trials
+from bagvox.kaldi.datadir import DataDir
 from bagvox.kaldi.tables import Table
 from bagvox.seeds import spread
+from bagvox.trials.trial_list import make_trials
 
 STRANGERS = 100  # with the 40 of dev-clean, enough to vouch for a tenth of a percent
 SECONDS = 24  # of each chapter

@@ -9,8 +9,8 @@ from sre_discs import Discs, SreOptions
 
 from bagvox.corpus import Corpus, Request, data_dir
 from bagvox.errors import BagvoxError
-from bagvox.io.trials import make_trials
-from bagvox.metrics.cost import Cost
+from bagvox.evaluation.cost import Cost
+from bagvox.trials.trial_list import make_trials
 
 COST_2010 = Cost(c_miss=1, c_fa=1, p_target=0.001)  # of its core conditions
 

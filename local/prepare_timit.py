@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from bagvox.audio.folders import walk
+from bagvox.audio.suffixes import SUFFIXES
 from bagvox.corpus import Corpus, Recording, Request, all_pairs, data_dir
-from bagvox.corpus.folders import walk
 from bagvox.errors import BagvoxError, counted, require
-from bagvox.io.names import SUFFIXES
 from bagvox.seeds import stream
 
 FILE = re.compile(

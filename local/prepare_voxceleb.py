@@ -9,16 +9,17 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bagvox.audio.folders import walk
+from bagvox.audio.suffixes import SUFFIXES
 from bagvox.corpus import Corpus, Recording, Request, Trials, data_dir, read_trials
-from bagvox.corpus.folders import walk
 from bagvox.corpus.pairing import corpus_for_trials, labelled_by_people
 from bagvox.corpus.request import BACKGROUND_PREFIX
 from bagvox.errors import BagvoxError, counted, require
+from bagvox.evaluation.cost import Cost
 from bagvox.files import read_lines
-from bagvox.io.datadir import SEXES, DataDir
-from bagvox.io.names import SUFFIXES, match_names, person_in
-from bagvox.metrics.cost import Cost
+from bagvox.kaldi.datadir import SEXES, DataDir
 from bagvox.seeds import spread
+from bagvox.trials.names import match_names, person_in
 
 PERSON = re.compile(r"id\d+")
 LISTS = ("veri_test2.txt", "voxceleb1_test_v2.txt", "veri_test.txt", "voxceleb1_test.txt")  # the corrected ones first

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from sre_discs import Discs, Lists, SreOptions, base_name
 
+from bagvox.audio.folders import walk
 from bagvox.corpus import Recording
-from bagvox.corpus.folders import walk
 from bagvox.errors import BagvoxError
 from bagvox.files import read_lines
 

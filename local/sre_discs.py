@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bagvox.audio.folders import walk
 from bagvox.corpus import Recording
-from bagvox.corpus.folders import walk
 from bagvox.errors import Problems, counted, require
 from bagvox.files import digest
 

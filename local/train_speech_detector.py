@@ -15,16 +15,16 @@ from scipy.special import expit
 from synthetic_voices import RATE as VOICE_RATE
 from synthetic_voices import Session, Voice
 
+from bagvox.array_files import write_arrays
 from bagvox.arrays import Bools, Floats
-from bagvox.corpus.folders import walk
+from bagvox.audio.folders import walk
+from bagvox.audio.reading import read_audio
+from bagvox.audio.resample import resample
+from bagvox.audio.sources import MIX, Source
+from bagvox.audio.suffixes import SUFFIXES
 from bagvox.features import sounds
 from bagvox.features.distortion import DistortionOptions, distort
-from bagvox.features.resample import resample
 from bagvox.features.speech import BANDS, DILATIONS, RATE, STEP, band_levels, layers, with_neighbours
-from bagvox.io.audio import read_audio
-from bagvox.io.names import SUFFIXES
-from bagvox.io.sources import MIX, Source
-from bagvox.io.stored import write_arrays
 from bagvox.program import say
 from bagvox.seeds import stream
 

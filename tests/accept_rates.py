@@ -3,7 +3,7 @@
 import numpy as np
 
 from bagvox.api import BagvoxError
-from bagvox.deciding.voiceprint import enough
+from bagvox.recogniser.voiceprint import enough
 
 
 def accepted(model, people):

@@ -18,7 +18,7 @@ from synthetic_audio import write_speech
 
 from bagvox import corpus
 from bagvox.api import BaggingVQ, BagvoxError, GmmUbm, Model, Speakers, Trials, cllr, det_points, eer, mfcc, min_dcf
-from bagvox.metrics.identification import elect
+from bagvox.evaluation.identification import elect
 
 
 def test_the_manuals_page_runs(tmp_path):

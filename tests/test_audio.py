@@ -14,10 +14,10 @@ from running import ENVIRONMENT, call
 from sphfile import SPHFile
 from synthetic_audio import babble, encode
 
+from bagvox.audio import reading as audio_module
+from bagvox.audio.reading import read_audio, take_audio
+from bagvox.audio.sources import Source, parse_source
 from bagvox.errors import BagvoxError
-from bagvox.io import audio as audio_module
-from bagvox.io.audio import read_audio, take_audio
-from bagvox.io.sources import Source, parse_source
 
 SPEECH = babble(3)
 
@@ -235,7 +235,7 @@ def test_the_libraries_print_nothing_and_leave_the_environment_alone(tmp_path):
     (tmp_path / "a.mp3").write_bytes(2 * saved(SPEECH, format="MP3"))
     script = """if True:
         import os, subprocess, sys
-        from bagvox.io.audio import take_audio
+        from bagvox.audio.reading import take_audio
         from bagvox.kaldi.archive import append
         before = subprocess.check_output("env").split()
         with open("a.ark", "wb") as file:

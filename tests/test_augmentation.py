@@ -10,7 +10,7 @@ from running import QUICK, bagvox, call, worked_on
 from synthetic_audio import babble
 
 from bagvox.features.distortion import EFFECTS, DistortionOptions, distort
-from bagvox.io.datadir import read_data_dir
+from bagvox.kaldi.datadir import read_data_dir
 
 
 def augment(recipe, source, out, config="", *arguments, **options):

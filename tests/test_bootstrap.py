@@ -5,9 +5,9 @@ import pytest
 from formulas import naive_map, random_gmm
 
 from bagvox.features.frontend import FrontEnd, Processing
-from bagvox.models.adaptation import map_adapt
-from bagvox.models.bootstrap import draw_counts, segment_numbers, unit_numbers
-from bagvox.models.enrolment import Enrolment
+from bagvox.systems.maths.adaptation import map_adapt
+from bagvox.systems.maths.bootstrap import draw_counts, segment_numbers, unit_numbers
+from bagvox.systems.maths.enrolment import Enrolment
 
 
 def test_a_draw_of_frames_leaves_out_37_percent():

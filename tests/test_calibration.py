@@ -13,24 +13,25 @@ from running import QUICK, ROOT, bagvox, call
 from scipy.linalg import fractional_matrix_power
 from sklearn.linear_model import LogisticRegression
 
-from bagvox.deciding.cuts import Design
-from bagvox.deciding.durations import DurationTable, GridPoint
-from bagvox.evaluation.calibrated import label
-from bagvox.evaluation.decisions import CrossValidation, Labelled
+from bagvox.evaluation.calibration import Calibration, fit_calibration
+from bagvox.evaluation.calibration_figures import label
+from bagvox.evaluation.cost import EvaluationOptions
+from bagvox.evaluation.cross_validation import CrossValidation, Labelled
 from bagvox.evaluation.people import find_people
-from bagvox.experiments.coverage import WORLDS, simulated_trials
+from bagvox.evaluation.thresholds import Thresholds
 from bagvox.features.frontend import FrontEnd
-from bagvox.io.lists import read_scores
-from bagvox.io.trials import make_trials, write_scores
-from bagvox.metrics.cost import EvaluationOptions
-from bagvox.models.adaptation import map_adapt
-from bagvox.models.calibration import Calibration, fit_calibration
-from bagvox.models.thresholds import Thresholds
-from bagvox.pipeline.cohorts import cohort_speakers, cohort_tests
-from bagvox.pipeline.comparison import Comparison
+from bagvox.recipe.cohorts import cohort_speakers
+from bagvox.recogniser.calibration.cuts import Design
+from bagvox.recogniser.durations import DurationTable, GridPoint
 from bagvox.report.summary import calibration_remarks
+from bagvox.research.coverage import WORLDS, simulated_trials
 from bagvox.systems import Background
 from bagvox.systems import supervector as kind
+from bagvox.systems.comparison import Comparison
+from bagvox.systems.maths.adaptation import map_adapt
+from bagvox.systems.normalisation import cohort_tests
+from bagvox.trials.reading import read_scores
+from bagvox.trials.trial_list import make_trials, write_scores
 
 OPTIONS = EvaluationOptions(resamples=200)
 

@@ -9,9 +9,9 @@ import soundfile
 from list_files import column, edit
 from running import AWKWARD, QUICK, ROOT, call
 
+from bagvox.audio import reading as audio
+from bagvox.audio.sources import Source, parse_source
 from bagvox.errors import BagvoxError
-from bagvox.io import audio
-from bagvox.io.sources import Source, parse_source
 from bagvox.kaldi import archive
 
 

@@ -9,7 +9,7 @@ from list_files import edit
 from running import ENVIRONMENT, QUICK, ROOT, call, wait_for
 
 from bagvox.errors import BagvoxError
-from bagvox.jobs import locks
+from bagvox.recipe.jobs import locks
 
 NO_FLOCK = """import errno, fcntl
 def flock(*_):

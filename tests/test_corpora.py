@@ -11,8 +11,8 @@ from running import QUICK, code_blocks, worked_on
 from scipy.signal import resample_poly
 from synthetic_audio import babble
 
-from bagvox.io.audio import read_audio
-from bagvox.io.datadir import read_data_dir
+from bagvox.audio.reading import read_audio
+from bagvox.kaldi.datadir import read_data_dir
 
 
 def write(path, seed, seconds=1, rate=16000, channels=1, **options):

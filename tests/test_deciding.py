@@ -137,7 +137,7 @@ def test_the_store_is_private_and_survives_two_writers_and_a_kill(walk, tmp_path
     before = Speakers(store).listing()
     assert before["Ada"][1] == 4
     dying = (
-        "import os, pathlib, sys\nfrom bagvox.deciding.store import open_store\n"
+        "import os, pathlib, sys\nfrom bagvox.recogniser.store import open_store\n"
         "with open_store(pathlib.Path(sys.argv[1]), None, write=True) as store:\n"
         "    for n in range(60): store.write(str(n), store.read('Ada'))\n"
         "    store.remove('Ada'); os.kill(os.getpid(), 9)"

@@ -5,14 +5,14 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
+from bagvox.evaluation.cost import EvaluationOptions
 from bagvox.evaluation.evaluator import Evaluator, people_to_settle, verdict
+from bagvox.evaluation.intervals import Estimate, range_estimate
 from bagvox.evaluation.people import find_people
-from bagvox.experiments import breiman, oracle
-from bagvox.experiments.claims import EER, IDENTIFIED
-from bagvox.experiments.coverage import WORLDS, coverage, simulated_trials
-from bagvox.metrics.bias_variance import decompose
-from bagvox.metrics.cost import EvaluationOptions
-from bagvox.metrics.intervals import Estimate, range_estimate
+from bagvox.papers import breiman, oracle
+from bagvox.papers.bias_variance import decompose
+from bagvox.research.claims import EER, IDENTIFIED
+from bagvox.research.coverage import WORLDS, coverage, simulated_trials
 
 
 def test_waveform_densities_match_numerical_integration(rng):

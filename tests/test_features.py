@@ -9,9 +9,10 @@ from running import ROOT
 from scipy.signal import lfilter
 from synthetic_audio import babble
 
-from bagvox.features.frontend import Extraction, Processing, Sound
+from bagvox.audio.resample import resample
+from bagvox.features.frontend import Extraction, Processing
 from bagvox.features.mfcc import MfccOptions, mfcc
-from bagvox.features.resample import resample
+from bagvox.features.sound import Sound
 from bagvox.features.transforms import add_deltas, rasta
 from bagvox.features.vad import VadOptions, detect_voice
 from bagvox.kernels.spectra import Analyser

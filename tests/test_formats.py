@@ -8,12 +8,12 @@ from formulas import log_likelihoods, naive_log_densities, random_gmm
 from list_files import read_matrices, read_vectors
 from running import call
 
+from bagvox.audio.reading import read_audio
+from bagvox.audio.sources import Source, parse_source
+from bagvox.descriptions import read_description, write_description
 from bagvox.errors import BagvoxError
-from bagvox.io.audio import read_audio
-from bagvox.io.dubm import read_dubm, write_dubm
-from bagvox.io.sources import Source, parse_source
-from bagvox.io.stored import read_description, write_description
 from bagvox.kaldi import archive
+from bagvox.kaldi.dubm import read_dubm, write_dubm
 
 
 def test_a_pipe_that_fails_anywhere_is_an_error():

@@ -8,9 +8,9 @@ from scipy.special import logsumexp, softmax
 from sklearn.mixture import GaussianMixture
 
 from bagvox.kernels import top_scoring
-from bagvox.models import em
-from bagvox.models.adaptation import average, map_adapt
-from bagvox.models.mixture import Gmm
+from bagvox.systems.maths import em
+from bagvox.systems.maths.adaptation import average, map_adapt
+from bagvox.systems.maths.mixture import Gmm
 
 
 def some_frames(rng, count=700, dimension=5):

@@ -9,7 +9,7 @@ from formulas import log_likelihoods, naive_map, naive_ratio
 from list_files import column, edit, read_matrices, read_vectors
 from running import QUICK, ROOT, bagvox, call
 
-from bagvox.io.dubm import read_dubm
+from bagvox.kaldi.dubm import read_dubm
 
 PARTS = ("background", "enroll", "test")
 # It treats its arguments as Kaldi's runners do: joined, given to a shell, after ./path.sh.

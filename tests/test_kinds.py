@@ -107,7 +107,7 @@ def test_a_scorer_keeps_the_contract(kinds, rng, name):
         assert np.array_equal(scores(enrolments, names, tests, everything, unfitted), together)
     if not system.takes_vectors:  # a network's is tried on children, in test_real_network.py
         one_sound = [(ubm.means[0].astype("f") + tests[0][0][0] / 9, tests[0][0][1])]
-        assert scorer.oddness(one_sound) > scorer.oddness(tests[0]) > 0
+        assert scorer.distance_from_background(one_sound) > scorer.distance(tests[0]) > 0
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

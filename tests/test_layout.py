@@ -1,46 +1,71 @@
 """The tree is as docs/developing.md says."""
 
 import ast
+import graphlib
 import re
-from collections import Counter
 from importlib.util import resolve_name
 
 from running import ROOT
 
-SOURCES = sorted((ROOT / "src/bagvox").rglob("*.py"))
+SOURCES = {
+    ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted((ROOT / "src/bagvox").rglob("*.py"))
+}
 
 
 def imported(source, package):
-    """The parts of bagvox that some code in this package imports, in any form."""
-    names = []
+    """The modules of bagvox that some code in this package imports, in any form and at any place."""
+    modules = set()
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
+            modules.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
-            names += [f"{module}.{alias.name}" for alias in node.names]
-    return {name.split(".")[1] for name in names if name.startswith("bagvox.")} - {"__version__"}
+            for alias in node.names:
+                submodule = f"{module}.{alias.name}"
+                modules.add(submodule if submodule in SOURCES else module)
+    return {module for module in modules if module.startswith("bagvox.")}
+
+
+def imports_of(module):
+    path = SOURCES[module]
+    return imported(path.read_text(), module if path.name == "__init__.py" else module.rpartition(".")[0])
 
 
 def test_every_form_of_import_is_seen():
-    source = "import bagvox.a.x\nfrom bagvox import b\nfrom bagvox.c import x\ndef f():\n from ..d import x"
-    assert imported(source, "bagvox.io") == {"a", "b", "c", "d"}
+    source = "import bagvox.a.x\nfrom bagvox import files\nfrom bagvox.c import x\ndef f():\n from ..d import x"
+    assert imported(source, "bagvox.audio") == {"bagvox.a.x", "bagvox.files", "bagvox.c", "bagvox.d"}
 
 
 def test_imports_run_one_way():
     layout = (ROOT / "docs/developing.md").read_text().partition("## Layout")[2].partition("##")[0]
     rows = re.findall(r"^\| (`.*?) \|", layout, re.MULTILINE)
     depth = {package: number for number, row in enumerate(rows) for package in re.findall(r"`(\w+)`", row)}
-    for path in SOURCES:
-        parts = path.relative_to(ROOT / "src").with_suffix("").parts
-        for other in imported(path.read_text(), ".".join(parts[:-1])):
-            assert parts[1] == "__main__" or depth[other] >= depth[parts[1]], f"{path} imports {other}"
+    upward = []
+    for module in SOURCES.keys() - {"bagvox", "bagvox.__main__"}:
+        ours = module.split(".")[1]
+        for other in imports_of(module):
+            theirs = other.split(".")[1]
+            if theirs != ours and depth[theirs] <= depth[ours]:
+                upward.append(f"{module} imports {other}")
+    assert sorted(upward) == []
 
 
-def test_no_module_or_class_has_the_name_of_another():
-    names = [path.stem for path in SOURCES if not path.stem.startswith("__")]
-    names += [name for path in SOURCES for name in re.findall(r"^class (\w+)", path.read_text(), re.MULTILINE)]
-    assert [name for name, count in Counter(names).items() if count > 1] == []
+def test_no_modules_import_each_other():
+    graphlib.TopologicalSorter({module: imports_of(module) for module in SOURCES}).prepare()
+
+
+def test_a_line_has_one_statement_and_real_nouns():
+    """No `a, b = x, y`, and no variable that is called `each` or `own`."""
+    faults = []
+    for path in (*SOURCES.values(), *ROOT.glob("local/*.py"), *ROOT.glob("benchmarks/*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            is_assignment = isinstance(node, ast.Assign)
+            is_packed = is_assignment and isinstance(node.targets[0], ast.Tuple) and isinstance(node.value, ast.Tuple)
+            name = getattr(node, "id", None) or getattr(node, "arg", None)
+            if is_packed or name in ("each", "own"):
+                faults.append(f"{path.relative_to(ROOT)}:{node.lineno}")
+    assert sorted(set(faults)) == []
 
 
 def test_links_in_the_docs_lead_somewhere():

@@ -10,8 +10,8 @@ from running import bagvox, call
 
 from bagvox.api import BagvoxError, eer, min_dcf, read_trials
 from bagvox.evaluation.people import find_people
-from bagvox.io.lists import read_list, read_scores
-from bagvox.io.names import match_names
+from bagvox.trials.names import match_names
+from bagvox.trials.reading import read_list, read_scores
 
 PAIRS = [(model, test) for model in range(8) for test in range(40)]
 TARGETS = np.array([test % 8 == model for model, test in PAIRS])

@@ -5,11 +5,11 @@ from llreval.pav_rocch import PAV, ROCCH
 from scipy.special import logit
 from sklearn.metrics import roc_curve
 
+from bagvox.evaluation.cost import Cost
+from bagvox.evaluation.detection import Ranking
+from bagvox.evaluation.identification import Lineups
 from bagvox.evaluation.people import find_people
-from bagvox.io.trials import make_trials
-from bagvox.metrics.cost import Cost
-from bagvox.metrics.detection import Ranking
-from bagvox.metrics.identification import Lineups
+from bagvox.trials.trial_list import make_trials
 
 
 def random_trials(seed):

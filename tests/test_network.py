@@ -21,7 +21,7 @@ from synthetic_audio import babble, write_speech
 from toy_networks import AS_SHERPA, EVERY_FRAME, our_embeddings, sherpa_embedding, toy_embedding, toy_network
 
 from bagvox.api import BagvoxError, Model, Speakers, adapt
-from bagvox.features import pretrained
+from bagvox.extractors import pretrained
 from bagvox.settings.conf import Settings
 
 
@@ -162,7 +162,7 @@ def test_with_another_network_the_ready_model_gives_scores_until_it_is_adapted(t
 
 
 def test_the_ready_model_is_small_and_holds_no_one_voice():
-    (folder,) = ROOT.glob("src/bagvox/deciding/ready_models/*")
+    (folder,) = ROOT.glob("src/bagvox/recogniser/ready_models/*")
     description, arrays = json.loads((folder / "model.json").read_text()), np.load(folder / "member.1.npz")
     assert description["space_id"] == "campplus"  # users' stores hold it
     assert description["supported"] <= 0.1
@@ -202,7 +202,7 @@ def hub(tmp_path):
 
 def test_the_network_is_downloaded_once_and_checked(hub, tmp_path):
     write_speech(audio := tmp_path / "a.wav", 0, 0, 3)
-    trusting = f"import bagvox.features.pretrained as p, bagvox.commands as c; p.SHA256 = '{hub.sha256}'; c.main()"
+    trusting = f"import bagvox.extractors.pretrained as p, bagvox.commands as c; p.SHA256 = '{hub.sha256}'; c.main()"
     command, (screen, terminal) = [sys.executable, "-c", trusting, "compare", audio, audio], os.openpty()
     termios.tcsetwinsize(terminal, (24, 200))
     first = subprocess.run(command, env=hub.env, stdout=subprocess.PIPE, stderr=terminal, text=True, timeout=300)

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 import soundfile
 from list_files import column, speaker_of
-from manifest import read_manifest
 from running import QUICK, bagvox
 from synthetic_audio import babble, encode, write_speech
 from toy_networks import toy_network
 
-from bagvox.corpus.folders import folder_recordings
+from bagvox.audio.folders import folder_recordings
 from bagvox.errors import BagvoxError, Problems
-from bagvox.io.datadir import read_data_dir
+from bagvox.kaldi.datadir import read_data_dir
+from bagvox.trials.manifest import read_manifest
 
 
 @pytest.fixture(scope="module")

@@ -11,13 +11,13 @@ from llreval.pav_rocch import PAV, ROCCH
 from running import PAPER_SYSTEMS, QUICK, ROOT
 
 from bagvox.features.frontend import Processing
-from bagvox.io.dubm import read_dubm
-from bagvox.jobs.context import Context
-from bagvox.jobs.dispatch import Jobs
-from bagvox.models.bootstrap import draw_counts
-from bagvox.models.mixture import Gmm
+from bagvox.kaldi.dubm import read_dubm
+from bagvox.recipe.context import Context
+from bagvox.recipe.jobs.dispatch import Jobs
 from bagvox.settings.conf import Settings
 from bagvox.steps import train_ubm
+from bagvox.systems.maths.bootstrap import draw_counts
+from bagvox.systems.maths.mixture import Gmm
 
 SPEAKER = "synthetic001"
 

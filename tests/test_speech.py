@@ -9,13 +9,13 @@ from running import ROOT
 from scipy.signal import butter, resample_poly, sosfilt
 from synthetic_audio import babble
 
+from bagvox.audio.bandwidth import bandwidth
+from bagvox.audio.reading import read_audio
+from bagvox.audio.resample import resample
+from bagvox.audio.sources import MIX, Source
 from bagvox.features import speech
-from bagvox.features.bandwidth import bandwidth
-from bagvox.features.frontend import Sound
-from bagvox.features.resample import resample
+from bagvox.features.sound import Sound
 from bagvox.files import digest
-from bagvox.io.audio import read_audio
-from bagvox.io.sources import MIX, Source
 from bagvox.settings.conf import Settings
 
 TIME = np.arange(5 * 16000) / 16000

@@ -9,14 +9,14 @@ from list_files import column, read_matrices, write_vectors
 from running import ROOT, call
 
 from bagvox.api import BagvoxError
+from bagvox.array_files import map_arrays, write_arrays
 from bagvox.arrays import order_of, picked, stacked, unstacked
 from bagvox.errors import Problems
-from bagvox.io import shards
-from bagvox.io.stored import map_arrays, write_arrays
-from bagvox.jobs import tasks
 from bagvox.kaldi import archive
 from bagvox.kaldi.tables import read_table
 from bagvox.kaldi.vector_lists import read_vectors
+from bagvox.recipe.jobs import tasks
+from bagvox.recipe.storage import shards
 
 
 @pytest.mark.parametrize("rows", [0, 3, 9, 500])

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bagvox.jobs import progress, tasks
+from bagvox.recipe.jobs import progress, tasks
 
 
 def test_a_group_of_tasks_is_not_done_while_one_of_them_is_not(tmp_path):

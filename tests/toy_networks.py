@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from running import ROOT
 
-from bagvox.features.frontend import Sound
+from bagvox.features.sound import Sound
 from bagvox.settings.conf import Settings
 
 EVERY_FRAME = "--embedding.vad.vad-detector=false\n--embedding.vad.vad-energy-threshold=-1000\n"

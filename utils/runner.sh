@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the job runners share: `start_runner NAME "$@"` hands over to bagvox.jobs.NAME.
+# What the job runners share: `start_runner NAME "$@"` hands over to bagvox.recipe.jobs.NAME.
 
 start_runner() {
   local runner=$1 recipe
@@ -13,5 +13,5 @@ start_runner() {
   fi
   # shellcheck source=path.sh
   . "$recipe/path.sh"
-  exec "$BAGVOX_PYTHON" -P -m "bagvox.jobs.$runner" "$@"
+  exec "$BAGVOX_PYTHON" -P -m "bagvox.recipe.jobs.$runner" "$@"
 }

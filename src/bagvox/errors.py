@@ -1,7 +1,8 @@
 """Faults that the user can mend."""
 
+import difflib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -62,3 +63,9 @@ def counted(what: str, names: Collection[object]) -> list[str]:
     """A note that counts these and names the first few, or no note if there are none."""
     shown = ", ".join(map(str, islice(names, NAMES_SHOWN))) + (", ..." if len(names) > NAMES_SHOWN else ".")
     return [f"{what} ({len(names)}): {shown}"] if names else []
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names[:30])}{', ...' * (len(names) > 30)}"

@@ -28,6 +28,10 @@ def versions() -> dict[str, str]:
     return {"bagvox": __version__, "python": sys.version.split()[0], **libraries}
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def shown(path: Path) -> str:
     """A path as the user would type it from the working directory."""
     path = path.absolute()

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from bagvox.api.cepstra import mfcc
 from bagvox.api.figures import DetPoints, cllr, det_points, eer, min_dcf
-from bagvox.deciding.adapting import Adaptation, adapt
-from bagvox.deciding.model import Decision, Model
-from bagvox.deciding.speakers import Identification, Speakers
-from bagvox.deciding.voiceprint import Voiceprint
 from bagvox.errors import BagvoxError
-from bagvox.io.lists import read_trials
-from bagvox.io.trials import Trials, make_trials
+from bagvox.recogniser.calibration.adapting import Adaptation, adapt
+from bagvox.recogniser.model import Decision, Model
+from bagvox.recogniser.speakers import Identification, Speakers
+from bagvox.recogniser.voiceprint import Voiceprint
+from bagvox.trials.reading import read_trials
+from bagvox.trials.trial_list import Trials, make_trials
 
 if TYPE_CHECKING:
     from bagvox.api.estimators import BaggingVQ, GmmUbm

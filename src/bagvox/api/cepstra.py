@@ -8,10 +8,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from bagvox.arrays import Floats
-from bagvox.features.frontend import Extraction, Processing, Sound
+from bagvox.audio.reading import AnyAudio, take_audio
+from bagvox.audio.sources import MIX
+from bagvox.features.frontend import Extraction, Processing
+from bagvox.features.sound import Sound
 from bagvox.files import SHIPPED_RECIPE
-from bagvox.io.audio import AnyAudio, take_audio
-from bagvox.io.sources import MIX
 from bagvox.settings.conf import Settings
 
 

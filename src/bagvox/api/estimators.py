@@ -12,15 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from bagvox.arrays import Arrays, Floats, group_rows
 from bagvox.errors import require
+from bagvox.evaluation.identification import elect
 from bagvox.features.frontend import FrontEnd
 from bagvox.files import SHIPPED_RECIPE
-from bagvox.jobs.tasks import split
-from bagvox.metrics.identification import elect
-from bagvox.models import em
-from bagvox.pipeline.comparison import join_parts, score_all
+from bagvox.recipe.jobs.tasks import split
 from bagvox.settings.conf import Settings
 from bagvox.settings.options import convert
 from bagvox.systems import Background, Speech, System
+from bagvox.systems.comparison import join_parts, score_all
+from bagvox.systems.maths import em
 
 
 class _Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from bagvox.arrays import Bools, Floats
 from bagvox.errors import require
-from bagvox.io.layouts import LABELS
-from bagvox.io.trials import as_loaded
-from bagvox.metrics.cost import Cost, log_losses
-from bagvox.metrics.detection import Ranking
+from bagvox.evaluation.cost import Cost, log_losses
+from bagvox.evaluation.detection import Ranking
+from bagvox.trials.layouts import LABELS
+from bagvox.trials.trial_list import as_loaded
 
 MEANINGS: dict[object, int] = dict([(1, 1), (0, 0), (-1, 0), *LABELS.items()])
 

@@ -17,8 +17,8 @@ def register(add_parser: AddParser) -> None:
 
 def wav(arguments: argparse.Namespace) -> None:
     """Print an audio file as 16-bit RIFF, which Kaldi's programs can read from a pipe."""
-    from bagvox.io.audio import take_audio, write_wav
-    from bagvox.io.sources import STDIN
+    from bagvox.audio.reading import take_audio, write_wav
+    from bagvox.audio.sources import STDIN
 
     audio = take_audio(sys.stdin.buffer if arguments.audio == STDIN else arguments.audio, arguments.channel)
     write_wav(sys.stdout.buffer, audio.samples, audio.rate)
@@ -26,7 +26,7 @@ def wav(arguments: argparse.Namespace) -> None:
 
 def validate(arguments: argparse.Namespace) -> None:
     """Check that the tables of a data directory agree with each other."""
-    from bagvox.io.datadir import read_data_dir
+    from bagvox.kaldi.datadir import read_data_dir
 
     data = read_data_dir(arguments.directory)
     print(f"{arguments.directory}: {len(data.utt2spk)} utterances of {len(data.spk2utt())} speakers")

@@ -48,8 +48,8 @@ def evaluate(arguments: argparse.Namespace) -> None:
 
     Each file is a system, named after the file. Intervals resample people.
     """
+    from bagvox.evaluation.detection import negated
     from bagvox.evaluation.evaluator import Evaluator
-    from bagvox.metrics.detection import negated
     from bagvox.report.sections import Section
     from bagvox.report.summary import terminal_text
 
@@ -96,10 +96,10 @@ def calibrate(arguments: argparse.Namespace) -> None:
     """
     import numpy as np
 
-    from bagvox.evaluation import calibrated
-    from bagvox.io.lists import read_scored
-    from bagvox.io.trials import write_scores
+    from bagvox.evaluation import calibration_figures as calibrated
     from bagvox.report.summary import bullets, calibration_remarks, calibration_table, threshold_table
+    from bagvox.trials.reading import read_scored
+    from bagvox.trials.trial_list import write_scores
 
     protect_inputs(arguments, "--out", [arguments.out] if arguments.out else [])
     protect_inputs(arguments, "--tippett", _plot_files(arguments.tippett))

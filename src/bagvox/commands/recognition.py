@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bagvox.commands.parsing import AddParser, add_command, percent
-from bagvox.jobs.local import cores
-from bagvox.program import say
+from bagvox.program import cores, say
 
 if TYPE_CHECKING:
     from bagvox.api import Decision, Speakers
@@ -59,15 +58,15 @@ def register(add_parser: AddParser) -> None:
 
 def embed(arguments: argparse.Namespace) -> None:
     """Write a vector for each utterance and each speaker of a Kaldi data directory, as ark and scp files."""
-    from bagvox.deciding.embedding import embed_directory
-    from bagvox.deciding.model import Model
+    from bagvox.commands.embedding import embed_directory
+    from bagvox.recogniser.model import Model
 
     print(embed_directory(Model(arguments.model), arguments.data_dir, arguments.out, arguments.nj))
 
 
 def compare(arguments: argparse.Namespace) -> int:
     """Decide whether two audio files are of the same speaker."""
-    from bagvox.deciding.model import Model
+    from bagvox.recogniser.model import Model
 
     first, second = arguments.audio
     return _show(Model(arguments.model).compare(first, second, arguments.false_accept, arguments.channel), arguments)
@@ -94,7 +93,7 @@ def identify(arguments: argparse.Namespace) -> int:
 
     Where the model cannot vouch for a name, it gives the best match as unconfirmed.
     """
-    from bagvox.deciding.speakers import UNKNOWN
+    from bagvox.recogniser.speakers import UNKNOWN
 
     store, options = _store(arguments), (arguments.false_accept, arguments.channel, arguments.closed_set)
     results = [store.identify(audio, *options) for audio in arguments.audio]
@@ -142,8 +141,8 @@ def remove(arguments: argparse.Namespace) -> None:
 
 
 def _store(arguments: argparse.Namespace) -> "Speakers":
-    from bagvox.deciding.model import Model
-    from bagvox.deciding.speakers import Speakers
+    from bagvox.recogniser.model import Model
+    from bagvox.recogniser.speakers import Speakers
 
     return Speakers(arguments.speakers, arguments.model and Model(arguments.model))
 

@@ -11,15 +11,15 @@ from bagvox.arrays import Floats
 from bagvox.commands.score_files import RATE, protect_inputs, read_named
 from bagvox.errors import BagvoxError, Problems
 from bagvox.evaluation import provenance
+from bagvox.evaluation.cost import EvaluationOptions
 from bagvox.evaluation.people import People
-from bagvox.experiments.assessment import Assessment
 from bagvox.files import write_lines
-from bagvox.io.trials import Trials
-from bagvox.metrics.cost import EvaluationOptions
 from bagvox.program import versions
+from bagvox.report.assessment import Assessment
 from bagvox.report.page import Report
 from bagvox.report.spreadsheet import write_csv
 from bagvox.settings.options import convert
+from bagvox.trials.trial_list import Trials
 
 
 def assess_and_report(

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bagvox.errors import BagvoxError, Problems
+from bagvox.evaluation.cost import EvaluationOptions
 from bagvox.kaldi.tables import Table, read_table
-from bagvox.metrics.cost import EvaluationOptions
 from bagvox.settings.options import dashed
 
 if TYPE_CHECKING:
     from bagvox.arrays import Floats
     from bagvox.evaluation.people import People
-    from bagvox.io.trials import Trials
+    from bagvox.trials.trial_list import Trials
 
 COSTS = {"c_miss": "cost of a miss", "c_fa": "cost of a false accept", "p_target": "prior probability of a target"}
 RATE = 1.0  # percent of false accepts that a threshold is for by default, as in the recipe
@@ -54,7 +54,7 @@ def evaluation_options(arguments: argparse.Namespace) -> EvaluationOptions:
 def read_systems(arguments: argparse.Namespace, notes: list[str]) -> tuple["Trials", "People", dict[str, "Floats"]]:
     """The labelled trials, their people, and each system's scores, under its file's name: the path if names repeat."""
     from bagvox.evaluation.people import find_people
-    from bagvox.io.lists import read_list, read_scores
+    from bagvox.trials.reading import read_list, read_scores
 
     (trials, own, incidental), problems, lists = read_list(arguments.trials), Problems(), []
     if trials.targets is None or trials.targets.all() or not trials.targets.any():
@@ -79,7 +79,7 @@ def read_systems(arguments: argparse.Namespace, notes: list[str]) -> tuple["Tria
 
 def read_named(path: Path, shape: str, problems: Problems, notes: list[str], *sides: list[str]) -> Table:
     """A table's entries for these models or tests, under the trials' own spelling of their names."""
-    from bagvox.io.names import match_names, spelling_notes
+    from bagvox.trials.names import match_names, spelling_notes
 
     path.stat()  # an absent table would pass for an empty one
     table = read_table(path, problems, shape)

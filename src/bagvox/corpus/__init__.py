@@ -1,10 +1,11 @@
 """What a script in `local/` needs to describe a corpus. See docs/corpora.md."""
 
-from bagvox.corpus.protocol import Corpus, Recording, all_pairs, data_dir
+from bagvox.audio.folders import Recording
+from bagvox.corpus.protocol import Corpus, all_pairs, data_dir
 from bagvox.corpus.request import Request
 from bagvox.corpus.splitting import split_corpus
-from bagvox.io.lists import read_trials
-from bagvox.io.trials import Trials, make_trials
+from bagvox.trials.reading import read_trials
+from bagvox.trials.trial_list import Trials, make_trials
 
 __all__ = [
     "Corpus",

@@ -9,7 +9,7 @@ from bagvox.corpus.inspection import Finding, Findings
 from bagvox.corpus.protocol import Corpus
 from bagvox.errors import Problems
 from bagvox.evaluation.people import CONTRADICTION
-from bagvox.io.datadir import DataDir, Segment
+from bagvox.kaldi.datadir import DataDir, Segment
 from bagvox.kaldi.tables import Table
 
 

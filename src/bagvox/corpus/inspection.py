@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bagvox.arrays import Floats
+from bagvox.audio.bandwidth import TELEPHONE_RATE, bandwidth
+from bagvox.audio.reading import read_audio
 from bagvox.corpus.protocol import Corpus
 from bagvox.errors import BagvoxError
-from bagvox.features.bandwidth import TELEPHONE_RATE, bandwidth
 from bagvox.files import read_json, write_json
-from bagvox.io.audio import read_audio
-from bagvox.io.utterances import Segmented, Supplied, cut, recordings_of, supplied_in
-from bagvox.jobs.dispatch import Jobs
-from bagvox.jobs.tasks import Task, split, task
-from bagvox.jobs.work import Work
 from bagvox.kaldi.archive import read_matrix, read_vector
+from bagvox.kaldi.segments import cut
 from bagvox.kaldi.vector_lists import read_plain_vectors
+from bagvox.recipe.jobs.dispatch import Jobs
+from bagvox.recipe.jobs.tasks import Task, split, task
+from bagvox.recipe.storage.utterances import Segmented, Supplied, recordings_of, supplied_in
+from bagvox.recipe.work import Work
 
 RECORDINGS_PER_TASK, VECTORS_PER_TASK = 64, 10_000
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bagvox.audio.folders import Recording
 from bagvox.corpus.pairing import corpus_for_trials, labelled_by_people
-from bagvox.corpus.protocol import Corpus, Recording, data_dir
+from bagvox.corpus.protocol import Corpus, data_dir
 from bagvox.corpus.request import Request
 from bagvox.corpus.splitting import split_corpus
 

@@ -8,12 +8,13 @@ from pathlib import PurePath
 import numpy as np
 
 from bagvox.arrays import Bools
+from bagvox.audio.suffixes import SUFFIX
 from bagvox.corpus.protocol import Corpus, as_models, as_tests
 from bagvox.corpus.request import Request
 from bagvox.errors import BagvoxError, counted
-from bagvox.io.datadir import DataDir
-from bagvox.io.names import SUFFIX, match_names, spelling_notes
-from bagvox.io.trials import Trials
+from bagvox.kaldi.datadir import DataDir
+from bagvox.trials.names import match_names, spelling_notes
+from bagvox.trials.trial_list import Trials
 
 
 def corpus_for_trials(

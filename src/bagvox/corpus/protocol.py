@@ -5,14 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
+from bagvox.audio.folders import Recording
+from bagvox.audio.sources import Source
 from bagvox.errors import BagvoxError
-from bagvox.io.datadir import SEXES, DataDir
-from bagvox.io.sources import Source
-from bagvox.io.trials import Trials, make_trials
+from bagvox.evaluation.cost import Cost
+from bagvox.kaldi.datadir import SEXES, DataDir
 from bagvox.kaldi.tables import Table
-from bagvox.metrics.cost import Cost
+from bagvox.trials.trial_list import Trials, make_trials
 
 SETS = ("background", "enroll", "test")
 
@@ -31,21 +31,6 @@ class Corpus:
 
     def sets(self) -> dict[str, DataDir]:
         return {name: getattr(self, name) for name in SETS}
-
-
-@dataclass(frozen=True)
-class Recording:
-    """An audio file that holds one utterance, or a part of one that does."""
-
-    name: str  # unique; Kaldi's scripts want it to start with the speaker and a dash
-    speaker: str
-    path: Path
-    sex: str | None = None  # "m" or "f", or spelt out
-    person: str | None = None  # if one person can be several speakers
-    channel: int | None = None  # from 1; 0 mixes them all
-    session: str = ""
-    seconds: float = math.inf  # use only this much, from `start`
-    start: float = 0
 
 
 def as_id(name: str) -> str:

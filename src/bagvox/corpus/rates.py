@@ -1,8 +1,8 @@
 """The sample rate at which a corpus is processed, and the recordings that decide it."""
 
+from bagvox.audio.bandwidth import WIDEBAND
 from bagvox.corpus.inspection import Findings
 from bagvox.errors import counted
-from bagvox.features.bandwidth import WIDEBAND
 
 # The share of each set that may be narrower than the rate. Some narrow speech in the background does no harm.
 TOLERATED = {"background": 0.5, "enroll": 0.1, "test": 0.1}

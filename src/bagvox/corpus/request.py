@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bagvox.corpus.existing import existing_data_dir
-from bagvox.corpus.folders import folder_recordings
+from bagvox.audio.folders import folder_recordings
 from bagvox.corpus.protocol import data_dir
 from bagvox.errors import BagvoxError, Problems
-from bagvox.io.datadir import DataDir
-from bagvox.io.lists import read_trials
-from bagvox.io.trials import Trials
-from bagvox.jobs.context import Context
+from bagvox.kaldi.datadir import DataDir
+from bagvox.kaldi.existing import existing_data_dir
+from bagvox.recipe.context import Context
 from bagvox.settings.options import Options
+from bagvox.trials.reading import read_trials
+from bagvox.trials.trial_list import Trials
 
 BACKGROUND_PREFIX = "background-"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bagvox.corpus.protocol import Corpus, all_pairs, as_id, as_models, as_tests
 from bagvox.corpus.request import Request
 from bagvox.errors import BagvoxError, counted, require
-from bagvox.io.datadir import DataDir
+from bagvox.kaldi.datadir import DataDir
 from bagvox.seeds import spread, stream
 
 LEAST = "at least two speakers with two recordings each, and a third speaker or --background-dir for the background"

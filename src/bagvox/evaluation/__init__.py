@@ -1,1 +1,1 @@
-"""From trials and scores to the figures in results.json."""
+"""From trials and scores to figures: metrics, intervals, calibration, and who fails."""

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from bagvox.arrays import Bools, Floats, present
+from bagvox.evaluation.cost import EvaluationOptions
+from bagvox.evaluation.detection import Ranking, eer_if_reversed
+from bagvox.evaluation.identification import Lineups
+from bagvox.evaluation.intervals import MIN_PEOPLE, Estimate, resample_people
 from bagvox.evaluation.people import People
+from bagvox.evaluation.risk import resampled_sums
 from bagvox.fingerprints import fingerprint
-from bagvox.io.trials import Trials
-from bagvox.metrics.cost import EvaluationOptions
-from bagvox.metrics.detection import Ranking, eer_if_reversed
-from bagvox.metrics.identification import Lineups
-from bagvox.metrics.intervals import MIN_PEOPLE, Estimate, resample_people
-from bagvox.metrics.risk import resampled_sums
+from bagvox.trials.trial_list import Trials
 
 SAME_WITHIN = 0.5  # percentage points
 

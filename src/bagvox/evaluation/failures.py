@@ -7,8 +7,8 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints, group_rows
 from bagvox.evaluation.people import People
-from bagvox.io.trials import Trials
-from bagvox.metrics.risk import pair_numbers
+from bagvox.evaluation.risk import pair_numbers
+from bagvox.trials.trial_list import Trials
 
 LEAST_TRIALS = 3  # to say anything of a session, or of a pair of people
 STRANGER, SPEAKER = 0.9, 0.25  # quantiles: of nontarget scores, which a match must pass, and of target scores

@@ -7,8 +7,8 @@ import numpy as np
 
 from bagvox.arrays import Ints
 from bagvox.errors import Problems
-from bagvox.io.names import person_in
-from bagvox.io.trials import Trials
+from bagvox.trials.names import person_in
+from bagvox.trials.trial_list import Trials
 
 CONTRADICTION = (
     "the label of {model} {test} contradicts who speaks in them, as the speakers or the person lists have it"

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 
 from bagvox.evaluation.failures import Provenance
-from bagvox.io.datadir import DataDir
-from bagvox.io.trials import Trials
+from bagvox.kaldi.datadir import DataDir
+from bagvox.trials.trial_list import Trials
 
 
 def of_run(

@@ -1,38 +1,20 @@
 """A front end: the static features that archives hold, and what is done to them on reading."""
 
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from bagvox.arrays import Bools, Floats
 from bagvox.errors import BagvoxError, require
+from bagvox.extractors.network import Network
 from bagvox.features import speech
 from bagvox.features.mfcc import MfccOptions, mfcc
-from bagvox.features.network import Network
-from bagvox.features.resample import resample
+from bagvox.features.sound import Sound
 from bagvox.features.transforms import add_deltas, rasta, sliding_mean
 from bagvox.features.vad import VadOptions, detect_voice
 
 MIN_SPEECH_FRAMES = 10  # a test or an enrolment with fewer voiced frames has no speech, and is not scored
-
-
-class Sound:
-    """Samples on the 16-bit scale, and what several front ends need of them, each worked out once."""
-
-    def __init__(self, samples: Floats, rate: int) -> None:
-        self.rate, self._by_rate = rate, {rate: samples}
-
-    def at(self, rate: int) -> Floats:
-        if rate not in self._by_rate:
-            self._by_rate[rate] = resample(self._by_rate[self.rate], self.rate, rate)
-        return self._by_rate[rate]
-
-    @cached_property
-    def speech(self) -> Bools:
-        """Whether the detector hears speech, every `speech.STEP` seconds."""
-        return speech.find_speech(self.at(speech.RATE))
 
 
 @dataclass(frozen=True)

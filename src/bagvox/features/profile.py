@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bagvox.arrays import Bools, Floats, Ints, batches
-from bagvox.features.bandwidth import power_spectra
-from bagvox.features.frontend import Sound
+from bagvox.audio.bandwidth import power_spectra
 from bagvox.features.mfcc import MfccOptions
+from bagvox.features.sound import Sound
 
 STEP = 0.02  # seconds from one frame to the next
 BAND, TOP = 250, 7500  # Hz

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from bagvox.arrays import Floats
+from bagvox.audio.pipes import command_state
 from bagvox.errors import BagvoxError
 from bagvox.files import stamp
-from bagvox.kaldi.pipes import command_state
 
 BINARY_MARK = b"\0B"
 # For each kind of object: where its header has the sizes, and the bytes of one value.

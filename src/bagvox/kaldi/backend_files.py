@@ -9,8 +9,8 @@ import numpy as np
 from bagvox.errors import BagvoxError
 from bagvox.files import replacing
 from bagvox.kaldi.archive import BINARY_MARK, decode, encode, read_matrix, read_vector
-from bagvox.models.backend import BackEnd
-from bagvox.models.plda import Plda
+from bagvox.systems.maths.backend import BackEnd
+from bagvox.systems.maths.plda import Plda
 
 FILES = MEAN, TRANSFORM, PLDA = "mean.vec", "transform.mat", "plda"
 

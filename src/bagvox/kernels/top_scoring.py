@@ -12,7 +12,7 @@ from bagvox.arrays import Floats, Ints, batches, group_rows
 from bagvox.kernels.calling import helper, kernel
 from bagvox.kernels.lanes import LANES, aligned, exp, fma, highest, load, maximum, prefetch, splat, store
 from bagvox.kernels.panels import PANEL, ROWS, multiply
-from bagvox.models.mixture import Gmm
+from bagvox.systems.maths.mixture import Gmm
 
 FRAMES_PER_PASS = 16384  # bounds the memory, unless a single test is longer
 FRAMES_PER_BLOCK = 9 * ROWS  # their densities stay in the cache

@@ -1,1 +1,1 @@
-"""What run.sh asks of Python: which run this is, and its options."""
+"""What the steps of run.sh share: options, resuming, jobs, the files of a run, enrolling and scoring."""

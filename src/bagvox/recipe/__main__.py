@@ -6,15 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from bagvox.fingerprints import fingerprint, installation
-from bagvox.jobs.locks import lock_for
 from bagvox.program import program, say
+from bagvox.recipe.jobs.locks import lock_for
 from bagvox.recipe.memory import RunOptions, recall, remember
 
 
 def check(recipe: Path, options: RunOptions) -> None:
     """Check all options and settings before any work. A copy of run.sh may lack some of the options."""
-    from bagvox.corpus.scripts import corpus_script
-    from bagvox.jobs.dispatch import Jobs
+    from bagvox.recipe.corpus_scripts import corpus_script
+    from bagvox.recipe.jobs.dispatch import Jobs
     from bagvox.settings.conf import Settings
     from bagvox.settings.given import outside_scores
 
@@ -53,7 +53,7 @@ def compile_kernels() -> None:
         return
     marker = folder / f"ready.{fingerprint(sys.version, __file__, installation())[:16]}"
     if not marker.exists():
-        from bagvox.warmup import warm_up
+        from bagvox.recipe.warmup import warm_up
 
         say("Compiling the numerical kernels. This is done once.")
         if not warm_up():

@@ -11,12 +11,12 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from bagvox.errors import BagvoxError
+from bagvox.errors import BagvoxError, suggestion
 from bagvox.files import read_json, write_json, write_lines
-from bagvox.jobs.work import MEMORY, STATE
 from bagvox.program import say, shown
+from bagvox.recipe.work import MEMORY, STATE
 from bagvox.settings.given import FORMS, read_given, write_given
-from bagvox.settings.options import convert, dashed, read_options, suggestion
+from bagvox.settings.options import convert, dashed, read_options
 
 PATHS = ("corpus_dir", "key", "trials", "background_dir", "config", "data", "exp")
 FOR_ONE_CALL = ("stage", "stop_stage", "force", "exp")
@@ -164,7 +164,7 @@ def _settled(name: str, text: str, base: Path) -> str:
     if name in FORMS:
         return write_given(read_given(name, text, base.absolute()))
     if name == "pretrained" and text:
-        from bagvox.features.pretrained import absolute_source
+        from bagvox.extractors.pretrained import absolute_source
 
         return absolute_source(text, base)
     return _absolute(str(base / Path(text).expanduser())) if name in PATHS and text else text

@@ -14,10 +14,10 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from bagvox.arrays import Bools, Floats
+from bagvox.evaluation.cost import Cost
+from bagvox.evaluation.detection import Ranking
+from bagvox.evaluation.intervals import Estimate
 from bagvox.files import replacing
-from bagvox.metrics.cost import Cost
-from bagvox.metrics.detection import Ranking
-from bagvox.metrics.intervals import Estimate
 from bagvox.report.sections import Claim
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Dashes keep lines apart in grey.

@@ -6,15 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from bagvox.errors import BagvoxError
+from bagvox.errors import BagvoxError, suggestion
+from bagvox.evaluation.cost import EvaluationOptions
+from bagvox.extractors.network import NetworkOptions, inspect_network
+from bagvox.extractors.pretrained import absolute_source, find_network, split_source
 from bagvox.features.frontend import Extraction, Processing
 from bagvox.features.mfcc import MfccOptions
-from bagvox.features.network import NetworkOptions, inspect_network
-from bagvox.features.pretrained import absolute_source, find_network, split_source
 from bagvox.features.vad import VadOptions
-from bagvox.metrics.cost import EvaluationOptions
 from bagvox.settings.given import read_given
-from bagvox.settings.options import Options, Setting, build, dashed, format_options, read_options, suggestion
+from bagvox.settings.options import Options, Setting, build, dashed, format_options, read_options
 from bagvox.settings.sweeps import Sweep, add_sweep
 from bagvox.settings.training import AugmentationOptions, ModelOptions, UbmOptions
 from bagvox.systems import Part, System, find_kind, own_kinds

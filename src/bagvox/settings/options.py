@@ -1,17 +1,16 @@
 """Kaldi's option syntax, read into dataclasses."""
 
 import dataclasses
-import difflib
 import functools
 import math
 import re
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from bagvox.errors import BagvoxError
+from bagvox.errors import BagvoxError, suggestion
 from bagvox.files import read_lines
 
 Options = TypeVar("Options")
@@ -59,12 +58,6 @@ def read_options(path: Path) -> dict[str, Setting]:
 
 def dashed(name: str) -> str:
     return name.replace("_", "-")
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    names = sorted(known)
-    close = difflib.get_close_matches(name, names, n=1)
-    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names[:30])}{', ...' * (len(names) > 30)}"
 
 
 def convert(text: str, kind: Any) -> Any:

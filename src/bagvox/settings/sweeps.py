@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bagvox.errors import BagvoxError
+from bagvox.errors import BagvoxError, suggestion
 from bagvox.files import stamp
-from bagvox.settings.options import Setting, dashed, suggestion
+from bagvox.settings.options import Setting, dashed
 
 Sections = dict[str, dict[str, Setting]]
 DEPENDENCIES = ("frontend", "ubm", "ubms", "background")  # the options by which a section uses others

@@ -7,8 +7,8 @@ from typing import Literal
 
 from bagvox.errors import require
 from bagvox.features.distortion import DistortionOptions
-from bagvox.models.em import EmOptions
 from bagvox.systems.interface import BACKGROUND
+from bagvox.systems.maths.em import EmOptions
 
 
 @dataclass(frozen=True, kw_only=True)

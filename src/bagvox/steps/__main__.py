@@ -15,9 +15,9 @@ FROM_CONFIG = ("nj", "cmd", "seed", "systems", "pretrained")  # the options of r
 def call(module: str, arguments: Sequence[str]) -> None:
     """An argument that `run` does not name is a path."""
     with program():
-        from bagvox.features.pretrained import absolute_source
-        from bagvox.jobs.context import Context
-        from bagvox.jobs.dispatch import Jobs
+        from bagvox.extractors.pretrained import absolute_source
+        from bagvox.recipe.context import Context
+        from bagvox.recipe.jobs.dispatch import Jobs
         from bagvox.settings.conf import Settings
         from bagvox.settings.options import convert, dashed, read_options
 

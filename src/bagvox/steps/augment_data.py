@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from bagvox.arrays import Floats
-from bagvox.corpus.folders import walk
+from bagvox.audio.folders import walk
+from bagvox.audio.reading import read_audio, write_wav
+from bagvox.audio.resample import resample
+from bagvox.audio.sources import Source
+from bagvox.audio.suffixes import SUFFIXES
 from bagvox.errors import BagvoxError
 from bagvox.features import sounds
 from bagvox.features.distortion import distort
-from bagvox.features.resample import resample
 from bagvox.files import read_json, replacing, stamp, write_json
 from bagvox.fingerprints import fingerprint
-from bagvox.io.audio import read_audio, write_wav
-from bagvox.io.datadir import DataDir, at_speed, copy_name, read_data_dir
-from bagvox.io.names import SUFFIXES
-from bagvox.io.sources import Source
-from bagvox.io.utterances import Segmented, origins_of, recordings_of
-from bagvox.jobs.context import Context
-from bagvox.jobs.tasks import split, task
-from bagvox.jobs.work import Work
+from bagvox.kaldi.datadir import DataDir, at_speed, copy_name, read_data_dir
 from bagvox.program import shown
+from bagvox.recipe.context import Context
+from bagvox.recipe.jobs.tasks import split, task
+from bagvox.recipe.storage.utterances import Segmented, origins_of, recordings_of
+from bagvox.recipe.work import Work
 from bagvox.seeds import stream
 from bagvox.settings.training import AugmentationOptions
 

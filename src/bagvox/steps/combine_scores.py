@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bagvox.io.lists import read_trials
-from bagvox.io.members import read_members
-from bagvox.io.stored import read_description
-from bagvox.io.trials import Trials, write_scores
-from bagvox.jobs.context import Context
-from bagvox.jobs.work import Work
+from bagvox.descriptions import read_description
 from bagvox.program import say
+from bagvox.recipe.context import Context
+from bagvox.recipe.storage.members import read_members
+from bagvox.recipe.work import Work
 from bagvox.settings.selection import systems_for
 from bagvox.settings.sharing import ensembles
 from bagvox.systems import System
+from bagvox.trials.reading import read_trials
+from bagvox.trials.trial_list import Trials, write_scores
 
 
 def run(context: Context, scoring: Path, trials: Path, out: Path, systems: tuple[str, ...]) -> None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.jobs.context import Context
-from bagvox.pipeline.enrolling import enrol
-from bagvox.pipeline.places import Places
+from bagvox.recipe.context import Context
+from bagvox.recipe.enrolling import enrol
+from bagvox.recipe.storage.places import Places
 
 
 def run(

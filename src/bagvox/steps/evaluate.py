@@ -3,20 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-from bagvox.deciding.support import can_accept
+from bagvox.descriptions import DESCRIPTION
 from bagvox.errors import BagvoxError, counted
-from bagvox.evaluation.run import Run
 from bagvox.features.frontend import MIN_SPEECH_FRAMES
 from bagvox.files import read_json, write_json
-from bagvox.io.stored import DESCRIPTION
-from bagvox.io.trials import NO_SPEECH_SCORE
-from bagvox.jobs.context import Context
-from bagvox.jobs.work import MEMORY, Work
-from bagvox.pipeline.places import Places
 from bagvox.program import versions
+from bagvox.recipe.context import Context
+from bagvox.recipe.finished_run import Run
+from bagvox.recipe.storage.places import Places
+from bagvox.recipe.work import MEMORY, Work
+from bagvox.recogniser.support import can_accept
 from bagvox.settings.given import outside_scores, read_given
 from bagvox.settings.selection import SUMMARY, select_systems
 from bagvox.systems.interface import SUPPLIED
+from bagvox.trials.trial_list import NO_SPEECH_SCORE
 
 RESULTS = "results.json"
 
@@ -101,8 +101,8 @@ def _measure(
 ) -> dict[str, Any]:
     """An outside system is compared with the one that is exported, or else with the last of the main ones."""
     from bagvox.evaluation import provenance
-    from bagvox.experiments.assessment import Assessment
-    from bagvox.experiments.measure import measure
+    from bagvox.report.assessment import Assessment
+    from bagvox.steps.measuring import measure
 
     settings, outside = context.settings, [name for name in run.files if name not in run.systems]
     ours = settings.model().system if settings.model().system in run.systems else main[-1]

@@ -8,11 +8,27 @@ from typing import Any
 
 import numpy as np
 
+from bagvox.array_files import read_arrays, write_arrays
 from bagvox.arrays import Floats, batches
-from bagvox.deciding import calibrating
-from bagvox.deciding.cuts import SIDES, Cut, Design, Piece, part_of, pieces_of
-from bagvox.deciding.model import KIND
-from bagvox.deciding.shelf import (
+from bagvox.descriptions import write_description
+from bagvox.features.frontend import FrontEnd
+from bagvox.features.mfcc import mfcc
+from bagvox.features.profile import Spectrogram
+from bagvox.files import read_json
+from bagvox.program import say, shown
+from bagvox.recipe.cohorts import cohort_speakers
+from bagvox.recipe.context import Context
+from bagvox.recipe.finished_run import Run
+from bagvox.recipe.jobs.tasks import Task, split, task
+from bagvox.recipe.storage.enrolled import Enrolled
+from bagvox.recipe.storage.featuredir import FeatureDir, Utterance
+from bagvox.recipe.storage.places import Places
+from bagvox.recipe.storage.utterances import Segmented, recordings_of
+from bagvox.recipe.work import Work
+from bagvox.recogniser.calibration import calibrating
+from bagvox.recogniser.calibration.cuts import SIDES, Cut, Design, Piece, part_of, pieces_of
+from bagvox.recogniser.model import KIND
+from bagvox.recogniser.model_files import (
     NETWORK,
     copy_network,
     describe_scoring,
@@ -22,23 +38,10 @@ from bagvox.deciding.shelf import (
     stored_scorers,
     with_network,
 )
-from bagvox.evaluation.run import Run
-from bagvox.features.frontend import FrontEnd
-from bagvox.features.mfcc import mfcc
-from bagvox.features.profile import Spectrogram
-from bagvox.files import read_json
-from bagvox.io.enrolled import Enrolled, StoredScorer
-from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.stored import read_arrays, write_arrays, write_description
-from bagvox.io.utterances import Segmented, recordings_of
-from bagvox.jobs.context import Context
-from bagvox.jobs.tasks import Task, split, task
-from bagvox.jobs.work import Work
-from bagvox.pipeline.cohorts import borrows_cohort, cohort_arrays, cohort_speakers
-from bagvox.pipeline.places import Places
-from bagvox.program import say, shown
 from bagvox.settings.selection import SUMMARY
 from bagvox.systems.interface import SUPPLIED
+from bagvox.systems.normalisation import borrows_cohort, cohort_arrays
+from bagvox.systems.stored import StoredScorer
 
 OWNERS_PER_TASK = 8
 SCORING_TASKS = 4  # each prepares all the tests' cuts, so they are few
@@ -102,8 +105,8 @@ def _calibrate(
     familiar: bool,
     seed: int,
 ) -> dict[str, Any]:
-    from bagvox.evaluation.calibrated import label
-    from bagvox.metrics.intervals import MIN_PEOPLE
+    from bagvox.evaluation.calibration_figures import label
+    from bagvox.evaluation.intervals import MIN_PEOPLE
 
     options, frontend = context.settings.model(), scorers[0].frontend
     if label(run.trials, run.people, run.scores(options.system)).target_people < MIN_PEOPLE:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from bagvox.corpus.protocol import SETS
 from bagvox.files import read_json
-from bagvox.jobs.context import Context
 from bagvox.program import say
+from bagvox.recipe.context import Context
 from bagvox.settings.conf import Settings
 from bagvox.settings.selection import SUMMARY, select_systems
 from bagvox.steps import augment_data

@@ -9,15 +9,23 @@ from bagvox.features.frontend import MIN_SPEECH_FRAMES, Extraction
 from bagvox.features.vad import EVERY_FRAME
 from bagvox.files import read_json, write_json, write_lines
 from bagvox.fingerprints import fingerprint
-from bagvox.io.archiving import Filed, Portion, archives, fill_archives
-from bagvox.io.datadir import NETWORK_CONF, VAD_CONF, DataDir, is_copy, read_data_dir
-from bagvox.io.utterances import NO_ENERGY, Segmented, Supplied, lack_energy, origins_of, recordings_of, supplied_in
-from bagvox.jobs.context import Context
-from bagvox.jobs.tasks import Task, split, task
-from bagvox.jobs.work import Work
 from bagvox.kaldi.archive import entries_state
+from bagvox.kaldi.datadir import NETWORK_CONF, VAD_CONF, DataDir, is_copy, read_data_dir
 from bagvox.kaldi.tables import Table, write_table
 from bagvox.program import say, shown
+from bagvox.recipe.context import Context
+from bagvox.recipe.jobs.tasks import Task, split, task
+from bagvox.recipe.storage.archiving import Filed, Portion, archives, fill_archives
+from bagvox.recipe.storage.utterances import (
+    NO_ENERGY,
+    Segmented,
+    Supplied,
+    lack_energy,
+    origins_of,
+    recordings_of,
+    supplied_in,
+)
+from bagvox.recipe.work import Work
 from bagvox.settings.options import format_options
 
 RECORDINGS_PER_TASK = 64

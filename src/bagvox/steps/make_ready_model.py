@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-from bagvox.deciding.model import KIND
-from bagvox.deciding.shelf import copy_file, member_file
+from bagvox.descriptions import DESCRIPTION, read_description
 from bagvox.files import write_lines
-from bagvox.io.stored import DESCRIPTION, read_description
-from bagvox.jobs.context import Context
+from bagvox.recipe.context import Context
+from bagvox.recogniser.model import KIND
+from bagvox.recogniser.model_files import copy_file, member_file
 
 
 def run(context: Context, model: Path, out: Path) -> None:

@@ -4,13 +4,13 @@ import shlex
 from pathlib import Path
 
 from bagvox import __version__
-from bagvox.deciding.support import abilities
 from bagvox.errors import BagvoxError
-from bagvox.experiments import additions
 from bagvox.files import digest, read_json, write_lines
-from bagvox.jobs.context import Context
-from bagvox.jobs.work import Work
 from bagvox.program import shown
+from bagvox.recipe import additions
+from bagvox.recipe.context import Context
+from bagvox.recipe.work import Work
+from bagvox.recogniser.support import abilities
 from bagvox.report.page import Report
 from bagvox.report.sections import Section
 from bagvox.report.spreadsheet import write_csv

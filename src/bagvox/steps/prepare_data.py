@@ -5,6 +5,7 @@ import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from bagvox.audio.sources import parse_source
 from bagvox.corpus.checks import check
 from bagvox.corpus.exclusion import ListOptions, exclude
 from bagvox.corpus.inspection import Finding, Findings, inspect
@@ -12,18 +13,17 @@ from bagvox.corpus.pairing import fit_to_sets
 from bagvox.corpus.protocol import SETS, Corpus
 from bagvox.corpus.rates import NARROW_LIST, common_rate, narrow_audio, rate_notes
 from bagvox.corpus.request import BACKGROUND_PREFIX, Request
-from bagvox.corpus.scripts import corpus_script
 from bagvox.errors import BagvoxError, counted
 from bagvox.files import write_json, write_lines
 from bagvox.fingerprints import fingerprint
-from bagvox.io.datadir import DataDir
-from bagvox.io.sources import parse_source
-from bagvox.io.utterances import NO_ENERGY, lack_energy, origins_of
-from bagvox.jobs.context import Context
-from bagvox.jobs.work import Work
 from bagvox.kaldi.archive import entries_state
+from bagvox.kaldi.datadir import DataDir
 from bagvox.kaldi.tables import write_table
 from bagvox.program import say
+from bagvox.recipe.context import Context
+from bagvox.recipe.corpus_scripts import corpus_script
+from bagvox.recipe.storage.utterances import NO_ENERGY, lack_energy, origins_of
+from bagvox.recipe.work import Work
 from bagvox.settings.selection import SUMMARY
 
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.experiments.coverage import WORLDS, coverage
+from bagvox.evaluation.cost import EvaluationOptions
 from bagvox.files import read_json, write_json, write_lines
-from bagvox.jobs.context import Context
-from bagvox.jobs.tasks import task
-from bagvox.jobs.work import Work
-from bagvox.metrics.cost import EvaluationOptions
+from bagvox.recipe.context import Context
+from bagvox.recipe.jobs.tasks import task
+from bagvox.recipe.work import Work
 from bagvox.report.sections import Cell, ReportTable
+from bagvox.research.coverage import WORLDS, coverage
 
 OUTPUT = "coverage.txt"
 

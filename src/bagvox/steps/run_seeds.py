@@ -7,14 +7,14 @@ import numpy as np
 
 from bagvox.errors import BagvoxError
 from bagvox.evaluation.evaluator import Evaluator
-from bagvox.evaluation.run import Run
-from bagvox.experiments import additions
-from bagvox.experiments.claims import EER, IDENTIFIED, cell
+from bagvox.evaluation.intervals import Estimate, mean_estimate
 from bagvox.files import read_json
-from bagvox.jobs.context import Context
-from bagvox.jobs.work import Work
-from bagvox.metrics.intervals import Estimate, mean_estimate
+from bagvox.recipe import additions
+from bagvox.recipe.context import Context
+from bagvox.recipe.finished_run import Run
+from bagvox.recipe.work import Work
 from bagvox.report.sections import Cell, ReportTable, Section
+from bagvox.research.claims import EER, IDENTIFIED, cell
 from bagvox.seeds import stream
 from bagvox.steps.evaluate import RESULTS
 

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.evaluation.run import Run
-from bagvox.experiments import additions, sentences
 from bagvox.files import read_json
-from bagvox.io.featuredir import FeatureDir
-from bagvox.jobs.context import Context
-from bagvox.jobs.work import Work
+from bagvox.papers import sentences
+from bagvox.recipe import additions
+from bagvox.recipe.context import Context
+from bagvox.recipe.finished_run import Run
+from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.work import Work
 from bagvox.report.sections import Section
 from bagvox.steps.evaluate import RESULTS
 from bagvox.systems.vq import VqSystem

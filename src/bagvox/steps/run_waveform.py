@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bagvox.experiments import additions, waveform
-from bagvox.io.stored import write_array
-from bagvox.jobs.context import Context
-from bagvox.jobs.tasks import split, task
-from bagvox.jobs.work import Work
+from bagvox.array_files import write_array
+from bagvox.papers import waveform
+from bagvox.recipe import additions
+from bagvox.recipe.context import Context
+from bagvox.recipe.jobs.tasks import split, task
+from bagvox.recipe.work import Work
 from bagvox.systems import kind_code
 
 SETS_PER_TASK = 10

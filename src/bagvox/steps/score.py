@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from bagvox.io.lists import read_trials
-from bagvox.jobs.context import Context
-from bagvox.pipeline.places import Places
-from bagvox.pipeline.scoring import score
+from bagvox.recipe.context import Context
+from bagvox.recipe.scoring import score
+from bagvox.recipe.storage.places import Places
+from bagvox.trials.reading import read_trials
 
 
 def run(

@@ -4,23 +4,23 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from bagvox.descriptions import read_description
 from bagvox.errors import BagvoxError, Problems
-from bagvox.io.datadir import DataDir
-from bagvox.io.lists import read_trials
-from bagvox.io.names import match_names
-from bagvox.io.stored import read_description
-from bagvox.io.vectordir import VectorDir
-from bagvox.jobs.context import Context
-from bagvox.jobs.work import Work
+from bagvox.kaldi.datadir import DataDir
 from bagvox.kaldi.tables import Table, read_table
 from bagvox.kaldi.vector_lists import read_counts, read_vector_list
-from bagvox.pipeline.enrolling import enrol
-from bagvox.pipeline.places import Places
-from bagvox.pipeline.scoring import score
 from bagvox.program import say
+from bagvox.recipe.context import Context
+from bagvox.recipe.enrolling import enrol
+from bagvox.recipe.scoring import score
+from bagvox.recipe.storage.places import Places
+from bagvox.recipe.storage.vectordir import VectorDir
+from bagvox.recipe.work import Work
 from bagvox.steps.combine_scores import combine
 from bagvox.systems.interface import SUPPLIED
 from bagvox.systems.vectors import VectorSystem
+from bagvox.trials.names import match_names
+from bagvox.trials.reading import read_trials
 
 
 def run(

@@ -7,22 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
+from bagvox.array_files import read_arrays, write_array, write_arrays
+from bagvox.descriptions import DESCRIPTION, write_description
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
 from bagvox.files import digest
 from bagvox.fingerprints import fingerprint
-from bagvox.io.dubm import read_dubm, write_dubm
-from bagvox.io.featuredir import FeatureDir, Utterance
-from bagvox.io.stored import DESCRIPTION, read_arrays, write_array, write_arrays, write_description
-from bagvox.io.ubm import MODEL, describe_ubm
-from bagvox.jobs.context import Context
-from bagvox.jobs.tasks import Task, split, task
-from bagvox.jobs.work import Work
-from bagvox.models import em
-from bagvox.models.mixture import Gmm
+from bagvox.kaldi.dubm import read_dubm, write_dubm
 from bagvox.program import say, shown
+from bagvox.recipe.context import Context
+from bagvox.recipe.jobs.tasks import Task, split, task
+from bagvox.recipe.storage.featuredir import FeatureDir, Utterance
+from bagvox.recipe.storage.ubm import MODEL, describe_ubm
+from bagvox.recipe.work import Work
 from bagvox.seeds import stream
 from bagvox.settings.training import UbmOptions
+from bagvox.systems.maths import em
+from bagvox.systems.maths.mixture import Gmm
 
 MIN_SHARED_WORK = 10**9  # frames times components: a few seconds for each pass
 MIN_SHARE_OF_A_SEX = 0.1  # of the speech; with less, that sex does not get half of the model

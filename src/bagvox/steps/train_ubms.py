@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bagvox.jobs.context import Context
+from bagvox.recipe.context import Context
 from bagvox.settings.selection import systems_for
 from bagvox.steps.train_ubm import train
 

@@ -27,11 +27,12 @@ __all__ = [
 ]
 
 OUTSIDE = "bagvox_kind_"  # a module on Python's path whose name starts so is a kind too
+NOT_KINDS = ("comparison", "interface", "maths", "normalisation", "stored")
 
 
 @cache
 def own_kinds() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(__path__) if module.name != "interface"]
+    return [module.name for module in pkgutil.iter_modules(__path__) if module.name not in NOT_KINDS]
 
 
 def find_kind(kind: str) -> type[System] | None:

@@ -17,11 +17,11 @@ import numpy as np
 from bagvox.arrays import Arrays, Bools, Floats
 from bagvox.errors import require
 from bagvox.fingerprints import fingerprint
-from bagvox.models.adaptation import average, map_adapt
-from bagvox.models.bootstrap import Unit
-from bagvox.models.enrolment import Enrolment, Replicates
-from bagvox.models.mixture import Gmm
 from bagvox.systems.interface import Part, Scorer, Sensitivity, Speech, System
+from bagvox.systems.maths.adaptation import average, map_adapt
+from bagvox.systems.maths.bootstrap import Unit
+from bagvox.systems.maths.enrolment import Enrolment, Replicates
+from bagvox.systems.maths.mixture import Gmm
 
 RESTARTED = "_restarted"
 BATCH = 16  # so that no lane of the kernel idles, however many mixtures each model has
@@ -62,7 +62,7 @@ class GmmScorer(Scorer["GmmSystem"]):
             scores[rows, places[:, None], members] = ratios[:, : len(group)]
         return scores
 
-    def oddness(self, speech: Speech) -> float:
+    def distance_from_background(self, speech: Speech) -> float:
         from bagvox.kernels.top_scoring import select_components
 
         best = select_components(self.ubm, self.frames(speech), 1)[0]

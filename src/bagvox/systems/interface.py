@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from bagvox.arrays import Arrays, Bools, Floats, Ints
 from bagvox.errors import BagvoxError, require
 from bagvox.features.frontend import FrontEnd
-from bagvox.models.mixture import Gmm
-from bagvox.models.normalisation import Norm
+from bagvox.systems.maths.mixture import Gmm
 
+Norm = Literal["none", "z", "t", "s", "as"]
 BACKGROUND = "background"  # the set that systems train on, unless they name an augmentation of it
 SUPPLIED = "supplied"  # in place of a front end: the vectors that come with the corpus
 PRESENTATION = ("name", "description", "baseline", "experiment")  # settings that change no score
@@ -70,8 +70,8 @@ class Sensitivity:
     """How far strangers' scores rise with what their recordings share, as multiples of that for supervectors."""
 
     recording: float = 1  # noise, rooms and codecs
-    oddness: float = 1  # as `Scorer.oddness` measures it
-    meaning: str = "the speech has few kinds of sound, as in a list of digits or a repeated phrase"  # of oddness
+    distance: float = 1  # as `Scorer.distance_from_background` measures it
+    meaning: str = "the speech has few kinds of sound, as in a list of digits or a repeated phrase"  # of distance
     reserve: float = 0  # for a shared microphone or shared words, in standard deviations of strangers' scores
     least_bandwidth: float = 0.6  # of the front end's own; audio with less is refused
 
@@ -245,7 +245,7 @@ class Scorer(ABC, Generic[Options]):
         """The least that must be kept of some speech, so that more can be added to it later."""
         return speech
 
-    def oddness(self, speech: Speech) -> float:
+    def distance_from_background(self, speech: Speech) -> float:
         """A positive number that is high for speech in which strangers seem alike. Decisions allow for it."""
         frames = self.frames(speech)
         return float(np.exp(-np.log(frames.std(axis=0) + 1e-3).mean())) if len(frames) else 0

@@ -83,7 +83,7 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
     def embedding(self, speech: Speech) -> Floats:
         return self.represent([speech])[0]["vectors"]
 
-    def oddness(self, speech: Speech) -> float:
+    def distance_from_background(self, speech: Speech) -> float:
         return self.ubm.narrowness(self._statistics(speech)[:, -1])
 
     def _statistics(self, speech: Speech) -> Floats:

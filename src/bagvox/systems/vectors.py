@@ -17,16 +17,16 @@ from bagvox.files import stamp
 from bagvox.kaldi import backend_files
 from bagvox.kaldi.archive import entries_state
 from bagvox.kaldi.vector_lists import read_vector_list, read_vectors
-from bagvox.models.backend import ARRAYS, BackEnd
-from bagvox.models.bootstrap import draw_counts
-from bagvox.models.plda import Scatter, share_out, tally, train_lda, train_plda
 from bagvox.systems.interface import BACKGROUND, SUPPLIED, Background, Part, Scorer, Sensitivity, Speech, System
+from bagvox.systems.maths.backend import ARRAYS, BackEnd
+from bagvox.systems.maths.bootstrap import draw_counts
+from bagvox.systems.maths.plda import Scatter, share_out, tally, train_lda, train_plda
 
 ROWS_AT_ONCE = 2048
 SPARSE = 0.02  # with a smaller share of all pairs wanted, those are scored one by one
 LEAST_SPEAKERS = 3  # for LDA or PLDA, and as many vectors beyond the first of each
 SPEAKERS_PER_DIMENSION = 4  # with fewer, the run says that they are too few
-USUAL_FLOOR = 0.3  # of the background's mean variance, added in every direction for `oddness`
+USUAL_FLOOR = 0.3  # of the background's mean variance, added in every direction for `distance`
 
 
 class VectorScorer(Scorer["VectorSystem"]):
@@ -34,7 +34,7 @@ class VectorScorer(Scorer["VectorSystem"]):
 
     sensitivity = Sensitivity(
         recording=0.04,
-        oddness=0.08,
+        distance=0.08,
         meaning="the voice is unlike those that the model knows, as a child's may be",
         reserve=0.55,
         least_bandwidth=0.4,
@@ -130,7 +130,7 @@ class VectorScorer(Scorer["VectorSystem"]):
         vectors, seconds = map(np.concatenate, zip(*found, strict=True))
         return np.asarray(np.average(vectors, axis=0, weights=seconds))
 
-    def oddness(self, speech: Speech) -> float:
+    def distance_from_background(self, speech: Speech) -> float:
         """The squared Mahalanobis distance from the background's voices. Those far from it lie closer together."""
         if "usual_mean" not in self.state or not len(rows := self._rows(speech)):
             return 1

@@ -9,9 +9,9 @@ import numpy as np
 from bagvox.arrays import Arrays, Bools, Floats, group_rows
 from bagvox.errors import require
 from bagvox.features.frontend import FrontEnd
-from bagvox.models.bootstrap import Unit, draw_counts, unit_numbers
 from bagvox.seeds import stream
 from bagvox.systems.interface import BACKGROUND, Background, Part, Scorer, Speech, System
+from bagvox.systems.maths.bootstrap import Unit, draw_counts, unit_numbers
 
 BACKGROUND_FRAMES = 100_000  # a random sample of about this many trains the background codebook
 

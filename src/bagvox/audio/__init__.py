@@ -1,0 +1,1 @@
+"""From audio files to samples: formats, channels, resampling, and folders of recordings."""

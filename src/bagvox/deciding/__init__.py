@@ -1,1 +1,0 @@
-"""Decisions on new audio, with a model that the recipe exported."""

@@ -1,0 +1,24 @@
+"""The audio of one utterance, as front ends take it."""
+
+from functools import cached_property
+
+from bagvox.arrays import Bools, Floats
+from bagvox.audio.resample import resample
+from bagvox.features import speech
+
+
+class Sound:
+    """Samples on the 16-bit scale, and what several front ends need of them, each worked out once."""
+
+    def __init__(self, samples: Floats, rate: int) -> None:
+        self.rate, self._by_rate = rate, {rate: samples}
+
+    def at(self, rate: int) -> Floats:
+        if rate not in self._by_rate:
+            self._by_rate[rate] = resample(self._by_rate[self.rate], self.rate, rate)
+        return self._by_rate[rate]
+
+    @cached_property
+    def speech(self) -> Bools:
+        """Whether the detector hears speech, every `speech.STEP` seconds."""
+        return speech.find_speech(self.at(speech.RATE))

@@ -1,1 +1,0 @@
-"""Running work in parallel, and knowing what need not be run again."""

@@ -1,1 +1,0 @@
-"""Error rates and their intervals: arrays in, arrays out."""

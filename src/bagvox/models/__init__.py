@@ -1,1 +1,0 @@
-"""Codebooks, mixtures and resampling: arrays in, arrays out."""

@@ -1,1 +1,0 @@
-"""What is done alike for every kind of system: enrolling, scoring, silence, cohorts and combining parts."""

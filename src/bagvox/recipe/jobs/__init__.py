@@ -1,0 +1,1 @@
+"""Running a step's tasks in parallel, on this machine or on a cluster."""

@@ -1,0 +1,1 @@
+"""Learning a model's likelihood ratios, thresholds and guard from labelled speech."""

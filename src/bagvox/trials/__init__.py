@@ -1,0 +1,1 @@
+"""Trial lists, score files and manifests, and the names in them."""
