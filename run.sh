@@ -104,8 +104,6 @@ if begin_stage 8 report; then
   run steps/make_report.sh "$exp"
   end_stage
   printf '\n%s\n\nReport: %s\n' "$(<"$exp/report.txt")" "${exp#"$PWD/"}/report.html"
-else
-  check steps/make_report.sh "$exp"
 fi
 
 end_stage

@@ -146,3 +146,15 @@ def test_a_step_that_will_not_stop_does_not_hold_the_terminal(recipe):
         wait_for(has_ended_after_ctrl_c)
         os.killpg(run.pid, signal.SIGKILL)
     assert run.returncode in (130, -signal.SIGINT)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"\nparse_options": "\nout=$exp/mine\nparse_options"}, "$exp is empty until open_run"),
+        ({"\nparse_options": "\nout=${data}/mine\nparse_options"}, "$data is empty until open_run"),
+        ({"begin_stage 0 ": "begin_stage 0.5 "}, "must be whole"),
+    ],
+)
+def test_an_edit_that_would_go_wrong_is_named(recipe, changes, cause):
+    assert cause in edited_copy(recipe, changes)(ok=False).stderr

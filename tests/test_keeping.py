@@ -98,8 +98,8 @@ def test_an_output_that_is_a_pipe_a_device_or_a_link_is_written_to(demo, tmp_pat
     assert (tmp_path / "log").read_text() == "earlier\n" + ratios
 
     (tmp_path / "link").symlink_to("log")
-    (tmp_path / "log").chmod(0o600)
+    (tmp_path / "log").chmod(0o660)
     bagvox("calibrate", *inputs, "--out", tmp_path / "link")
     assert (tmp_path / "link").is_symlink()
     assert (tmp_path / "log").read_text() == ratios
-    assert (tmp_path / "log").stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "log").stat().st_mode & 0o777 == 0o660

@@ -250,6 +250,9 @@ def test_no_row_vanishes_from_a_list_of_awkward_names(tmp_path, rng):
     ("text", "cause"),
     [
         ("ada,bob\nmodel,test\ncy,dee\n", "trials:1: 'ada bob' looks like a trial"),
+        ("a b.wav,c.wav\nx/y.wav,z.wav\nutt1,utt2\nfoo,bar\n", "trials:1: .* looks like a trial"),
+        ("Ada L,a.wav,f,target\nmodel,test,sex,label\nZed,c,m,target\n", "trials:1: .* looks like a trial"),
+        ("a x target\n#8 x targt\nb y target\n", "trials:2: the label 'targt'"),
         ("m0 t0 target\n#m0 t1 nontarget\n", "trials:2: #m0 could be a name, or a line that is commented out"),
         ("#1 x target\n#1 y taget\na y target\n", "trials:2: the label 'taget'"),
     ],
@@ -270,3 +273,20 @@ def test_names_that_are_spelt_otherwise_are_said_and_another_file_is_refused(tmp
         assert note in " ".join(bagvox(command, trials, scores, "--resamples", 0).stdout.split())
         assert note in evaluate(trials, scores, command=command, part="notes")[0]
     assert evaluate(trials, write(scores, "m{m} clean/t{t}.wav {x}"), part="notes") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "said"),
+    [
+        ("Trial list\nmodel test\nada x\n", 1, "'Trial list' is taken for a title"),
+        ("utt1,utt2\nutt1,utt3\n", 2, "'utt1 utt2' is read as a trial"),
+        ("a x\n#my list\n", 2, "#my is read as a name"),
+        ("utt1,utt2\nutt0007,utt0009\n", 1, ""),
+    ],
+)
+def test_how_a_doubtful_row_was_read_is_said(tmp_path, capsys, text, count, said):
+    (tmp_path / "trials").write_text(text)
+    assert len(read_trials(tmp_path / "trials")) == count
+    remarks = capsys.readouterr().err
+    assert said in remarks
+    assert remarks.count("\n") == bool(said)

@@ -238,7 +238,10 @@ def test_weights_in_a_file_of_their_own_are_found_watched_and_exported(recipe, c
     options = "--pretrained", with_external_weights(tmp_path / "net", 1), "--stop-stage", 7
     recipe.run_kaldi(corpus, *options, systems="neural")
     with_external_weights(tmp_path / "net", 0)
+    (tmp_path / "net/weights").rename(tmp_path / "blob").chmod(0o600)
+    (tmp_path / "net/weights").symlink_to(tmp_path / "blob")
     recipe.run_kaldi(corpus, *options, systems="neural")
+    assert not (recipe.root / "exp/kaldi/model/network.onnx").stat().st_mode & 0o077
     assert recipe.scores("kaldi", "neural") == finished.scores("kaldi", "neural")
 
     (tmp_path / "net/weights").unlink()

@@ -55,13 +55,13 @@ def test_an_edit_of_the_users_kind_or_its_helper_redoes_that_system_alone(recipe
     kinds = recipe.root / "kinds"
     kinds.mkdir()
     variables = ENVIRONMENT | {"PYTHONPATH": str(kinds), "PYTHONDONTWRITEBYTECODE": "1"}
-    toy = toy.replace("import numpy", "from mine import SCALE\nimport numpy").replace("return -(", "return -SCALE * (")
+    toy = toy.replace("import numpy", "from _mine import SCALE\nimport numpy").replace("return -(", "return -SCALE * (")
     (kinds / "bagvox_kind_centroid.py").write_text(toy)
-    (kinds / "mine.py").write_text("SCALE = 1")
+    (kinds / "_mine.py").write_text("SCALE = 1")
     redone()
     first = np.array([*recipe.scores("kaldi", "toy").values()])
     assert redone() == set()
-    (kinds / "mine.py").write_text("SCALE = 2")
+    (kinds / "_mine.py").write_text("SCALE = 2")
     assert redone() == {"exp/toy", "exp/scoring/toy", "exp"}
     (kinds / "bagvox_kind_centroid.py").write_text(toy.replace("-SCALE", "-3 * SCALE"))
     redone()

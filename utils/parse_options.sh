@@ -11,7 +11,7 @@
 # Local variables here start with an underscore, so that they cannot hide an option of the same name.
 
 script=$(readlink -f -- "$0")
-option_files=("$script")
+[[ -n ${option_files:-} ]] || option_files=("$script") # a script may source this again, as Kaldi's do
 
 die() {
   echo "ERROR: $*" >&2

@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2034,SC2154  # variables are shared with the scripts that source this
 # How run.sh opens a run and goes through its stages, and how scripts add to a run.
 
+past_all_stages=1000 # as --stage, it has every stage checked and none run
+
 recipe_tool() {
   "$BAGVOX_PYTHON" -P -m bagvox.recipe "$@" "recipe=$recipe"
 }
@@ -30,15 +32,20 @@ stop() {
 
 # Set each option's variable to what the run remembers, unless it was given. Then lock the run's directories.
 open_run() {
-  local assignment settled=false
+  local _assignment _settled=false _name
+  for _name in data exp; do
+    if [[ -z ${!_name:-} ]] && grep -q "^[a-z0-9_]*=[^#]*\\\${\\?$_name\\b" <(sed '/^open_run/q' "$script"); then
+      die "\$$_name is empty until open_run; in ${script##*/}, set what depends on it below that line"
+    fi
+  done
   find_python
   collect_options
   default_stop_stage=$stop_stage
-  while IFS= read -r -d '' assignment; do
-    printf -v "${assignment%%=*}" %s "${assignment#*=}"
-    settled=true
+  while IFS= read -r -d '' _assignment; do
+    printf -v "${_assignment%%=*}" %s "${_assignment#*=}"
+    _settled=true
   done < <(recipe_tool settle "${settings[@]}" "script=$script")
-  $settled || exit 2
+  $_settled || exit 2
 
   # Every command of the run inherits these descriptors, so the locks last until all have ended.
   mkdir -p "$exp/.bagvox" "$data/.bagvox"
@@ -51,6 +58,7 @@ open_run() {
 # begin_stage NUMBER TITLE succeeds for the stages from --stage to --stop-stage.
 begin_stage() {
   end_stage
+  [[ $1 =~ ^-?[0-9]+$ ]] || die "the number of a stage must be whole, not $1"
   stage_number=$1
   stage_title=$2
   if ((stage_number >= 1)) && ! $corpus_is_bound; then
@@ -87,7 +95,9 @@ run() {
   shift
   supervise "$recipe/$step" --nj "$nj" --cmd "$cmd" --config "$config" --set "$set" --sweep "$sweep" \
     --pretrained "$pretrained" --force "$force" "$@" || status=$?
-  if ((status == 3 && stage_number < stage)); then
+  if ((status == 3 && stage == past_all_stages)); then
+    die "stage $stage_number ($stage_title) is missing or out of date; run with --stage $stage_number"
+  elif ((status == 3 && stage_number < stage)); then
     die "stage $stage_number ($stage_title) is missing or out of date, so stage $stage cannot start;" \
       "run with --stage $stage_number"
   elif ((status == 130 || status == 143)); then
@@ -126,6 +136,6 @@ open_finished_run() {
   # The script that made the run checks that every stage is up to date. It may be an edited copy of run.sh.
   value=$(recipe_tool recall "exp=$exp" option=script)
   [[ -f $value ]] || value=$recipe/run.sh
-  supervise bash "$value" --exp "$exp" --stage 8 --stop-stage 8 >/dev/null 2>"$exp/.bagvox/messages" ||
-    { cat "$exp/.bagvox/messages" >&2 && exit 2; }
+  supervise bash "$value" --exp "$exp" --stage "$past_all_stages" --stop-stage "$past_all_stages" \
+    >/dev/null 2>"$exp/.bagvox/messages" || { cat "$exp/.bagvox/messages" >&2 && exit 2; }
 }

@@ -6,7 +6,7 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -53,7 +53,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Write beside `path`, and rename into place on success. A pipe or a device is written to as it is.
 
-    A link keeps pointing to the new file. That has at most the permissions of `mode`, and of the file that it replaces.
+    A link keeps pointing to the new file. That has the permissions of the one that it replaces, within `mode`.
     """
     if path.is_dir():
         raise BagvoxError(f"{path} is a folder; name a file to write")
@@ -64,12 +64,13 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             yield stream
         return
     target = path.resolve() if path.is_symlink() else path
-    if target.exists():
-        mode &= target.stat().st_mode
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{os.urandom(16).hex()}{UNFINISHED}")
     try:
         with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            if target.exists():
+                with suppress(OSError):  # not every file system has permissions
+                    temporary.chmod(mode & target.stat().st_mode)
             yield file
         temporary.replace(target)
     except OSError as error:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bagvox.errors import BagvoxError
 from bagvox.features.frontend import FrontEnd
-from bagvox.features.onnx_files import read_network
+from bagvox.features.onnx_files import network_files, read_network
 from bagvox.files import digest, read_json, replacing
 from bagvox.io.enrolled import StoredScorer
 from bagvox.io.stored import DESCRIPTION
@@ -117,9 +117,13 @@ def copy_file(source: Path, target: Path) -> None:
 
 def copy_network(source: Path, target: Path) -> None:
     """As one file, with any weights that the source keeps beside it."""
-    with replacing(target, permissions_of(source)) as copy:
+    with replacing(target, permissions_of(*network_files(source))) as copy:
         copy.write(read_network(source))
 
 
-def permissions_of(source: Path) -> int:
-    return source.stat().st_mode & 0o666 | 0o200
+def permissions_of(*sources: Path) -> int:
+    """For a copy that nobody may read who could not read all of these."""
+    mode = 0o666
+    for source in sources:
+        mode &= source.stat().st_mode
+    return mode | 0o200

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import re
+import shutil
 import tempfile
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,8 +13,8 @@ from typing import Any
 from bagvox.errors import BagvoxError
 from bagvox.files import stamp
 
-# A tensor whose values lie in another file has an entry with this key. These are its bytes in the file.
-EXTERNAL_DATA_KEY = b"\x0a\x08location"
+# A tensor whose values lie in another file has an entry with this key. The length of that file's name follows.
+EXTERNAL_DATA = re.compile(b"\x0a\x08location\x12([\x01-\x7f])")
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,40 @@ def load_network(file: str) -> LoadedNetwork:
 def read_network(file: Path) -> bytes:
     """The contents of an ONNX file that needs no other. Weights that this one keeps beside it are put in."""
     contents = file.read_bytes()
-    if EXTERNAL_DATA_KEY not in contents:
+    weights = _weight_files(file, contents)
+    if not weights:
         return contents
 
     import onnx
 
-    try:
-        return bytes(onnx.load_model(file, format="protobuf").SerializeToString())
-    except Exception as error:  # its errors have no narrower base
-        reason = " ".join(str(error).split())
-        raise BagvoxError(f"{file} keeps its weights in another file, which must lie beside it ({reason})") from None
+    # onnx refuses files that are links, as those in the hub's cache are, so it is given copies.
+    with tempfile.TemporaryDirectory() as folder:
+        for name, source in weights.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, Path(folder, name))
+        try:
+            model = onnx.load_model_from_string(contents)
+            onnx.load_external_data_for_model(model, folder)
+            return bytes(model.SerializeToString())
+        except Exception as error:  # its errors have no narrower base
+            raise BagvoxError(f"{file} is not a whole ONNX network ({' '.join(str(error).split())})") from None
+
+
+def network_files(file: Path) -> list[Path]:
+    """The file, and any that hold its weights."""
+    return [file, *_weight_files(file, file.read_bytes()).values()]
+
+
+def _weight_files(file: Path, contents: bytes) -> dict[str, Path]:
+    """By the names that the network has for them. None may lie outside its folder."""
+    names = {os.fsdecode(contents[key.end() : key.end() + ord(key[1])]) for key in EXTERNAL_DATA.finditer(contents)}
+    files = {}
+    for name in names:
+        places = [folder / name for folder in (file.parent, file.resolve().parent) if (folder / name).is_file()]
+        if not places or Path(name).is_absolute() or ".." in Path(name).parts:
+            raise BagvoxError(f"{file} keeps its weights in another file, {name}, which must lie beside it")
+        files[name] = places[0]
+    return files
 
 
 @lru_cache(2)

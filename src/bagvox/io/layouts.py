@@ -4,11 +4,14 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.files import lines_of, text_blocks
+from bagvox.io.names import SUFFIX
 from bagvox.io.sheets import NUMBER, SEPARATORS, SPACES, Columns, Row, find_columns, heading, split_columns, split_rows
+from bagvox.program import say
 
 WORDS = {"target": 1, "nontarget": 0, "non-target": 0, "tgt": 1, "imp": 0, "true": 1, "false": 0}
 LABELS = WORDS | {"1": 1, "0": 0, "-1": 0, "1.0": 1, "0.0": 0}
@@ -149,6 +152,8 @@ def _part_header(path: Path, rows: list[Row], separator: str) -> tuple[Row | Non
             _require_titles(path, rows[:place], header, rows[place + 1 :])
             rows = rows[place + 1 :]
             break
+        if not place and _is_header(cells, separator):
+            remark(f"{path}:{number}: {' '.join(cells)[:80]!r} is read as a trial, since others have names like these.")
         if not cells[0].startswith("#") and any(each.fits(cells) for each in WITHOUT_HEADER if each != PAIRS):
             break
     return header, [row for row in rows if not row[1][0].startswith("#")] or rows
@@ -168,24 +173,42 @@ def _is_one_of(cells: list[str], rows: list[Row]) -> bool:
 
 
 def _require_titles(path: Path, above: list[Row], header: Row, below: list[Row]) -> None:
-    """Refuse a row above the header that looks like the trials below it. Sorting a sheet can leave one there."""
-    shapes = {_shape(cells) for _, cells in below}
-    for number, cells in above:
-        is_trial = _shape(cells) in shapes or (len(cells) == len(header[1]) and not below)
-        if is_trial and not cells[0].startswith("#"):
-            raise BagvoxError(
-                f"{path}:{number}: {' '.join(cells)[:80]!r} looks like a trial, but line {header[0]} below it looks "
-                "like the header; put the header first, or start a title with '# '"
-            )
+    """Refuse rows above the header that could be trials. Sorting a sheet can leave some there.
+
+    Above bare pairs, any two words could be one. A single such row is a title if it is unlike the pairs below.
+    """
+    if not above:
+        return
+    (layout,) = _named(path, header)
+    possible = [(number, cells) for number, cells in above if layout.fits(cells) and not cells[0].startswith("#")]
+    if not possible:
+        return
+    number, cells = possible[0]
+    shown = repr(" ".join(cells)[:80])
+    is_alone = len(possible) == 1 and layout.label is None and layout.score is None
+    is_unlike = _shape(cells) not in {_shape(other) for _, other in below} and not any(map(SUFFIX.search, cells))
+    if not (is_alone and is_unlike):
+        raise BagvoxError(
+            f"{path}:{number}: {shown} looks like a trial, but line {header[0]} below it looks like the header; "
+            "put the header first, or start a title with '# '"
+        )
+    remark(f"{path}:{number}: {shown} is taken for a title.")
+
+
+@cache
+def remark(message: str) -> None:
+    """Say how a doubtful row was read, once."""
+    say(message)
 
 
 def _without_numbers(name: str) -> str:
-    return re.sub(r"\d+", "0", name)
+    """Numbers that are padded with zeros are of another kind than plain ones."""
+    return re.sub(r"\d+", lambda number: "00" if re.match(r"0\d", number[0]) else "0", name)
 
 
 def _shape(cells: list[str]) -> tuple[str, ...]:
-    """Each cell with any run of letters as "a", and any number as "0"."""
-    return tuple(re.sub(r"[^\W\d]+", "a", _without_numbers(cell.lstrip("-"))) for cell in cells)
+    """Each cell with any number as "0", and any word as "A" or "a", by its first letter."""
+    return tuple(re.sub(r"[^\W\d]+", lambda word: "aA"[word[0][0].isupper()], _without_numbers(cell)) for cell in cells)
 
 
 def _is_header(cells: list[str], separator: str) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bagvox.arrays import Bools, Floats, Ints, order_of
 from bagvox.errors import BagvoxError, Problems
-from bagvox.io.layouts import LABEL_FORMS, LABELS, SCORES, SPEECHBRAIN, WORDS, Layout, PairSheet, open_pairs
+from bagvox.io.layouts import LABEL_FORMS, LABELS, SCORES, SPEECHBRAIN, WORDS, Layout, PairSheet, open_pairs, remark
 from bagvox.io.names import could_be_another_file, match_names, spelling_notes
 from bagvox.io.sheets import ERROR_VALUE, Columns, number_reader
 from bagvox.io.trials import UNLABELLED, Rows, Trials, as_loaded, collect, literal, refuse_repeats
@@ -23,7 +23,7 @@ class Comment:
     """A row that starts with "#" and cannot be read as a trial."""
 
     line: int
-    first_cell: str
+    cells: Sequence[str]
     fault: str
 
 
@@ -156,7 +156,8 @@ def _check_marked_names(trials: Trials, layout: Layout, comments: list[Comment],
     for name in sorted(filter(ERROR_VALUE.fullmatch, marked)):
         problems.add(trials.origin, None, f"{name} stands where a name should; mend the spreadsheet's formula")
     for comment in comments:
-        if comment.first_cell in marked:  # then it is a faulty trial of that name
+        names_a_test = len(comment.cells) > layout.test and comment.cells[layout.test] in trials.tests
+        if comment.cells[0] in marked or names_a_test:  # then it is a faulty trial
             problems.add(trials.origin, comment.line, comment.fault)
     is_bare_scores = layout.label is None and layout.score is not None  # a score that no trial asks for is harmless
     if marked and layout.model == 0 and not is_bare_scores:
@@ -164,6 +165,8 @@ def _check_marked_names(trials: Trials, layout: Layout, comments: list[Comment],
         doubtful = np.array([name in marked and name[1:] in names for name in trials.models])
         message = "{model} could be a name, or a line that is commented out; remove the line, or start it with '# '"
         trials.complain(problems, np.flatnonzero(doubtful[trials.model_index]), message)
+        if len(marked) == 1 and not doubtful.any():
+            remark(f"{trials.origin}: {min(marked)} is read as a name. A comment starts with '# '.")
 
 
 def _usual(
@@ -195,7 +198,7 @@ def _one_by_one(
             found.append((line, *_row(sheet.layout, cells, number)))
         except ValueError as error:
             if cells[0].startswith("#") and not ERROR_VALUE.fullmatch(cells[0]):
-                comments.append(Comment(line, cells[0], str(error)))
+                comments.append(Comment(line, cells, str(error)))
             elif cells != sheet.header:
                 problems.add(path, line, str(error))
     lines, models, tests, labels, values = zip(*found, strict=True) if found else [()] * 5
@@ -209,8 +212,8 @@ def _row(layout: Layout, cells: list[str], number: Callable[[str], float]) -> tu
     with suppress(IndexError, ValueError):
         model, test = cells[layout.model], cells[layout.test]
         score = 0 if layout.score is None else number(cells[layout.score])
-        remark = cells[0].startswith("#") and not word and layout.label is not None
-        if model and test and math.isfinite(score) and not layout.too_wide(cells) and not remark:
+        is_comment = cells[0].startswith("#") and not word and layout.label is not None
+        if model and test and math.isfinite(score) and not layout.too_wide(cells) and not is_comment:
             return model, test, LABELS.get(word.lower(), UNLABELLED), score
     expected = f"'{layout}'" if layout.score is None else f"'{layout}' with a number like -1.25"
     raise ValueError(f"expected {expected}; found {' '.join(cells)[:120]!r}")

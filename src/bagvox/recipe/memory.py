@@ -132,7 +132,10 @@ class RunOptions:
                 raise BagvoxError(f"--{dashed(name)} must be {error}, not {self.values[name]!r}") from None
         first, last = self.values["stage"], self.values["stop_stage"]
         if int(first) > int(last):
-            raise BagvoxError(f"--stage and --stop-stage must be in order, and they are {first} and {last}")
+            raise BagvoxError(
+                f"--stage and --stop-stage must be in order, and they are {first} and {last}. "
+                "For a stage of your own after the last, raise stop_stage at the top of the script"
+            )
         for name in ("data", "exp"):
             for corpus in filter(None, (self.values.get("corpus_dir"), self.values.get("background_dir"))):
                 if Path(self.values[name]).is_relative_to(corpus):

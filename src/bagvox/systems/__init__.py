@@ -54,7 +54,9 @@ def _users_modules() -> Iterator[Path]:
     for name, module in list(sys.modules.items()):
         package = name.partition(".")[0]
         file = vars(module).get("__file__") if inspect.ismodule(module) else None
-        if not file or package in sys.stdlib_module_names or package == "bagvox" or package.startswith("_"):
+        if not file or package in sys.stdlib_module_names or package == "bagvox":
+            continue
+        if package.startswith(("__", "_sysconfigdata")):  # the program itself, and Python's own
             continue
         if package.startswith(OUTSIDE) or not re.search(r"/(site|dist)-packages/", file):
             yield Path(file)
