@@ -11,7 +11,7 @@ from bagvox.evaluation.intervals import Estimate, range_estimate
 from bagvox.evaluation.people import find_people
 from bagvox.papers import breiman, oracle
 from bagvox.papers.bias_variance import decompose
-from bagvox.research.claims import EER, IDENTIFIED
+from bagvox.research.claims import EER, IDENTIFIED, Published
 from bagvox.research.coverage import WORLDS, coverage, simulated_trials
 
 
@@ -58,7 +58,7 @@ def test_identification_intervals_are_as_wide_as_its_real_spread(world, rng):
     evaluator = Evaluator(trials, find_people(trials, {}, {}), EvaluationOptions(resamples=200), 0)
     pairs = [list(map(evaluator.identify, WORLDS[world].draw(trials, 40, rng))) for _ in range(300)]
     for estimates in ([first for first, _ in pairs], [second - first for first, second in pairs]):
-        truth = np.mean([each.value for each in estimates])
+        truth = np.mean([estimate.value for estimate in estimates])
         assert 0.91 <= np.mean([low <= truth <= high for low, high in map(Estimate.interval, estimates)]) <= 0.985
 
 
@@ -79,12 +79,12 @@ def between(low, high, people=10_000):
 def test_verdicts_follow_the_interval(low, high, found, helps, same):
     assert verdict(between(low, high), lower_is_better=True) == found
     assert verdict(between(-high, -low), lower_is_better=False) == found
-    outcomes = [EER.judge("", "", "", between(low, high), each).outcome for each in ("helps", "same")]
+    outcomes = [EER.judge("", "", "", between(low, high), expected).outcome for expected in ("helps", "same")]
     assert outcomes == [helps, same]
 
 
 def test_a_published_gain_outside_the_interval_is_said():
-    claim = IDENTIFIED.judge("", "", "", between(-0.4, 1), "helps", (85, 90))
+    claim = IDENTIFIED.judge("", "", "", between(-0.4, 1), "helps", Published(85, 90))
     assert (claim.outcome, claim.people) == ("does not hold at the published size", None)
 
 

@@ -1,1 +1,1 @@
-"""The two papers' experiments."""
+"""The experiments of the VQ paper and the GMM paper. Tools that serve any system belong in `bagvox.research`."""

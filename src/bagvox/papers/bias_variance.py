@@ -6,7 +6,10 @@ from bagvox.arrays import Floats, Ints
 
 
 def decompose(predictions: Ints, bayes: Ints, truth: Ints) -> dict[str, Floats]:
-    """Terms [training sets, test points] whose means are the bias, the variance and the error.
+    """Return the terms [training sets, test points] whose means are the "bias", the "variance" and the "error".
+
+    `predictions` [training sets, test points] are the classifier's answers. `bayes` and `truth` [test points] are the
+    Bayes classifier's answers and the true classes.
 
     A classifier is unbiased at a point where its most frequent answer agrees with the Bayes classifier's;
     the paper's equation 5 misprints this. Errors beyond the Bayes classifier's count as variance there and

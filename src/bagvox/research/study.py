@@ -15,23 +15,28 @@ from bagvox.report.sections import Section
 
 @dataclass(frozen=True)
 class Study:
+    """What an experiment reads to write its section of the report, and where it saves its plots."""
+
     run: Run
     evaluator: Evaluator
-    figures: Mapping[str, Figures]
+    figures: Mapping[str, Figures]  # by system
     seed: int
     title: str  # of the corpus
-    out: Path
+    out: Path  # the directory that holds figures/
 
     def has(self, *systems: str) -> bool:
+        """Tell whether all of these systems were run."""
         return all(system in self.figures for system in systems)
 
     def scores(self, *systems: str) -> dict[str, Floats]:
-        """The scores of those systems that were run."""
+        """Return the scores [trials] of these systems, leaving out any that were not run."""
         return {system: self.run.scores(system) for system in systems if self.has(system)}
 
     def add_plot(self, section: Section, stem: str, caption: str, plot: Figure) -> None:
+        """Save a plot as figures/`stem`, and show it in a section."""
         save(plot, self.out / "figures" / stem)
         section.plots[stem] = caption
 
     def det(self, scores: Mapping[str, Floats], crowd: Floats | None = None) -> Figure:
+        """Draw a DET curve for each system, and a faint one for each column of `crowd` [trials, curves]."""
         return det_plot(scores, self.evaluator.targets, self.title, crowd)

@@ -1,5 +1,6 @@
 """The simulations that check the intervals."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
@@ -15,24 +16,32 @@ OUTPUT = "coverage.txt"
 
 
 def run(context: Context, exp: Path, people: int, repeats: int, seed: int) -> None:
+    """Simulate `repeats` corpora in each world, and print how often the intervals hold the truth."""
     if people < 2 or repeats < 1:
         raise BagvoxError("--people must be at least 2, and --repeats at least 1")
     options = context.settings.evaluation()
     work = Work(exp, "run_coverage", [WORLDS, people, repeats, options, seed], [OUTPUT])
     if context.start(work, f"{repeats} corpora of {people} people in each of {len(WORLDS)} worlds"):
         tasks = {
-            name: task(work.scratch / f"{number}.json", _simulate, name, people, repeats, options, seed)
-            for number, name in enumerate(WORLDS)
+            world: task(work.scratch / f"{number}.json", _simulate, world, people, repeats, options, seed)
+            for number, world in enumerate(WORLDS)
         }
         context.jobs.run(work, "coverage", list(tasks.values()))
-        found = {name: read_json(done.output) for name, done in tasks.items()}
-        kinds = list(next(iter(found.values())))
-        rows: list[list[Cell]] = [[name, *(f"{each[kind]:.1f}" for kind in kinds)] for name, each in found.items()]
-        caption = f"How often the stated bounds hold the truth, in % of {repeats} simulated corpora of {people} people"
-        write_lines(work.staging / OUTPUT, [ReportTable("coverage", caption, ["World", *kinds], rows).text()])
+        coverages = {world: read_json(finished.output) for world, finished in tasks.items()}
+        write_lines(work.staging / OUTPUT, [_table(coverages, people, repeats).text()])
         work.publish()
     print((work.directory / OUTPUT).read_text(), end="")
 
 
 def _simulate(output: Path, world: str, people: int, repeats: int, options: EvaluationOptions, seed: int) -> None:
     write_json(output, coverage(WORLDS[world], people, repeats, options, seed))
+
+
+def _table(coverages: Mapping[str, Mapping[str, float]], people: int, repeats: int) -> ReportTable:
+    """Lay the percentages out with a row for each world and a column for each kind of bound."""
+    bounds = list(next(iter(coverages.values())))
+    rows: list[list[Cell]] = []
+    for world, percentages in coverages.items():
+        rows.append([world, *(f"{percentages[bound]:.1f}" for bound in bounds)])
+    caption = f"How often the stated bounds hold the truth, in % of {repeats} simulated corpora of {people} people"
+    return ReportTable("coverage", caption, ["World", *bounds], rows)

@@ -1,4 +1,4 @@
-"""The waveform experiment."""
+"""The VQ paper's experiment on simulated waveforms, which needs no corpus."""
 
 from pathlib import Path
 
@@ -16,18 +16,20 @@ SETS_PER_TASK = 10
 
 
 def run(context: Context, exp: Path, seed: int) -> None:
+    """Remake the VQ paper's Table 1, and add it to the report in `exp`."""
     options = context.settings.section("waveform", "experiment", waveform.WaveformOptions)
-    work = Work(
-        additions.directory(exp, "waveform"), "run_waveform", [options, seed, kind_code("vq")], [additions.SECTION]
-    )
+    directory = additions.directory(exp, "waveform")
+    work = Work(directory, "run_waveform", [options, seed, kind_code("vq")], [additions.SECTION])
     if context.start(work, f"4 classifiers on {options.sets} training sets"):
-        shares = enumerate(split(range(options.sets), SETS_PER_TASK))
-        tasks = [task(work.scratch / f"{n}.npy", _predict, options, seed, share) for n, share in shares]
+        tasks = [
+            task(work.scratch / f"{number}.npy", _predict, options, seed, set_numbers)
+            for number, set_numbers in enumerate(split(range(options.sets), SETS_PER_TASK))
+        ]
         context.jobs.run(work, "waveform", tasks)
-        predictions = np.concatenate([np.load(done.output) for done in tasks])
+        predictions = np.concatenate([np.load(finished.output) for finished in tasks])
         additions.publish(work, waveform.section(options, seed, predictions), None)
     additions.show(work)
 
 
-def _predict(output: Path, options: waveform.WaveformOptions, seed: int, numbers: list[int]) -> None:
-    write_array(output, [waveform.predict(options, seed, number) for number in numbers])
+def _predict(output: Path, options: waveform.WaveformOptions, seed: int, set_numbers: list[int]) -> None:
+    write_array(output, [waveform.predict(options, seed, number) for number in set_numbers])
