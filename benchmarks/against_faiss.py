@@ -1,10 +1,13 @@
 """Bagging VQ beside faiss and scikit-learn. All sides start from frames in memory, and get the same draws."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from bench import Bench, Row, agree, in_turns
+from bench import Bench
+from rows import Row, agree
+from timing import in_turns
 
 from bagvox.array_files import read_arrays
 from bagvox.arrays import Floats
@@ -13,79 +16,111 @@ from bagvox.kernels.codebooks import mean_distortions
 from bagvox.systems.maths.bootstrap import draw_counts
 from bagvox.systems.vq import VqSystem
 
-CODEWORDS, VOTERS, TOLERANCE = 32, 10, 0.002
+CODEWORDS = 32
+VOTERS = 10
+TOLERANCE = 0.002  # of a peer's distortion, relative to ours
 ITERATIONS = (10, 15, 20, 30, 45, 70, 100, 150, 300)
 
 
-def vq_training(bench: Bench) -> Iterator[Row]:
-    """Each peer gets the fewest iterations that bring it within 0.2% of our distortion."""
-    import faiss
-    from sklearn.cluster import KMeans
+class Draw(NamedTuple):
+    """One bootstrap sample of a speaker's frames, on which one codebook is trained."""
 
-    frames, speakers = bench.frames("mfcc_vq", "enroll"), bench.features("mfcc_vq", "enroll").data.spk2utt()
-    speech = {speaker: np.concatenate([frames[name] for name in names]) for speaker, names in speakers.items()}
-    draws = {speaker: draw_counts(len(each), VOTERS, 0, speaker) for speaker, each in speech.items()}
-    problems = [
-        (speech[name][counts > 0], counts[counts > 0].astype(np.float32)) for name in speech for counts in draws[name]
-    ]
+    points: Floats  # [frames that were drawn, dimension]
+    weights: Floats  # how often each was drawn
+
+
+KMeans = Callable[[Draw, int], Floats]  # trains a codebook on a draw, in so many iterations
+
+
+def vq_training(bench: Bench) -> Iterator[Row]:
+    """Train all the voters. Each peer gets the fewest iterations that bring it within 0.2% of our distortion."""
+    utterances = bench.frames("mfcc_vq", "enroll")
+    speakers = bench.features("mfcc_vq", "enroll").data.spk2utt()
+    frames_of = {speaker: np.concatenate([utterances[name] for name in names]) for speaker, names in speakers.items()}
+    draws = _draws(frames_of)
 
     system = VqSystem(name="", kind="vq", frontend="", codewords=CODEWORDS, resample="frame", replicates=VOTERS)
-    scorer = system.scorer(system, FrontEnd.as_given(problems[0][0].shape[1]), {}, 0)
+    scorer = system.scorer(system, FrontEnd.as_given(draws[0].points.shape[1]), {}, 0)
 
-    def train() -> list[Floats]:
-        models = scorer.enrol([[(each, np.ones(len(each), bool))] for each in speech.values()], list(speech))
-        return [book for model in models for book in model["codebooks"]]
+    def train_ours() -> list[Floats]:
+        speech = [[(frames, np.ones(len(frames), bool))] for frames in frames_of.values()]
+        models = scorer.enrol(speech, list(frames_of))
+        return [codebook for model in models for codebook in model["codebooks"]]
 
-    def by_faiss(points: Floats, weights: Floats, iterations: int) -> Floats:
-        kmeans = faiss.Kmeans(
-            points.shape[1], CODEWORDS, niter=iterations, max_points_per_centroid=len(points), min_points_per_centroid=1
-        )
-        kmeans.train(points, weights)
-        return np.asarray(kmeans.centroids)
+    def train_peer(kmeans: KMeans, iterations: int) -> list[Floats]:
+        return [kmeans(draw, iterations) for draw in draws]
 
-    def by_sklearn(points: Floats, weights: Floats, iterations: int) -> Floats:
-        kmeans = KMeans(CODEWORDS, n_init=1, max_iter=iterations, random_state=0)
-        return np.asarray(kmeans.fit(points, sample_weight=weights).cluster_centers_)
-
-    def distortion(codebooks: list[Floats]) -> float:
-        drawn = (np.repeat(points, weights.astype(int), axis=0) for points, weights in problems)
-        return float(
-            np.mean([mean_distortions([each], book[None]) for each, book in zip(drawn, codebooks, strict=True)])
-        )
-
-    def train_by(fit: Callable[[Floats, Floats, int], Floats], iterations: int) -> list[Floats]:
-        return [fit(*problem, iterations) for problem in problems]
-
-    target = distortion(train())
-    for peer, fit in (("faiss", by_faiss), ("scikit-learn", by_sklearn)):
+    our_distortion = _distortion(draws, train_ours())
+    for peer, kmeans in (("faiss", _faiss_kmeans), ("scikit-learn", _sklearn_kmeans)):
         for iterations in ITERATIONS:
-            if (excess := distortion(train_by(fit, iterations)) / target - 1) <= TOLERANCE:
+            excess = _distortion(draws, train_peer(kmeans, iterations)) / our_distortion - 1
+            if excess <= TOLERANCE:
                 break
         agree(f"our distortion and that of {peer}", abs(excess), TOLERANCE)
-        seconds, ours = in_turns(partial(train_by, fit, iterations), train)
+        peer_seconds, our_seconds = in_turns(partial(train_peer, kmeans, iterations), train_ours)
         agreement = f"its distortion {excess:+.2%} after {iterations} iterations"
-        yield Row(f"Bagging VQ training: {len(problems)} codebooks", peer, seconds, ours, agreement)
+        yield Row(f"Bagging VQ training: {len(draws)} codebooks", peer, peer_seconds, our_seconds, agreement)
+
+
+def _draws(frames_of: Mapping[str, Floats]) -> list[Draw]:
+    """Make the draws that our own enrolment makes, speaker by speaker."""
+    draws = []
+    for speaker, frames in frames_of.items():
+        for counts in draw_counts(len(frames), VOTERS, 0, speaker):
+            drawn = counts > 0
+            draws.append(Draw(frames[drawn], counts[drawn].astype(np.float32)))
+    return draws
+
+
+def _faiss_kmeans(draw: Draw, iterations: int) -> Floats:
+    import faiss
+
+    count, dimension = draw.points.shape
+    kmeans = faiss.Kmeans(
+        dimension, CODEWORDS, niter=iterations, max_points_per_centroid=count, min_points_per_centroid=1
+    )
+    kmeans.train(draw.points, draw.weights)
+    return np.asarray(kmeans.centroids)
+
+
+def _sklearn_kmeans(draw: Draw, iterations: int) -> Floats:
+    from sklearn import cluster
+
+    kmeans = cluster.KMeans(CODEWORDS, n_init=1, max_iter=iterations, random_state=0)
+    return np.asarray(kmeans.fit(draw.points, sample_weight=draw.weights).cluster_centers_)
+
+
+def _distortion(draws: list[Draw], codebooks: list[Floats]) -> float:
+    """Return the mean distortion of the codebooks, each on the draw that trained it."""
+    distortions = []
+    for draw, codebook in zip(draws, codebooks, strict=True):
+        frames = np.repeat(draw.points, draw.weights.astype(int), axis=0)
+        distortions.append(mean_distortions([frames], codebook[None]))
+    return float(np.mean(distortions))
 
 
 def vq_scoring(bench: Bench) -> Iterator[Row]:
-    """faiss searches all the tests' frames at once in each codebook, which is its fastest way."""
+    """Score all the tests. faiss searches all their frames at once in each codebook, which is its fastest way."""
     import faiss
 
-    tests = [each for each in bench.frames("mfcc_vq", "test").values() if len(each)]
-    codebooks, lengths = (
-        read_arrays(bench.exp / "vq_bagging/codebooks.npz")["codebooks"],
-        np.array([len(each) for each in tests]),
-    )
+    tests = bench.spoken_tests("mfcc_vq")
+    lengths = np.array([len(frames) for frames in tests])
+    by_speaker = read_arrays(bench.exp / "vq_bagging/codebooks.npz")["codebooks"]
+    codebooks = np.concatenate(by_speaker)  # [speakers * voters, codewords, dimension]
 
-    def by_faiss() -> Floats:
-        frames, starts = np.concatenate(tests), np.cumsum(lengths) - lengths
-        nearest = (faiss.knn(frames, book, 1)[0][:, 0] for book in codebooks.reshape(-1, *codebooks.shape[2:]))
-        return np.array([np.add.reduceat(each, starts) / lengths for each in nearest]).T
+    def score_by_faiss() -> Floats:
+        frames = np.concatenate(tests)
+        starts = np.cumsum(lengths) - lengths
+        distortions = []
+        for codebook in codebooks:
+            distances, _ = faiss.knn(frames, codebook, 1)
+            distortions.append(np.add.reduceat(distances[:, 0], starts) / lengths)
+        return np.array(distortions).T
 
-    def score() -> Floats:
-        return mean_distortions(tests, np.concatenate(codebooks))
+    def score_ours() -> Floats:
+        return mean_distortions(tests, codebooks)
 
-    agreement = agree("relative distortions", float(np.abs(score() / by_faiss() - 1).max()), 1e-3)
-    work = f"Bagging VQ scoring: {len(np.concatenate(codebooks))} codebooks x {len(tests)} tests"
-    peer, ours = in_turns(by_faiss, score)
-    yield Row(work, "faiss", peer, ours, agreement)
+    agreement = agree("relative distortions", float(np.abs(score_ours() / score_by_faiss() - 1).max()), 1e-3)
+    peer_seconds, our_seconds = in_turns(score_by_faiss, score_ours)
+    work = f"Bagging VQ scoring: {len(codebooks)} codebooks x {len(tests)} tests"
+    yield Row(work, "faiss", peer_seconds, our_seconds, agreement)

@@ -1,55 +1,79 @@
 """What bagging costs beside one model, and what a second job gains."""
 
 from collections.abc import Iterator
-from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from bench import Bench, Row, agree, timed
+from bench import Bench
+from rows import Row, agree
+from timing import seconds_of
 
 from bagvox.files import digest
 from bagvox.recipe.context import Context
 from bagvox.recipe.storage.members import MEMBERS
 from bagvox.steps import enroll, score
 
-HEAVY_STAGES = {  # and the files that each makes
-    1: ("features", "data/*/*/data/*.ark"),
-    4: ("UBMs", "*/final.dubm"),
-    5: ("speakers", "[bs]*/**/*.npz"),
-    6: ("scores", "scores/*"),
-}
+
+class Stage(NamedTuple):
+    """A stage of run.sh."""
+
+    number: int
+    name: str
+    outputs: str  # a pattern for the files that it makes, within the run's folder
+
+
+HEAVY_STAGES = [
+    Stage(1, "features", "data/*/*/data/*.ark"),
+    Stage(4, "UBMs", "*/final.dubm"),
+    Stage(5, "speakers", "[bs]*/**/*.npz"),
+    Stage(6, "scores", "scores/*"),
+]
 
 
 def bagging(bench: Bench) -> Iterator[Row]:
-    features, speakers, scoring = bench.data / "mfcc_gmm", bench.scratch / "speakers", bench.scratch / "bagging"
-    seconds, gaps = [], []
-    for system in ("gmm_baseline_full", "gmm_bagging"):
+    """Compare enrolling and scoring with ten bagged GMMs and with one."""
+    single_seconds, single_gap = _enrol_and_score(bench, "gmm_baseline_full")
+    bagged_seconds, bagged_gap = _enrol_and_score(bench, "gmm_bagging")
+    agreement = agree("the recipe's scores", max(single_gap, bagged_gap), 1e-4)
+    work = "Adapting and scoring gmm_bagging"
+    yield Row(work, "our own gmm_baseline_full", single_seconds, bagged_seconds, agreement)
 
-        def run(context: Context, systems: tuple[str, ...] = (system,)) -> None:
-            enroll.run(context, systems, 0, ubm=bench.exp / "ubm", enroll=features / "enroll", models=speakers)
-            score.run(context, systems, bench.data / "trials", scoring, models=speakers, test=features / "test")
 
-        seconds.append(bench.job_seconds(run, repeats=2))
-        ours, recipes = (np.load(folder / system / MEMBERS) for folder in (scoring, bench.exp / "scoring"))
-        gaps.append(float(np.abs(ours - recipes).max()))
-    agreement = agree("the recipe's scores", max(gaps), 1e-4)
-    yield Row("Adapting and scoring gmm_bagging", "our own gmm_baseline_full", seconds[0], seconds[1], agreement)
+def _enrol_and_score(bench: Bench, system: str) -> tuple[float, float]:
+    """Return the seconds that a system takes alone, and how far its scores are from those of the finished run."""
+    features = bench.data / "mfcc_gmm"
+    speakers = bench.scratch / "speakers"
+    scoring = bench.scratch / "bagging"
+
+    def run(context: Context) -> None:
+        enroll.run(context, (system,), 0, ubm=bench.exp / "ubm", enroll=features / "enroll", models=speakers)
+        score.run(context, (system,), bench.data / "trials", scoring, models=speakers, test=features / "test")
+
+    seconds = bench.job_seconds(run, repeats=2)
+    scores = np.load(scoring / system / MEMBERS)
+    expected = np.load(bench.exp / "scoring" / system / MEMBERS)
+    return seconds, float(np.abs(scores - expected).max())
 
 
 def jobs(bench: Bench) -> Iterator[Row]:
-    """The two counts take turns, and each has its better time of two."""
+    """Run each heavy stage with one job and with two. They take turns, and each has its better time of two."""
+    for stage in HEAVY_STAGES:
+        digests = {path: digest(path) for path in bench.exp.glob(stage.outputs)}
+        one_job = []
+        two_jobs = []
+        for _ in range(2):
+            one_job.append(_stage_seconds(bench, stage.number, 1, digests))
+            two_jobs.append(_stage_seconds(bench, stage.number, 2, digests))
+        work = f"Stage {stage.number} ({stage.name}) with two jobs"
+        yield Row(work, "one job", min(one_job), min(two_jobs), f"the same {len(digests)} files")
 
-    def seconds(stage: int, count: int) -> float:
-        """Without the checks of the stages before."""
-        command = bench.context.recipe / "run.sh", "--exp", bench.exp, "--nj", count
-        earlier, whole = (
-            timed(partial(bench.call, *command, "--stage", last, "--stop-stage", last, "--force", last == stage))[0]
-            for last in (stage - 1, stage)
-        )
-        changed = sum(digest(path) != old for path, old in before.items())
-        agree(f"the files of stage {stage}", changed, 0)
-        return whole - earlier
 
-    for stage, (name, pattern) in HEAVY_STAGES.items():
-        before = {path: digest(path) for path in bench.exp.glob(pattern)}
-        one, two = np.min([[seconds(stage, count) for count in (1, 2)] for _ in range(2)], axis=0)
-        yield Row(f"Stage {stage} ({name}) with two jobs", "one job", one, two, f"the same {len(before)} files")
+def _stage_seconds(bench: Bench, stage: int, job_count: int, digests: dict[Path, str]) -> float:
+    """Time a stage, less the time that run.sh takes to check the stages before it. Its files must not change."""
+    command = (bench.context.recipe / "run.sh", "--exp", bench.exp, "--nj", job_count)
+    checks = seconds_of(lambda: bench.call(*command, "--stage", stage - 1, "--stop-stage", stage - 1, "--force", False))
+    whole = seconds_of(lambda: bench.call(*command, "--stage", stage, "--stop-stage", stage, "--force", True))
+    changed = sum(digest(path) != before for path, before in digests.items())
+    agree(f"the files of stage {stage}", changed, 0)
+    return whole - checks
