@@ -6,19 +6,22 @@ from collections.abc import Callable
 
 from bagvox.settings.options import dashed
 
-AddParser = Callable[..., argparse.ArgumentParser]
-Command = Callable[[argparse.Namespace], int | None]
+AddParser = Callable[..., argparse.ArgumentParser]  # the `add_parser` of argparse's subparsers
+Command = Callable[[argparse.Namespace], int | None]  # it may return an exit status
 
 
 def add_command(add_parser: AddParser, run: Command) -> argparse.ArgumentParser:
-    """A subcommand that takes its name and its help from the function that runs it."""
-    text = inspect.getdoc(run) or ""
-    parser = add_parser(dashed(run.__name__), help=text.splitlines()[0].replace("%", "%%"), description=text)
+    """Add a subcommand that takes its name and its help from the function that runs it."""
+    description = inspect.getdoc(run) or ""
+    summary = description.splitlines()[0].replace("%", "%%")  # argparse takes a help text for a format string
+    parser = add_parser(dashed(run.__name__), help=summary, description=description)
     parser.set_defaults(run=run)
     return parser
 
 
 def percent(text: str) -> float:
-    if not 0 < (rate := float(text.removesuffix("%"))) < 100:
+    """Read an option's value as a percentage, with or without its sign."""
+    rate = float(text.removesuffix("%"))
+    if not 0 < rate < 100:
         raise argparse.ArgumentTypeError("must be a percentage between 0 and 100")
     return rate

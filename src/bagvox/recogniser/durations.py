@@ -15,6 +15,8 @@ EDGE_RATE = 1.0  # percent: the threshold whose growth is carried on beyond the 
 
 @dataclass(frozen=True)
 class GridPoint:
+    """What was learnt from the trials with one pair of durations."""
+
     calibration: Calibration
     thresholds: Thresholds
     spread: float  # the standard deviation of impostors' scores
@@ -22,10 +24,11 @@ class GridPoint:
 
 @dataclass(frozen=True)
 class DurationTable:
-    """`cell(i, j)` was learnt on `rows[i]` seconds of enrolled speech against `columns[j]` of tested speech.
+    """A grid on which `cell(i, j)` was learnt from `rows[i]` seconds of enrolled speech against `columns[j]` tested.
 
     Where scores are symmetric, the rows are for the longer side, whichever was enrolled. Ratios and thresholds are
-    interpolated on the logarithms of the durations. Methods take arrays with one entry a trial.
+    interpolated on the logarithms of the durations. The methods take and return arrays [trials], and `first` and
+    `second` are the seconds of enrolled and of tested speech.
     """
 
     rows: list[float]
@@ -34,60 +37,85 @@ class DurationTable:
     symmetric: bool = True
 
     def sides(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
-        """The seconds that go with the rows, and with the columns."""
-        return (np.maximum(first, second), np.minimum(first, second)) if self.symmetric else (first, second)
+        """Return the seconds that go with the rows, and those that go with the columns."""
+        if self.symmetric:
+            return np.maximum(first, second), np.minimum(first, second)
+        return first, second
 
     def ratios(self, scores: Floats, first: Floats, second: Floats) -> Floats:
-        shifted = (scores - self._rise(first, second))[:, None]
-        return np.asarray(sum(share * cell.calibration(shifted) for cell, share in self._around(first, second)))
+        """Turn scores into log-likelihood ratios."""
+        shifted = (scores - self._rise_beyond_grid(first, second))[:, None]
+        return self._interpolate(first, second, lambda point: point.calibration(shifted))
 
     def thresholds(self, first: Floats, second: Floats, rate: float) -> Floats:
-        return np.asarray(self._inside(first, second, rate) + self._rise(first, second))
+        """Return the thresholds on the scores for a false-accept rate, in percent."""
+        return np.asarray(self._thresholds_on_grid(first, second, rate) + self._rise_beyond_grid(first, second))
 
     def spreads(self, first: Floats, second: Floats) -> Floats:
-        return np.asarray(sum(share * cell.spread for cell, share in self._around(first, second)))
-
-    def _inside(self, first: Floats, second: Floats, rate: float) -> Floats:
-        return np.asarray(sum(share * cell.thresholds.at(rate) for cell, share in self._around(first, second)))
-
-    def _rise(self, first: Floats, second: Floats) -> Floats:
-        """Impostors' scores grow with more speech. Beyond the grid, they are taken to go on as at its edge."""
-        sides = self.sides(first, second)
-        inside = [np.minimum(sides[0], self.rows[-1]), np.minimum(sides[1], self.columns[-1])]
-        rise = np.zeros(len(first))
-        for axis in (axis for axis in (0, 1) if (sides[axis] > inside[axis]).any()):
-            halved = [seconds / 2 if other == axis else seconds for other, seconds in enumerate(inside)]
-            per_doubling = self._inside(inside[0], inside[1], EDGE_RATE) - self._inside(halved[0], halved[1], EDGE_RATE)
-            rise += np.maximum(per_doubling, 0) * np.log2(sides[axis] / inside[axis])
-        return rise
+        """Return the standard deviations of impostors' scores."""
+        return self._interpolate(first, second, lambda point: point.spread)
 
     def supported(self, first: Floats, second: Floats) -> float:
-        """The lowest false-accept rate that can be vouched for in all these trials."""
-        return max(cell.thresholds.supported for cell, _ in self._around(first, second))
+        """Return the lowest false-accept rate that can be vouched for in all these trials."""
+        return max(point.thresholds.supported for point, _ in self._neighbours(first, second))
 
     @property
     def always_supported(self) -> float:
-        """The same, whatever the durations."""
-        return max(self.cell(*place).thresholds.supported for place in np.ndindex(len(self.rows), len(self.columns)))
-
-    def _around(self, first: Floats, second: Floats) -> Iterator[tuple[GridPoint, Floats]]:
-        rows, columns = map(_shares, self.sides(first, second), (self.rows, self.columns))
-        for i, j in np.ndindex(len(rows), len(columns)):
-            if (share := rows[i] * columns[j]).any():
-                yield self.cell(i, j), share
+        """The lowest false-accept rate that can be vouched for whatever the durations."""
+        places = np.ndindex(len(self.rows), len(self.columns))
+        return max(self.cell(row, column).thresholds.supported for row, column in places)
 
     def to_dict(self) -> dict[str, Any]:
-        cells = [[asdict(self.cell(i, j)) for j in range(len(self.columns))] for i in range(len(self.rows))]
+        """Return the table as model.json has it."""
+        cells = []
+        for row in range(len(self.rows)):
+            cells.append([asdict(self.cell(row, column)) for column in range(len(self.columns))])
         return {"rows": self.rows, "columns": self.columns, "cells": cells, "symmetric": self.symmetric}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "DurationTable":
-        def cell(i: int, j: int) -> GridPoint:
-            found = stored["cells"][i][j]
-            return GridPoint(Calibration(**found["calibration"]), Thresholds(**found["thresholds"]), found["spread"])
+        """Rebuild a table from what `to_dict` gave. A grid point is built only when it is needed."""
+
+        def cell(row: int, column: int) -> GridPoint:
+            point = stored["cells"][row][column]
+            return GridPoint(Calibration(**point["calibration"]), Thresholds(**point["thresholds"]), point["spread"])
 
         return cls(stored["rows"], stored["columns"], cell, stored["symmetric"])
 
+    def _thresholds_on_grid(self, first: Floats, second: Floats, rate: float) -> Floats:
+        return self._interpolate(first, second, lambda point: point.thresholds.at(rate))
 
-def _shares(seconds: Floats, points: list[float]) -> list[Floats]:
-    return [np.interp(np.log(np.maximum(seconds, 1e-3)), np.log(points), row) for row in np.eye(len(points))]
+    def _rise_beyond_grid(self, first: Floats, second: Floats) -> Floats:
+        """Impostors' scores grow with more speech. Beyond the grid, they are taken to go on growing as at its edge."""
+        sides = self.sides(first, second)
+        clipped = [np.minimum(sides[0], self.rows[-1]), np.minimum(sides[1], self.columns[-1])]
+        rise = np.zeros(len(first))
+        for axis in (0, 1):
+            if not (sides[axis] > clipped[axis]).any():
+                continue
+            halved = list(clipped)
+            halved[axis] = clipped[axis] / 2
+            at_edge = self._thresholds_on_grid(clipped[0], clipped[1], EDGE_RATE)
+            at_half = self._thresholds_on_grid(halved[0], halved[1], EDGE_RATE)
+            doublings = np.log2(sides[axis] / clipped[axis])
+            rise += np.maximum(at_edge - at_half, 0) * doublings
+        return rise
+
+    def _interpolate(self, first: Floats, second: Floats, value_at: Callable[[GridPoint], Floats | float]) -> Floats:
+        return np.asarray(sum(weights * value_at(point) for point, weights in self._neighbours(first, second)))
+
+    def _neighbours(self, first: Floats, second: Floats) -> Iterator[tuple[GridPoint, Floats]]:
+        """Yield each grid point that counts in any of the trials, with its weights [trials]."""
+        row_seconds, column_seconds = self.sides(first, second)
+        row_weights = _interpolation_weights(row_seconds, self.rows)
+        column_weights = _interpolation_weights(column_seconds, self.columns)
+        for row, column in np.ndindex(len(self.rows), len(self.columns)):
+            weights = row_weights[row] * column_weights[column]
+            if weights.any():
+                yield self.cell(row, column), weights
+
+
+def _interpolation_weights(seconds: Floats, points: list[float]) -> list[Floats]:
+    """Return, for each point on one axis of the grid, its weights [trials]. A trial's weights sum to 1."""
+    log_seconds = np.log(np.maximum(seconds, 1e-3))
+    return [np.interp(log_seconds, np.log(points), indicator) for indicator in np.eye(len(points))]

@@ -1,4 +1,4 @@
-"""What a model says beside its answer."""
+"""The notes that a model gives beside its answer."""
 
 from bagvox.recogniser.rule import Verdicts
 from bagvox.recogniser.support import people_needed, rounded_up
@@ -25,8 +25,14 @@ SHARED = (
     "which could explain that: {cause}."
 )
 
+FAR_BEYOND_GRID = 4  # with more than this many times the calibration's longest speech, the answer gets a note
+
 
 def on_risk(rate: float, risk: float, count: int, vouched: bool) -> list[str]:
+    """Return a note if the `risk` that can be stated against `count` speakers is not the `rate` that was wanted.
+
+    `vouched` tells whether the model accepts at that larger risk.
+    """
     if risk == rate:
         return []
     against = f" against {count} speakers" if count > 1 else ""
@@ -34,15 +40,20 @@ def on_risk(rate: float, risk: float, count: int, vouched: bool) -> list[str]:
         f"The calibration has too few people to vouch for {rate:g}% false accepts{against}; that takes "
         f"{people_needed(rate / count)}. With these, only {rounded_up(risk)} is supported."
     )
-    return [note if vouched else f"{note} Nothing is accepted unless that rate is asked for."]
+    if not vouched:
+        note += " Nothing is accepted unless that rate is asked for."
+    return [note]
 
 
 def on_duration(verdicts: Verdicts) -> list[str]:
+    """Return a note if any of the trials has far more speech than the calibration had."""
     table = verdicts.table
-    rows, columns = table.sides(verdicts.first.seconds, verdicts.second.seconds)
-    if rows.max() <= 4 * table.rows[-1] and columns.max() <= 4 * table.columns[-1]:
+    row_seconds, column_seconds = table.sides(verdicts.first.seconds, verdicts.second.seconds)
+    last_row = table.rows[-1]
+    last_column = table.columns[-1]
+    if row_seconds.max() <= FAR_BEYOND_GRID * last_row and column_seconds.max() <= FAR_BEYOND_GRID * last_column:
         return []
     return [
-        f"This is far more speech than the calibration had ({table.rows[-1]:.0f} s against "
-        f"{table.columns[-1]:.0f} s), so the ratio and the risk are extrapolated."
+        f"This is far more speech than the calibration had ({last_row:.0f} s against {last_column:.0f} s), "
+        "so the ratio and the risk are extrapolated."
     ]

@@ -14,7 +14,7 @@ from bagvox.recogniser.guard import Deviations
 class Side:
     """One side of some trials: how much speech it has, and how its recording differs from the usual."""
 
-    seconds: Floats
+    seconds: Floats  # [trials]
     deviations: Deviations
 
     def __getitem__(self, rows: Any) -> "Side":
@@ -23,16 +23,17 @@ class Side:
 
 @dataclass(frozen=True)
 class Verdicts:
-    """Each array has one entry a trial. A trial that is neither accepted nor doubtful is rejected."""
+    """The outcomes of some trials. A trial that is neither accepted nor doubtful is rejected."""
 
     table: DurationTable
-    first: Side
-    second: Side
-    margins: Floats  # of the scores over the calibration's thresholds
-    allowances: Floats  # for what the two recordings share
+    first: Side  # the enrolled speech
+    second: Side  # the tested speech
+    margins: Floats  # [trials]: how far the scores are above their thresholds
+    allowances: Floats  # [trials]: how much of a score may be due to what the two recordings share
 
     @classmethod
     def of(cls, table: DurationTable, scores: Floats, first: Side, second: Side, rate: float) -> "Verdicts":
+        """Judge scores [trials] at a false-accept rate, in percent."""
         spreads = table.spreads(first.seconds, second.seconds)
         margins = scores - table.thresholds(first.seconds, second.seconds, rate)
         margins -= np.minimum(first.deviations.reserve, second.deviations.reserve) * spreads
@@ -41,16 +42,24 @@ class Verdicts:
 
     @property
     def doubtful(self) -> Bools:
-        """A recording is unlike the calibration's, or what the two share could explain a score that would accept."""
+        """The trials that get no decision.
+
+        Either a recording is unlike the calibration's, or what the two share could explain a score that would accept.
+        """
         explained = (self.margins > 0) & (self.margins <= self.allowances)
         return np.asarray(self.first.deviations.far | self.second.deviations.far | explained)
 
     @property
     def accepted(self) -> Bools:
+        """The trials whose scores are above their thresholds, and not in doubt."""
         return np.asarray((self.margins > 0) & ~self.doubtful)
 
     def ratios(self, scores: Floats) -> Floats:
-        """Log-likelihood ratios. Evidence for one speaker takes no credit for what the recordings share."""
-        seconds = self.first.seconds, self.second.seconds
-        whole, discounted = (self.table.ratios(each, *seconds) for each in (scores, scores - self.allowances))
+        """Turn scores [trials] into log-likelihood ratios.
+
+        Evidence for one speaker takes no credit for what the recordings share, but that discount never turns it into
+        evidence for two.
+        """
+        whole = self.table.ratios(scores, self.first.seconds, self.second.seconds)
+        discounted = self.table.ratios(scores - self.allowances, self.first.seconds, self.second.seconds)
         return np.asarray(np.maximum(discounted, np.minimum(whole, 0)))

@@ -12,20 +12,25 @@ from bagvox.audio.reading import AnyAudio, audio_name
 from bagvox.audio.sources import MIX
 from bagvox.errors import BagvoxError, suggestion
 from bagvox.recogniser.model import Decision, Gallery, Model, PathLike
-from bagvox.recogniser.store import SpeakerGoneError, open_store
-from bagvox.recogniser.voiceprint import enough
+from bagvox.recogniser.store import EnrolledSpeech, SpeakerGoneError, open_store
+from bagvox.recogniser.voiceprint import Voiceprint, enough
 
 UNKNOWN = "unknown"
+CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")  # Unicode's controls, surrogates, and line and paragraph separators
+INVISIBLE_CATEGORY = "Cf"  # joiners, and other marks that only affect formatting
+DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True)
 class Identification:
+    """The answer to the question of which enrolled speaker a recording is of."""
+
     name: str | None  # None for "unknown", and where there is no decision
-    accept: bool | None
+    accept: bool | None  # None where there is no decision
     ranking: dict[str, Decision]  # every enrolled speaker, the best match first
 
     def __bool__(self) -> bool:
-        """It is true only if somebody is named."""
+        """An identification is true only if somebody is named."""
         return self.name is not None
 
     @property
@@ -39,95 +44,119 @@ class Speakers:
 
     def __init__(self, directory: PathLike, model: Model | None = None) -> None:
         """Without a model, the ready one is used. Listing and removing need none."""
-        self.directory, self._given = Path(directory), model
+        self.directory = Path(directory)
+        self._given_model = model
 
     def enroll(self, name: str, *audio: AnyAudio, channel: int = MIX) -> float:
         """Add a speaker, or more speech to one, and return their seconds of speech. A recording counts once."""
-        name = _clean(name)
-        if not _can_be_shown(name) or not audio:
+        name = _normalised(name)
+        if not _is_usable_name(name) or not audio:
             raise BagvoxError(f"enrolling needs audio, and a name of printable text other than '{UNKNOWN}'")
-        voiceprints = [self._model.voiceprint(each, channel) for each in audio]
-        for each, voiceprint in zip(audio, voiceprints, strict=True):
+        voiceprints = [self._model.voiceprint(recording, channel) for recording in audio]
+        for recording, voiceprint in zip(audio, voiceprints, strict=True):
             if not voiceprint.seconds:
-                raise BagvoxError(f"{audio_name(each)} holds no speech; leave it out")
+                raise BagvoxError(f"{audio_name(recording)} holds no speech; leave it out")
         with open_store(self.directory, self._model, write=True, create=True) as store:
-            total = store.read(name) if name in store.listing() else voiceprints[0]
+            total = store.read(name) if name in store.names() else voiceprints[0]
             for voiceprint in voiceprints:
-                total = total if voiceprint.recordings <= total.recordings else total + voiceprint
-            store.write(name, self._model.condensed(enough(total, f"the enrolment of {name}")))
+                if not voiceprint.recordings <= total.recordings:
+                    total = total + voiceprint
+            total = enough(total, f"the enrolment of {name}")
+            store.write(name, self._model.condensed(total))
             store.add_templates(self._model)
         return total.seconds
 
     def limits(self, name: str) -> list[str]:
-        """What the model cannot do for this speaker or this store, in sentences. It is empty if all is well."""
+        """Say what the model cannot do for this speaker or this store, in sentences. There are none if all is well."""
         with open_store(self.directory, self._model) as store:
-            listing = store.listing()
-            voiceprint = store.read(self._known(name, listing))
-        return self._model.limits(name, voiceprint, len(listing))
+            names = store.names()
+            voiceprint = store.read(self._enrolled_name(name, names))
+        return self._model.limits(name, voiceprint, len(names))
 
     def verify(self, name: str, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX) -> Decision:
-        """Is this the named speaker? `false_accept` is in percent, and by default the model's own."""
+        """Decide whether this is the named speaker. `false_accept` is in percent, and by default the model's own."""
         with open_store(self.directory, self._model) as store:
-            enrolled = dict(store.gallery(self._model, [self._known(name, store.listing())]))
-        test = enough(self._model.voiceprint(audio, channel), audio_name(audio))
-        return self._model.decide(enrolled, test, false_accept)[_clean(name)]
+            name = self._enrolled_name(name, store.names())
+            enrolled = dict(store.gallery(self._model, [name]))
+            store.release()
+            store.renew_templates(self._model, [name])
+        return self._model.decide(enrolled, self._test_voiceprint(audio, channel), false_accept)[name]
 
     def identify(
         self, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX, closed_set: bool = False
     ) -> Identification:
-        """Which enrolled speaker is this, if any? The risk is that of naming anyone for a stranger.
+        """Decide which enrolled speaker this is, if any. The risk is that of naming anyone for a stranger.
 
         With `closed_set`, the speaker is known to be one of those enrolled: the best is named, and no risk is stated.
         """
         if closed_set and false_accept is not None:
             raise BagvoxError("a closed set has no strangers, so it takes no false-accept rate; give one or the other")
-        test = cache(lambda: enough(self._model.voiceprint(audio, channel), audio_name(audio)))
+
+        @cache
+        def test() -> Voiceprint:
+            """The audio is analysed once, and only when the store has proved to be usable."""
+            return self._test_voiceprint(audio, channel)
+
         if closed_set:
-            ranking = self._with_all(lambda enrolled: self._model.rank(enrolled, test()))
+            ranking = self._judge_everyone(lambda enrolled: self._model.rank(enrolled, test()))
             return Identification(next(iter(ranking)), True, ranking)
         # Naming the rate rules out the larger risk that a model from few people would otherwise state.
         rate = self._model.false_accept if false_accept is None else false_accept
-        ranking = self._with_all(lambda enrolled: self._model.decide(enrolled, test(), rate))
-        name, best = next(iter(ranking.items()))
-        return Identification(name if best.accept else None, best.accept, ranking)
+        ranking = self._judge_everyone(lambda enrolled: self._model.decide(enrolled, test(), rate))
+        best_name, best = next(iter(ranking.items()))
+        return Identification(best_name if best.accept else None, best.accept, ranking)
 
-    def listing(self) -> dict[str, tuple[float, int]]:
-        """Each speaker's seconds of speech and number of recordings."""
+    def listing(self) -> dict[str, EnrolledSpeech]:
+        """Return each speaker's seconds of speech and number of recordings."""
         with open_store(self.directory, None) as store:
             return store.listing()
 
     def remove(self, name: str) -> None:
+        """Remove a speaker, and overwrite their voiceprint."""
         with open_store(self.directory, None, write=True) as store:
-            store.remove(self._known(name, store.listing()))
+            store.remove(self._enrolled_name(name, store.names()))
 
     @cached_property
     def _model(self) -> Model:
-        return self._given or Model()
+        return self._given_model or Model()
 
-    def _with_all(self, judge: Callable[[Gallery], dict[str, Decision]]) -> dict[str, Decision]:
-        """Others may change the store meanwhile. If they remove a speaker who is still to be read, it starts again."""
+    def _test_voiceprint(self, audio: AnyAudio, channel: int) -> Voiceprint:
+        return enough(self._model.voiceprint(audio, channel), audio_name(audio))
+
+    def _judge_everyone(self, judge: Callable[[Gallery], dict[str, Decision]]) -> dict[str, Decision]:
+        """Call `judge` with all who are enrolled.
+
+        Others may change the store meanwhile. If they remove a speaker who is still to be read, it starts again.
+        """
         while True:
             with suppress(SpeakerGoneError), open_store(self.directory, self._model) as store:
-                if not (enrolled := store.gallery(self._model, store.listing())):
+                names = store.names()
+                if not names:
                     raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
                 store.release()
-                return judge(enrolled)
+                store.renew_templates(self._model, names)
+                return judge(store.gallery(self._model, names))
 
-    def _known(self, name: str, names: Collection[str]) -> str:
-        if _clean(name) not in names:
-            raise BagvoxError(
-                f"{name!r} is not enrolled in {self.directory}" + (f"; {suggestion(name, names)}" if names else "")
-            )
-        return _clean(name)
-
-
-def _can_be_shown(name: str) -> bool:
-    """Any script's spaces and joiners may be in it, but nothing that moves or reorders the text around it."""
-    kinds = [unicodedata.category(character) for character in name]
-    seen = "".join(character for character, kind in zip(name, kinds, strict=True) if kind != "Cf").strip()
-    moves = {"Cc", "Cs", "Zl", "Zp"}.intersection(kinds) or re.search("[\u202a-\u202e\u2066-\u2069]", name)
-    return not moves and seen.lower() not in ("", UNKNOWN)
+    def _enrolled_name(self, name: str, names: Collection[str]) -> str:
+        """Return a name as the store spells it, or refuse one that is not among its names."""
+        if _normalised(name) in names:
+            return _normalised(name)
+        message = f"{name!r} is not enrolled in {self.directory}"
+        if names:
+            message += f"; {suggestion(name, names)}"
+        raise BagvoxError(message)
 
 
-def _clean(name: str) -> str:
+def _is_usable_name(name: str) -> bool:
+    """A name may hold any script's spaces and joiners, but nothing that moves or reorders the text around it."""
+    if DIRECTION_CONTROLS.search(name):
+        return False
+    if any(unicodedata.category(character) in CONTROL_CATEGORIES for character in name):
+        return False
+    visible = "".join(character for character in name if unicodedata.category(character) != INVISIBLE_CATEGORY)
+    return visible.strip().lower() not in ("", UNKNOWN)
+
+
+def _normalised(name: str) -> str:
+    """Give one spelling to names that look the same."""
     return unicodedata.normalize("NFC", name.strip())

@@ -1,4 +1,8 @@
-"""What a calibration on so many people can vouch for, in numbers and in words. Rates are in percent."""
+"""What a calibration on so many people can vouch for, in numbers and in words.
+
+Rates are of false accepts, in percent. `supported` is the lowest rate that a calibration can vouch for, or None for a
+model that gives scores only.
+"""
 
 import math
 
@@ -8,28 +12,34 @@ CLOSED_SET = "bagvox identify --closed-set names the best match, for a speaker w
 
 
 def people_needed(rate: float) -> int:
-    """By the rule of three over pairs of people, if everyone is tried against everyone."""
-    return math.ceil((1 + math.sqrt(1 + 8 * 300 / rate)) / 2 - 1e-9)
+    """Return how many people it takes to vouch for a rate, if everyone is tried against everyone.
+
+    By the rule of three it takes 300 / rate pairs of people, and n people make n (n - 1) / 2 pairs.
+    """
+    pairs = 300 / rate
+    return math.ceil((1 + math.sqrt(1 + 8 * pairs)) / 2 - 1e-9)
 
 
 def rounded_up(rate: float) -> str:
-    return f"{math.ceil(round(rate * 10, 6)) / 10:g}%"
+    """Write a rate to a tenth of a percent, without ever understating it."""
+    tenths = math.ceil(round(rate * 10, 6))
+    return f"{tenths / 10:g}%"
 
 
 def default_aim(supported: float, rate: float) -> float:
-    """The rate that the threshold of one comparison is set for, where too few people may vouch for the model's own."""
+    """Return the rate that one comparison's threshold is set for. Too few people may vouch for the model's `rate`."""
     return max(rate, min(supported, MAX_DEFAULT_AIM))
 
 
 def can_accept(supported: float | None, rate: float) -> bool:
-    """Whether compare and verify ever accept, with no rate asked for."""
+    """Tell whether compare and verify ever accept, when no rate is asked for and the model's own is `rate`."""
     return supported is not None and supported <= max(rate, MAX_DEFAULT_RATE)
 
 
 def abilities(supported: float | None, rate: float, enrolled: int | None = None) -> list[str]:
-    """What compare, verify and identify can do. `supported` is None for a model that gives scores only.
+    """Say what compare, verify and identify can do, in sentences.
 
-    Given the number `enrolled`, only what falls short of the rate is said.
+    Given the number of speakers `enrolled`, only what falls short of the rate is said.
     """
     remedy = f"It takes {people_needed(rate)} tested people to vouch for {rate:g}% false accepts"
     if supported is None or not can_accept(supported, rate):
@@ -45,13 +55,20 @@ def abilities(supported: float | None, rate: float, enrolled: int | None = None)
             f"compare and verify decide, but can vouch only for {rounded_up(supported)} false accepts. {remedy}.",
             f"identify ranks those enrolled, and names nobody at {rate:g}%. {CLOSED_SET}",
         ]
-    most = int(rate / supported + 1e-9)
-    if enrolled is not None and enrolled <= most:
-        return []
-    count = enrolled or 10 * most
-    identifying = (
-        f"At {rate:g}% false accepts, identify can name a speaker among at most {most} enrolled; {count} would take a "
-        f"calibration on {people_needed(rate / count)} people. With more it gives the best match as unconfirmed. "
-        + CLOSED_SET
+    most_enrolled = int(rate / supported + 1e-9)  # each of them takes an equal share of the risk
+    if enrolled is None:
+        return [
+            f"compare and verify decide, at {rate:g}% false accepts.",
+            _limit_of_identify(rate, most_enrolled, 10 * most_enrolled),
+        ]
+    if enrolled > most_enrolled:
+        return [_limit_of_identify(rate, most_enrolled, enrolled)]
+    return []
+
+
+def _limit_of_identify(rate: float, most_enrolled: int, wanted: int) -> str:
+    return (
+        f"At {rate:g}% false accepts, identify can name a speaker among at most {most_enrolled} enrolled; {wanted} "
+        f"would take a calibration on {people_needed(rate / wanted)} people. With more it gives the best match as "
+        f"unconfirmed. {CLOSED_SET}"
     )
-    return [identifying] if enrolled else [f"compare and verify decide, at {rate:g}% false accepts.", identifying]

@@ -2,40 +2,68 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from time import monotonic
+from typing import Any
 
 from bagvox.program import say
 
-BAR_SECONDS, LINE_SECONDS = 0.5, 30  # before the first, and from one to the next
+# The seconds before progress is first shown, and from one showing to the next.
+BAR_SECONDS = 0.5
+LINE_SECONDS = 30
 
 
 @contextmanager
 def progress(name: str, total: int, unit: str, done: Callable[[], int]) -> Iterator[Callable[[], None]]:
-    """Gives a function to call often. It asks `done` only when there is something to show."""
-    start = shown = monotonic()
-    first, bar, pause = done(), None, BAR_SECONDS if sys.stderr.isatty() else LINE_SECONDS
+    """Give a function to call often during some work. It asks `done` for the count only when it is time to show it."""
+    display = _Display(name, total, unit, done)
+    try:
+        yield display.update
+    finally:
+        display.close()
 
-    def update() -> None:
-        nonlocal shown, bar
-        if (now := monotonic()) - shown < pause:
+
+class _Display:
+    def __init__(self, name: str, total: int, unit: str, done: Callable[[], int]) -> None:
+        self._name = name
+        self._total = total
+        self._unit = unit
+        self._done = done
+        self._start = monotonic()
+        self._last_shown = self._start
+        self._done_at_start = done()
+        self._on_terminal = sys.stderr.isatty()
+        self._bar: Any = None  # tqdm is loaded only if the work lasts long enough to need it
+
+    def update(self) -> None:
+        now = monotonic()
+        pause = BAR_SECONDS if self._on_terminal else LINE_SECONDS
+        if now - self._last_shown < pause:
             return
-        shown, count = now, done()
-        if sys.stderr.isatty():
+        self._last_shown = now
+        if self._on_terminal:
+            self._show_bar(self._done())
+        else:
+            self._show_line(self._done(), now - self._start)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def _show_bar(self, count: int) -> None:
+        if self._bar is None:
             from tqdm import tqdm
 
             tqdm.monitor_interval = 0  # a process with threads must not fork
-            if bar is None:
-                bar = stack.enter_context(tqdm(desc=f"  {name}", total=total, initial=count, unit=unit, leave=False))
-            bar.update(count - bar.n)
-        else:
-            line = f"    {name}: {count} of {total} {unit}s"
-            if count > first:
-                line += f", about {_in_words((now - start) * (total - count) / (count - first))} left"
-            say(line)
+            self._bar = tqdm(desc=f"  {self._name}", total=self._total, initial=count, unit=self._unit, leave=False)
+        self._bar.update(count - self._bar.n)
 
-    with ExitStack() as stack:
-        yield update
+    def _show_line(self, count: int, elapsed: float) -> None:
+        line = f"    {self._name}: {count} of {self._total} {self._unit}s"
+        if count > self._done_at_start:
+            seconds_left = elapsed * (self._total - count) / (count - self._done_at_start)
+            line += f", about {_in_words(seconds_left)} left"
+        say(line)
 
 
 def _in_words(seconds: float) -> str:

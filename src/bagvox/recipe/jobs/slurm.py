@@ -1,8 +1,12 @@
-"""The runner behind `utils/run_slurm.sh`: one sbatch array, watched until every job has ended."""
+"""The runner behind `utils/run_slurm.sh`: one sbatch array, watched until every job has ended.
+
+Each job runs this module again on its node, and leaves a file `<number>.status` in a folder that all of them share.
+"""
 
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,105 +17,150 @@ from pathlib import Path
 from bagvox.errors import BagvoxError
 from bagvox.files import write_lines
 from bagvox.program import ERROR_PREFIX, program
-from bagvox.recipe.jobs.runner import MAX_JOBS, THREADS, Job, Submission
+from bagvox.recipe.jobs.job import Job
+from bagvox.recipe.jobs.submission import MAX_JOBS, THREADS, Option, Submission
 
 ON_NODE = "--on-node"
-RENAMED = {THREADS: "--cpus-per-task", "--gpu": "--gpus"}
-NEEDLESS = (("--gpu", "0"), ("-V", None), ("-cwd", None), ("-sync", "y"))  # Kaldi's and qsub's words for our defaults
-FIRST_QUERY, LAST_QUERY = 1, 30  # seconds between questions to the controller, which grow from one to the other
+SBATCH_NAMES = {THREADS: "--cpus-per-task", "--gpu": "--gpus"}
+# Kaldi's and qsub's words for what happens here anyway.
+NEEDLESS = (Option("--gpu", "0"), Option("-V"), Option("-cwd"), Option("-sync", "y"))
+# The seconds between questions to the controller, which grow from the first to the second as the jobs go on.
+SHORTEST_PAUSE = 1
+LONGEST_PAUSE = 30
 
 
 @dataclass(frozen=True)
-class Array:
+class JobArray:
     """A job array that Slurm has taken."""
 
     id: str
     cluster: str  # empty for the local one
 
-    def call(self, program: str, *options: str) -> subprocess.CompletedProcess[str]:
-        """Run squeue or scancel on its cluster, without the user's own filters such as SQUEUE_STATES."""
-        command = [program, *([f"--clusters={self.cluster}"] if self.cluster else []), *options]
-        variables = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
-        return subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
-
     def has_ended(self) -> bool:
-        listing = self.call("squeue", "--all", "--noheader", "--format=%F", f"--jobs={self.id}")
+        """Ask the controller whether none of the jobs is left."""
+        listing = self._call("squeue", "--all", "--noheader", "--format=%F", f"--jobs={self.id}")
         if listing.returncode:  # any other failure is a busy controller, which is asked again
             return "Invalid job id" in listing.stderr
         return self.id not in listing.stdout.split()
 
+    def cancel(self) -> None:
+        """Stop the jobs that are running, and withdraw those that are waiting."""
+        self._call("scancel", self.id)
+
+    def _call(self, tool: str, *options: str) -> subprocess.CompletedProcess[str]:
+        """Run squeue or scancel on the array's cluster, without the user's own filters such as SQUEUE_STATES."""
+        command = [tool]
+        if self.cluster:
+            command.append(f"--clusters={self.cluster}")
+        variables = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+        return subprocess.run([*command, *options], env=variables, capture_output=True, text=True, check=False)
+
 
 def submit(arguments: list[str]) -> int:
-    request = Submission.parse(arguments)
+    """Run the jobs that a runner's arguments ask for, and return the runner's exit status."""
+    submission = Submission.parse(arguments)
     if not shutil.which("sbatch"):
         raise BagvoxError("run_slurm.sh needs Slurm's sbatch on PATH")
-    logs = {number: Path(request.expand(request.log, number)).absolute() for number in request.numbers}
+    logs = {number: Path(submission.expand(submission.log, number)).absolute() for number in submission.numbers}
     for log in logs.values():
         log.parent.mkdir(parents=True, exist_ok=True)
         log.unlink(missing_ok=True)
-    # Jobs leave their status here, beside the logs, where every node can write.
-    with tempfile.TemporaryDirectory(prefix=".slurm", dir=log.parent, ignore_cleanup_errors=True) as folder:
-        queue = Path(folder)
-        job = _sbatch(request, queue, arguments)
+    log_folder = logs[submission.numbers[-1]].parent  # where every node can write
+    with tempfile.TemporaryDirectory(prefix=".slurm", dir=log_folder, ignore_cleanup_errors=True) as temporary:
+        status_folder = Path(temporary)
+        array = _sbatch(submission, status_folder, arguments)
         try:
-            _wait(job, queue, len(logs))
+            _wait(array, status_folder, len(logs))
         except BaseException:
-            job.call("scancel", job.id)
+            array.cancel()
             raise
-        failed = []
-        for number, log in logs.items():
-            if not (status := queue / f"{number}.status").exists():
-                _record_loss(log, f"{job.id}_{number}", queue / f"{number}.out")
-            if not status.exists() or status.read_text().strip() != "ok":
-                failed.append(number)
-    return request.report("run_slurm.sh", failed)
+        failed = _failed_jobs(array, status_folder, logs)
+    return submission.report("run_slurm.sh", failed)
 
 
-def _sbatch(request: Submission, queue: Path, arguments: list[str]) -> Array:
-    command = ["sbatch", "--job-name=bagvox"]
-    for name, value in (each for each in request.options if each not in NEEDLESS and each[0] != MAX_JOBS):
-        if name == "--config":
+def _sbatch_options(options: list[Option]) -> list[str]:
+    """Spell a runner's options as sbatch takes them."""
+    words = []
+    for option in options:
+        if option in NEEDLESS or option.name == MAX_JOBS:  # that limit goes into --array
+            continue
+        if option.name == "--config":
             raise BagvoxError("run_slurm.sh reads no --config; give sbatch's options, or use Kaldi's slurm.pl")
-        spelt = RENAMED.get(name, name)
-        command += [spelt] if value is None else [f"{spelt}={value}"] if spelt.startswith("--") else [spelt, value]
-    array = f"{request.numbers[0]}-{request.numbers[-1]}" + (f"%{request.max_jobs}" if request.max_jobs else "")
-    command += ["--parsable", f"--array={array}", f"--chdir={queue}", "--output=%a.out"]  # the last word counts
-    on_node = [sys.executable, "-P", "-m", "bagvox.recipe.jobs.slurm", ON_NODE, str(queue), *arguments]
+        name = SBATCH_NAMES.get(option.name, option.name)
+        if option.value is None:
+            words.append(name)
+        elif name.startswith("--"):
+            words.append(f"{name}={option.value}")
+        else:
+            words += [name, option.value]
+    return words
+
+
+def _sbatch(submission: Submission, status_folder: Path, arguments: list[str]) -> JobArray:
+    """Hand the jobs to Slurm as one array."""
+    indices = f"{submission.numbers[0]}-{submission.numbers[-1]}"
+    if submission.max_jobs:
+        indices += f"%{submission.max_jobs}"
+    command = ["sbatch", "--job-name=bagvox", *_sbatch_options(submission.options)]
+    # These come after the user's options, since the last of two that clash is the one that counts.
+    command += ["--parsable", f"--array={indices}", f"--chdir={status_folder}", "--output=%a.out"]
+    on_node = [sys.executable, "-P", "-m", "bagvox.recipe.jobs.slurm", ON_NODE, str(status_folder), *arguments]
     script = f"#!/bin/sh\ncd {shlex.quote(str(Path.cwd()))} && exec {shlex.join(on_node)}\n"
-    done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise BagvoxError(f"Slurm refused the jobs: {' '.join(done.stderr.split())}")
-    job, _, cluster = done.stdout.split()[-1].partition(";")
-    return Array(job, cluster)
+    reply = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
+    if reply.returncode:
+        raise BagvoxError(f"Slurm refused the jobs: {' '.join(reply.stderr.split())}")
+    array_id, _, cluster = reply.stdout.split()[-1].partition(";")
+    return JobArray(array_id, cluster)
 
 
-def _wait(job: Array, queue: Path, count: int) -> None:
-    """Until all jobs have left a status, or Slurm has none of them left."""
-    start = asked = time.monotonic()
-    while len(list(queue.glob("*.status"))) < count:
+def _wait(array: JobArray, status_folder: Path, job_count: int) -> None:
+    """Wait until all the jobs have left a status, or Slurm has none of them left."""
+    start = time.monotonic()
+    last_asked = start
+    while len(list(status_folder.glob("*.status"))) < job_count:
         time.sleep(0.1)
-        if time.monotonic() - asked > min(max((asked - start) / 10, FIRST_QUERY), LAST_QUERY):
-            if job.has_ended():
-                os.utime(queue)  # makes an NFS client list the folder afresh
+        pause = min(max((last_asked - start) / 10, SHORTEST_PAUSE), LONGEST_PAUSE)
+        if time.monotonic() - last_asked > pause:
+            if array.has_ended():
+                os.utime(status_folder)  # makes an NFS client list the folder afresh
                 return
-            asked = time.monotonic()
+            last_asked = time.monotonic()
 
 
-def _record_loss(log: Path, job: str, output: Path) -> None:
-    said = " ".join(output.read_text(errors="replace").split()[-60:]) if output.exists() else ""
+def _failed_jobs(array: JobArray, status_folder: Path, logs: dict[int, Path]) -> list[int]:
+    """Return the numbers of the jobs that failed. One that left no status gets the reason added to its log."""
+    failed = []
+    for number, log in logs.items():
+        status = status_folder / f"{number}.status"
+        if not status.exists():
+            _record_loss(log, f"{array.id}_{number}", status_folder / f"{number}.out")
+            failed.append(number)
+        elif status.read_text().strip() != "ok":
+            failed.append(number)
+    return failed
+
+
+def _record_loss(log: Path, job_id: str, slurm_output: Path) -> None:
+    """Add to a job's log that Slurm ended it, with the last words of what Slurm said."""
+    words = slurm_output.read_text(errors="replace").split() if slurm_output.exists() else []
+    said = " ".join(words[-60:])
     with log.open("a") as file:
-        print(f"{ERROR_PREFIX}Slurm job {job} was cancelled, or ran out of time or memory. {said}", file=file)
+        print(f"{ERROR_PREFIX}Slurm job {job_id} was cancelled, or ran out of time or memory. {said}", file=file)
 
 
-def run_on_node(queue: Path, arguments: list[str]) -> int:
+def run_on_node(status_folder: Path, arguments: list[str]) -> int:
+    """Run the one job of the array that Slurm has given to this node, and leave its status."""
     number = int(os.environ["SLURM_ARRAY_TASK_ID"])
     job = Job(Submission.parse(arguments), number)
     succeeded = job.finish()
-    if job.process.returncode not in (-15, 128 + 15):  # else it was cancelled, which the lack of a status tells
-        write_lines(queue / f"{number}.status", ["ok" if succeeded else "failed"])
+    was_cancelled = job.process.returncode in (-signal.SIGTERM, 128 + signal.SIGTERM)
+    if not was_cancelled:  # the lack of a status is what tells of a cancelled job
+        write_lines(status_folder / f"{number}.status", ["ok" if succeeded else "failed"])
     return 0 if succeeded else 1
 
 
 if __name__ == "__main__":
     with program():
-        sys.exit(run_on_node(Path(sys.argv[2]), sys.argv[3:]) if sys.argv[1] == ON_NODE else submit(sys.argv[1:]))
+        if sys.argv[1] == ON_NODE:
+            sys.exit(run_on_node(Path(sys.argv[2]), sys.argv[3:]))
+        sys.exit(submit(sys.argv[1:]))

@@ -1,64 +1,104 @@
-"""Lists of named arrays in files that many jobs can map into memory. Arrays of one name lie end to end."""
+"""Long lists of items in files that many jobs can map into memory. An item is some named arrays.
 
+A shard is one .npz file with a stretch of the list. For each name, `values.<name>` has all its items' arrays end to
+end, and `edges.<name>` has the row at which each item starts, and then the row at which the last one ends.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from bagvox.array_files import read_arrays, write_array, write_arrays
+from bagvox.array_files import map_arrays, write_arrays
 from bagvox.arrays import Arrays, Ints, Lazy, group_rows, in_bulk
 
+VALUES = "values."
+EDGES = "edges."
 MAPPED_BYTES = 2**29  # mapping a shard again costs page faults, and keeping all would fill a job's memory
-MAPPED_FILES = 160  # each counts as an open file, of which macOS allows 256
-
-_mapped: dict[Path, tuple[Arrays, Arrays]] = {}  # each shard's values and their edges, the longest unused first
+MAPPED_FILES = 160  # each mapped shard counts as an open file, of which macOS allows 256
 
 
-def write_shard(index: Path, groups: Sequence[Sequence[Arrays]]) -> None:
-    """Of the items of all the groups. The index is written last."""
-    parts: list[tuple[Arrays, dict[str, list[int]]]] = []
+def write_shard(path: Path, groups: Sequence[Sequence[Arrays]]) -> None:
+    """Write the items of all the groups, in order, as one shard."""
+    pieces: dict[str, list[Any]] = defaultdict(list)
+    lengths: dict[str, list[int]] = defaultdict(list)
     for group in groups:
-        if (arrays := in_bulk(group)) is not None:
-            lengths = {name: [each.shape[1]] * len(each) for name, each in arrays.items()}
-            parts.append(({name: each.reshape(-1, *each.shape[2:]) for name, each in arrays.items()}, lengths))
+        stacks = in_bulk(group)
+        if stacks is None:
+            for item in group:
+                for name, array in item.items():
+                    pieces[name].append(array)
+                    lengths[name].append(len(array))
         else:
-            parts += ((item, {name: [len(each)] for name, each in item.items()}) for item in group)
-    for number, name in enumerate(names := list(parts[0][0])):
-        write_array(index.with_suffix(f".{number}.npy"), np.concatenate([values[name] for values, _ in parts]))
-    write_arrays(index, {name: np.cumsum([0, *(n for _, own in parts for n in own[name])]) for name in names})
+            for name, stack in stacks.items():  # [items, rows, ...]
+                pieces[name].append(stack.reshape(-1, *stack.shape[2:]))
+                lengths[name] += [stack.shape[1]] * len(stack)
+    arrays = {}
+    for name in pieces:
+        arrays[VALUES + name] = np.concatenate(pieces[name])
+        arrays[EDGES + name] = np.cumsum([0, *lengths[name]])
+    write_arrays(path, arrays)
 
 
-def read_shards(indexes: Sequence[Path], sizes: Sequence[int]) -> Sequence[Arrays]:
-    """The items of shards that have so many each."""
+def read_shards(paths: Sequence[Path], sizes: Sequence[int]) -> Sequence[Arrays]:
+    """Return the items of these shards as one list, which reads them when asked. `sizes` counts each shard's items."""
     firsts = np.cumsum([0, *sizes])
 
-    def one(number: int) -> Arrays:
+    def read_item(number: int) -> Arrays:
         shard = int(firsts.searchsorted(number, "right")) - 1
-        (values, edges), row = _open(indexes[shard]), number - firsts[shard]
-        return {name: array[edges[name][row] : edges[name][row + 1]] for name, array in values.items()}
+        return _open(paths[shard]).item(number - firsts[shard])
 
-    def many(numbers: Ints) -> Arrays:
-        arrays = {name: np.empty((len(numbers), *each.shape), each.dtype) for name, each in one(numbers[0]).items()}
+    def read_stacked(numbers: Ints) -> Arrays:
+        """Read many items as one array [items, ...] of each name. All the items must have the same shapes."""
+        example = read_item(numbers[0])
+        stacks = {name: np.empty((len(numbers), *array.shape), array.dtype) for name, array in example.items()}
         for shard, places in group_rows(firsts.searchsorted(numbers, "right") - 1).items():
-            for name, values in _open(indexes[shard])[0].items():
-                rows = values.reshape(sizes[shard], *arrays[name].shape[1:])
-                arrays[name][places] = rows[numbers[places] - firsts[shard]]
+            for name, values in _open(paths[shard]).values.items():
+                items = values.reshape(sizes[shard], *example[name].shape)
+                stacks[name][places] = items[numbers[places] - firsts[shard]]
+        return stacks
+
+    return Lazy(read_item, np.arange(firsts[-1]), read_stacked)
+
+
+@dataclass(frozen=True)
+class _Shard:
+    """A shard that is mapped into memory."""
+
+    values: Arrays
+    edges: Arrays
+    size_in_bytes: int
+
+    @classmethod
+    def map(cls, path: Path) -> "_Shard":
+        arrays = map_arrays(path)
+        values = {name.removeprefix(VALUES): array for name, array in arrays.items() if name.startswith(VALUES)}
+        edges = {name: arrays[EDGES + name] for name in values}
+        return cls(values, edges, sum(array.nbytes for array in values.values()))
+
+    def item(self, number: int) -> Arrays:
+        arrays = {}
+        for name, edges in self.edges.items():
+            arrays[name] = self.values[name][edges[number] : edges[number + 1]]
         return arrays
 
-    return Lazy(one, np.arange(firsts[-1]), many)
+
+_mapped: dict[Path, _Shard] = {}  # the shard that has gone unused for longest comes first
 
 
-def _open(index: Path) -> tuple[Arrays, Arrays]:
-    if not (shard := _mapped.pop(index, None)):
+def _open(path: Path) -> _Shard:
+    """Map a shard unless it is still mapped, and let go of others to make room for it."""
+    shard = _mapped.pop(path, None)
+    if shard is None:
         while _is_full():
             del _mapped[next(iter(_mapped))]
-        edges = read_arrays(index)
-        files = {name: index.with_suffix(f".{number}.npy") for number, name in enumerate(edges)}
-        shard = {name: np.asarray(np.load(file, mmap_mode="r")) for name, file in files.items()}, edges
-    _mapped[index] = shard
+        shard = _Shard.map(path)
+    _mapped[path] = shard
     return shard
 
 
 def _is_full() -> bool:
-    sizes = [each.nbytes for values, _ in _mapped.values() for each in values.values()]
-    return sum(sizes) > MAPPED_BYTES or len(sizes) > MAPPED_FILES
+    return len(_mapped) > MAPPED_FILES or sum(shard.size_in_bytes for shard in _mapped.values()) > MAPPED_BYTES
