@@ -9,7 +9,7 @@ from list_files import column, read_matrices, write_vectors
 from running import ROOT, call
 
 from bagvox.api import BagvoxError
-from bagvox.array_files import map_arrays, write_arrays
+from bagvox.array_files import ALIGNMENT, DamagedArraysError, make_blob, map_arrays, read_blob, view_blob, write_arrays
 from bagvox.arrays import order_of, picked, stacked, unstacked
 from bagvox.errors import Problems
 from bagvox.kaldi import archive
@@ -82,6 +82,27 @@ def test_mapped_arrays_are_those_written_and_a_cut_file_is_refused(tmp_path, rng
     (tmp_path / "cut.npz").write_bytes(path.read_bytes()[:300])
     with pytest.raises(BagvoxError, match="damaged"):
         map_arrays(tmp_path / "cut.npz")
+
+
+def test_files_and_blobs_are_one_aligned_format_that_numpy_shares(tmp_path, rng):
+    arrays = {"é" * size: rng.normal(size=size).astype("f") for size in range(1, 70)}
+    write_arrays(tmp_path / "ours.npz", arrays)
+    np.savez(tmp_path / "numpys.npz", **arrays)
+    assert make_blob(arrays) == (tmp_path / "ours.npz").read_bytes()
+    assert {array.ctypes.data % ALIGNMENT for array in map_arrays(tmp_path / "ours.npz").values()} == {0}
+    for path in (tmp_path / "ours.npz", tmp_path / "numpys.npz"):
+        with np.load(path) as loaded:
+            for result in (dict(loaded), map_arrays(path), read_blob(path.read_bytes()), view_blob(path.read_bytes())):
+                np.testing.assert_equal(result, arrays)
+    assert view_blob(make_blob({})) == {}
+
+
+@pytest.mark.parametrize("read", [read_blob, view_blob])
+def test_a_damaged_blob_is_refused(read):
+    blob = make_blob({"a": np.arange(50), "b": np.ones(3)})
+    for damaged in (b"", blob[:-1], blob[:200] + blob[208:], blob.replace(b"(50,)", b"(99,)")):
+        with pytest.raises(DamagedArraysError):
+            read(damaged)
 
 
 def test_mapped_files_keep_within_the_open_files_that_macos_allows(tmp_path):

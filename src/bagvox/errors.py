@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
 
-SHOWN_PER_FILE, NAMES_SHOWN = 20, 8
+SHOWN_PER_FILE = 20  # problems; the rest are only counted
+NAMES_SHOWN = 8  # in a note
+CHOICES_SHOWN = 30  # for a name that is like none of them
 
 
 class BagvoxError(Exception):
@@ -32,25 +34,31 @@ class Problems:
         return sum(self._counts.values())
 
     def add(self, file: Path | str, line: int | None, message: str) -> None:
+        """Record a fault on a line of a file, or in the file as a whole if `line` is None."""
         self._counts[str(file)] += 1
         if self._counts[str(file)] <= SHOWN_PER_FILE:
-            self._shown[str(file)].append(f"{file}:{line}: {message}" if line else f"{file}: {message}")
+            place = f"{file}:{line}" if line else file
+            self._shown[str(file)].append(f"{place}: {message}")
 
     def add_unshown(self, file: Path | str, count: int) -> None:
+        """Count more faults in a file that already has as many as are shown."""
         self._counts[str(file)] += count
 
     def raise_if_any(self, advice: str = "") -> None:
+        """If there are faults, raise one error that lists them and ends with the advice."""
         lines = []
         for file, shown in self._shown.items():
             lines += shown
-            if hidden := self._counts[file] - len(shown):
+            hidden = self._counts[file] - len(shown)
+            if hidden:
                 lines.append(f"{file}: and {hidden} more")
-        if lines:
-            if len(self) > 1:
-                lines.insert(0, f"{len(self)} problems")
-            if advice:
-                lines.append(advice)
-            raise BagvoxError("\n  ".join(lines))
+        if not lines:
+            return
+        if len(self) > 1:
+            lines.insert(0, f"{len(self)} problems")
+        if advice:
+            lines.append(advice)
+        raise BagvoxError("\n  ".join(lines))
 
 
 def require(condition: bool, message: str) -> None:
@@ -60,12 +68,19 @@ def require(condition: bool, message: str) -> None:
 
 
 def counted(what: str, names: Collection[object]) -> list[str]:
-    """A note that counts these and names the first few, or no note if there are none."""
-    shown = ", ".join(map(str, islice(names, NAMES_SHOWN))) + (", ..." if len(names) > NAMES_SHOWN else ".")
-    return [f"{what} ({len(names)}): {shown}"] if names else []
+    """Return a note that counts these names and gives the first few, or no note if there are none."""
+    if not names:
+        return []
+    shown = ", ".join(map(str, islice(names, NAMES_SHOWN)))
+    ending = ", ..." if len(names) > NAMES_SHOWN else "."
+    return [f"{what} ({len(names)}): {shown}{ending}"]
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    names = sorted(known)
-    close = difflib.get_close_matches(name, names, n=1)
-    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names[:30])}{', ...' * (len(names) > 30)}"
+    """Return advice for a name that is not known: the closest known one, or else the choices."""
+    choices = sorted(known)
+    close = difflib.get_close_matches(name, choices, n=1)
+    if close:
+        return f"did you mean {close[0]}?"
+    ending = ", ..." if len(choices) > CHOICES_SHOWN else ""
+    return f"choose from {', '.join(choices[:CHOICES_SHOWN])}{ending}"

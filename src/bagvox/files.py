@@ -12,14 +12,15 @@ from typing import Any, BinaryIO
 
 from bagvox.errors import BagvoxError
 
-UNFINISHED = ".unfinished"
+UNFINISHED = ".unfinished"  # the suffix of a file that is still being written
 DESCRIPTORS = Path("/dev/fd")
-_INSTALLED = Path(__file__).parents[1]
-SHIPPED_RECIPE = _INSTALLED.parent if _INSTALLED.name == "src" else _INSTALLED / "bagvox_recipe"  # run.sh is in it
+_PACKAGE_PARENT = Path(__file__).parents[1]
+# The folder that has run.sh: the root of a clone, or else a folder that the wheel installs beside the package.
+SHIPPED_RECIPE = _PACKAGE_PARENT.parent if _PACKAGE_PARENT.name == "src" else _PACKAGE_PARENT / "bagvox_recipe"
 
 
 def text_blocks(path: Path) -> Iterator[str]:
-    """A file's text, in pieces of whole lines."""
+    """Read a file's text in blocks of whole lines."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             while block := file.read(2**16):
@@ -29,24 +30,37 @@ def text_blocks(path: Path) -> Iterator[str]:
 
 
 def lines_of(blocks: Iterable[str]) -> Iterator[str]:
+    """Split blocks of text into lines, which keep their line breaks."""
     return itertools.chain.from_iterable(map(io.StringIO, blocks))
 
 
 def text_lines(path: Path) -> Iterator[str]:
+    """Read a file's lines, which keep their line breaks."""
     return lines_of(text_blocks(path))
 
 
 def even_columns(block: str) -> list[list[str]]:
-    """The words of a block, column by column, if every line has equally many. Splitting all at once is far faster."""
-    count, step = block.count("\n"), len(block[: block.find("\n")].split()) + 1
-    words = [] if "\0" in block or step == 1 else block.replace("\n", " \0 ").split()
-    even = words and len(words) == step * count and words[step - 1 :: step].count("\0") == count
-    return [words[column::step] for column in range(step - 1)] if even else []
+    """Return the words of a block column by column if every line has equally many, and otherwise no columns.
+
+    Splitting the whole block at once is far faster than splitting each line. A NUL stands in for each line break, and
+    so shows whether the lines end where they should.
+    """
+    column_count = len(block[: block.find("\n")].split())
+    if not column_count or "\0" in block:
+        return []
+    line_count = block.count("\n")
+    step = column_count + 1
+    words = block.replace("\n", " \0 ").split()
+    if len(words) != step * line_count or words[column_count::step].count("\0") != line_count:
+        return []
+    return [words[column::step] for column in range(column_count)]
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The numbers and the stripped text of a file's non-blank lines."""
-    return ((number, line) for number, line in enumerate(map(str.strip, text_lines(path)), 1) if line)
+    """Yield the number and the stripped text of each line of a file that is not blank."""
+    for number, line in enumerate(map(str.strip, text_lines(path)), 1):
+        if line:
+            yield number, line
 
 
 @contextmanager
@@ -58,9 +72,12 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     if path.is_dir():
         raise BagvoxError(f"{path} is a folder; name a file to write")
     descriptor = descriptor_named(path)
-    if descriptor is not None or (path.exists() and not path.is_file()):
-        # /dev/stdout may lead to a plain file, which opening it anew would empty.
-        with path.open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream:
+    if descriptor is not None:  # /dev/stdout may lead to a plain file, which opening it anew would empty
+        with os.fdopen(os.dup(descriptor), "wb") as stream:
+            yield stream
+        return
+    if path.exists() and not path.is_file():
+        with path.open("wb") as stream:
             yield stream
         return
     target = path.resolve() if path.is_symlink() else path
@@ -80,7 +97,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 
 
 def descriptor_named(path: Path) -> int | None:
-    """The number of the open file that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    """Return the number of the open file that a path such as /dev/stdout or /dev/fd/3 stands for, if it is one."""
     while path.exists():
         if path.name.isdecimal() and path.parent.resolve() == DESCRIPTORS.resolve():
             return int(path.name)
@@ -91,6 +108,7 @@ def descriptor_named(path: Path) -> int | None:
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write a text file, with a line break after each of the lines."""
     with replacing(path) as file:
         rest = iter(lines)
         while block := list(itertools.islice(rest, 4096)):
@@ -98,11 +116,12 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
 
 
 def write_json(path: Path, value: object, indent: int | None = 1) -> None:
-    """Without an indent it is several times as fast."""
+    """Write a JSON file. Without an indent that is several times as fast."""
     write_lines(path, [json.dumps(value, indent=indent, allow_nan=False)])
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file that bagvox wrote, and can write again if it is damaged."""
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
@@ -110,12 +129,13 @@ def read_json(path: Path) -> Any:
 
 
 def digest(path: Path) -> str:
+    """Return the SHA-256 of a file's contents, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def stamp(path: Path | str) -> list[int]:
-    """What tells cheaply that a file was changed or replaced. It is empty if there is no such file.
+    """Return numbers that tell cheaply whether a file was changed or replaced, or none if there is no such file.
 
     `cp -p` and tar keep a file's size and modification time, but not its change time. Renaming its folder keeps all
     three, and then the inode tells two files apart.

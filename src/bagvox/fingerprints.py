@@ -16,28 +16,32 @@ KINDS = PACKAGE / "systems"
 
 
 def fingerprint(*values: object) -> str:
-    """A digest of plain data, dataclasses, paths and arrays. All else is refused."""
-    return hashlib.sha256(json.dumps(values, default=_plain, sort_keys=True).encode()).hexdigest()
+    """Return a digest of plain data, dataclasses, paths and arrays. Anything else raises a TypeError."""
+    text = json.dumps(values, default=_as_plain_data, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @cache
 def installation() -> str:
-    """A digest of the package's code and data, and of the versions of the libraries that figures depend on.
+    """Return a digest of the package's code and data, and of the versions of the libraries that figures depend on.
 
     The kinds of system are left out, so that editing one does not outdate the features. See `systems.kind_code`.
     """
     libraries = versions()
     del libraries["python"]
-    files = [path for pattern in ("*.py", "*.npz", "*.html") for path in PACKAGE.rglob(pattern) if path.parent != KINDS]
+    files: list[Path] = []
+    for pattern in ("*.py", "*.npz", "*.html"):
+        files += [path for path in PACKAGE.rglob(pattern) if path.parent != KINDS]
     return fingerprint(libraries, contents_of(files))
 
 
 def contents_of(files: Iterable[Path]) -> list[str]:
-    """What changes when these files do, but not when they are moved."""
+    """Return digests that change when these files do, but not when they are moved."""
     return sorted(map(digest, files))
 
 
-def _plain(value: Any) -> object:
+def _as_plain_data(value: Any) -> object:
+    """Stand in for a value that JSON cannot hold."""
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, PurePath):

@@ -7,21 +7,23 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NoReturn
 
 from bagvox import __version__
 from bagvox.errors import BagvoxError
 
 ERROR_PREFIX = "ERROR: "
-STOPPING = (signal.SIGINT, signal.SIGTERM)
+STOPPING = (signal.SIGINT, signal.SIGTERM)  # the signals that ask a program to stop
 YOUNG_OBJECTS = 100_000  # between collections. At Python's 700, a program with long lists spends half its time in them
 
 
 def say(message: str) -> None:
+    """Tell the user something on stderr, which leaves stdout for results."""
     print(message, file=sys.stderr, flush=True)
 
 
 def versions() -> dict[str, str]:
-    """Of bagvox, and of what its figures depend on."""
+    """Return the versions of bagvox, of Python, and of the libraries that its figures depend on."""
     from importlib import metadata
 
     libraries = {name: metadata.version(name) for name in ("numpy", "scipy", "numba", "soundfile", "av", "onnxruntime")}
@@ -29,13 +31,18 @@ def versions() -> dict[str, str]:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def shown(path: Path) -> str:
-    """A path as the user would type it from the working directory."""
+    """Write a path as the user would type it from the working directory."""
     path = path.absolute()
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    if path.is_relative_to(Path.cwd()):
+        path = path.relative_to(Path.cwd())
+    return str(path)
 
 
 @contextmanager
@@ -52,21 +59,17 @@ def program() -> Iterator[None]:
     try:
         yield
     except BagvoxError as error:
-        say(f"{ERROR_PREFIX}{error}")
-        sys.exit(error.exit_status)
+        _fail(str(error), error.exit_status)
     except MemoryError:
-        say(f"{ERROR_PREFIX}there is not enough memory")
-        sys.exit(BagvoxError.exit_status)
+        _fail("there is not enough memory")
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os._exit(128 + signal.SIGPIPE)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        say(f"{ERROR_PREFIX}{where}{error.strerror or error}")
-        sys.exit(BagvoxError.exit_status)
+        _fail(f"{where}{error.strerror or error}")
     except Exception as error:  # a fault of ours must not end in Python's status 1, which means "reject"
         sys.excepthook(type(error), error, error.__traceback__)
-        say(f"{ERROR_PREFIX}{error!r}")
-        sys.exit(BagvoxError.exit_status)
+        _fail(repr(error))
     finally:
         gc.freeze()  # spares the last collection
 
@@ -88,8 +91,16 @@ def guarded_exit() -> Iterator[None]:
         os._exit(int(ending.code or 0))
 
 
+def _fail(message: str, status: int = BagvoxError.exit_status) -> NoReturn:
+    say(f"{ERROR_PREFIX}{message}")
+    sys.exit(status)
+
+
 def _stop(received: int, _: object) -> None:
-    """Ctrl-C reaches a process twice, once from its parent. The second must not cut the cleaning up short."""
+    """Handle a signal by unwinding, and ignore any more of them.
+
+    Ctrl-C reaches a process twice, once from its parent. The second must not cut the cleaning up short.
+    """
     for number in STOPPING:
         signal.signal(number, lambda *_: None)
     sys.exit(128 + received)

@@ -11,11 +11,13 @@ Item = TypeVar("Item")
 
 
 def stream(seed: int, *names: str | int) -> np.random.Generator:
-    """The generator of one purpose, such as `stream(seed, "draw", speaker, replicate)`."""
+    """Return the random generator for one purpose, such as `stream(seed, "draw", speaker, replicate)`."""
     key = hashlib.sha256(json.dumps([seed, *names]).encode()).digest()
     return np.random.default_rng(int.from_bytes(key, "little"))
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """Up to `count` of the items, evenly spaced."""
-    return list(items) if len(items) <= count else [items[pick * len(items) // count] for pick in range(count)]
+    """Choose up to `count` of the items, evenly spaced."""
+    if len(items) <= count:
+        return list(items)
+    return [items[pick * len(items) // count] for pick in range(count)]

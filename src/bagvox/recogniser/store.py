@@ -24,6 +24,7 @@ SCHEMA = (
     "CREATE TABLE model (id TEXT NOT NULL, place TEXT NOT NULL)",
     "CREATE TABLE speakers (name TEXT PRIMARY KEY, seconds REAL, recordings TEXT, arrays BLOB)",
 )
+TEMPLATES_PER_QUERY = 16  # a query costs as much as unpacking a template, and a template may take 1 MB
 WAIT_SECONDS = 120  # for a store that another program has locked
 
 
@@ -88,8 +89,7 @@ class Store:
 
     def gallery(self, model: Model, names: Iterable[str]) -> Gallery:
         """Return these speakers, who are read when asked for: as their template, or else as their voiceprint."""
-        templates = TemplateCache(self._database, model, self.read)
-        return _LazyGallery(list(names), lambda name: templates.read(name) or self.read(name))
+        return _LazyGallery(list(names), TemplateCache(self._database, model, self.read), self.read)
 
     def add_templates(self, model: Model) -> None:
         """Make a template for everyone who lacks one. The store must be open for writing."""
@@ -102,12 +102,23 @@ class Store:
 
 
 class _LazyGallery(Mapping[str, Voiceprint | Template]):
-    def __init__(self, names: list[str], read: Callable[[str], Voiceprint | Template]) -> None:
+    """Speakers are mostly asked for in order, so each one's template is read together with the next few."""
+
+    def __init__(self, names: list[str], cache: TemplateCache, read_voiceprint: Callable[[str], Voiceprint]) -> None:
         self._names = names
-        self._read = read
+        self._places = {name: place for place, name in enumerate(names)}
+        self._cache = cache
+        self._read_voiceprint = read_voiceprint
+        self._places_read = range(0)
+        self._templates_read: dict[str, Template] = {}
 
     def __getitem__(self, name: str) -> Voiceprint | Template:
-        return self._read(name)
+        place = self._places[name]
+        if place not in self._places_read:
+            end = place + TEMPLATES_PER_QUERY
+            self._templates_read = self._cache.read(self._names[place:end])
+            self._places_read = range(place, end)
+        return self._templates_read.get(name) or self._read_voiceprint(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

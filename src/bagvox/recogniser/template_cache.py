@@ -7,7 +7,7 @@ the model's `contents` as the key. Ours are .npz blobs under another key, so eac
 """
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -42,17 +42,17 @@ class TemplateCache:
         self._old_key = model.contents
         self._has_table = bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = 'templates'").fetchall())
 
-    def read(self, name: str) -> Template | None:
-        """Return a speaker's template, or None if the store has none that this model can use."""
+    def read(self, names: Sequence[str]) -> dict[str, Template]:
+        """Return the templates of those of these speakers who have one that this model can use."""
         if not self._has_table:
-            return None
-        query = """SELECT templates.arrays, seconds, recordings FROM templates JOIN speakers USING (name)
-            WHERE name = ? AND model = ?"""
-        rows = self._database.execute(query, [name, self._key]).fetchall()
-        if not rows:
-            return None
-        blob, seconds, recordings = rows[0]
-        return _from_blob(blob, len(self._model.scorers), seconds, frozenset(recordings.split()))
+            return {}
+        placeholders = ", ".join("?" * len(names))
+        query = f"""SELECT name, templates.arrays, seconds, recordings FROM templates JOIN speakers USING (name)
+            WHERE model = ? AND name IN ({placeholders})"""
+        templates = {}
+        for name, blob, seconds, recordings in self._database.execute(query, [self._key, *names]).fetchall():
+            templates[name] = _from_blob(blob, len(self._model.scorers), seconds, frozenset(recordings.split()))
+        return templates
 
     def add_missing(self) -> None:
         """Make a template for everyone who lacks one, unless the system's are too large. The caller is a writer."""
