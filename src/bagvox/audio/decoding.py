@@ -1,6 +1,7 @@
-"""From a file's bytes to blocks of samples. A fault in the file is a ValueError that says what is wrong.
+"""The two general decoders, which turn a file's bytes into blocks of samples with all their channels.
 
-libsndfile takes what it reads rightly, which is fast and exact. FFmpeg, through PyAV, takes the rest.
+libsndfile takes what it reads rightly, which is fast and exact. FFmpeg, through PyAV, takes the rest. A fault in the
+file is a ValueError that says what is wrong.
 """
 
 import io
@@ -14,22 +15,21 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
+from bagvox.audio.containers import STREAMED_SIZE, is_unfinished_wav, read_at
+
 MAX_SAMPLES = 2**28  # a channel: 4.6 hours at 16 kHz
-MAX_BYTES = 2**29  # of a SPHERE file or a pipe, which are held in memory
-STREAMED_SIZE = 0x7E000000  # programs that write to a pipe claim at least this many bytes
+VALUES_PER_BLOCK = 2**20  # from libsndfile, over all channels
+FRAMES_PER_BLOCK = 256  # from FFmpeg, whose frames hold about a thousand samples
 UNKNOWN_LENGTH = 2**63 - 1  # as libsndfile gives it
-# How each file starts, where several can follow one another. For Ogg, that is a stream's first page.
-STARTS = (
-    *(b"OggS\0\2", b'fLaC[\0\x80]\0\0"', b"(?s)RIFF....WAVE", b"(?s)\0\0\0.ftyp"),
-    *(b"(?s)FORM....AIF[FC]", b"caff\0\1\0\0", b"[.]snd\0\0\0"),
-)
 # No playlist is among these, so a file can never name another to be opened.
 CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,caf,flac,matroska,mov,mp3,ogg,w64,wav,wv"
 STATE_THEIR_LENGTH = ("ape", "asf", "caf", "matroska", "mov", "wv")  # others' lengths are estimates
 SLACK = 0.2  # seconds by which a whole file may fall short of that length
 
 
-class Block(NamedTuple):
+class RawBlock(NamedTuple):
+    """Some consecutive samples of every channel, as a decoder gives them."""
+
     rate: int
     samples: NDArray[Any]  # [count, channels], at the full scale of their type
     to_come: int = 0  # how many more are known to follow
@@ -39,12 +39,14 @@ class DeclinedError(Exception):
     """libsndfile cannot read this file, or would lose part of it."""
 
 
-class _Nameless:
+class _NamelessFile:
     """A file without its name, from whose extension a library would take the format."""
 
     def __init__(self, file: BinaryIO) -> None:
         file.seek(0)
-        self.read, self._seek, self.tell = file.read, file.seek, file.tell
+        self.read = file.read
+        self.tell = file.tell
+        self._seek = file.seek
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         """A header's dummy size can lead to a place that cannot be, and a library's callback must not raise."""
@@ -53,128 +55,129 @@ class _Nameless:
         return self.tell()
 
 
-def joined_files(file: BinaryIO) -> list[BinaryIO]:
-    """The links of a chained Ogg, or files that were joined with `cat`. Each may have its own rate and channels."""
-    size, head = file.seek(0, io.SEEK_END), _read_at(file, 0, 12)
-    pattern = next((each for each in STARTS if re.match(each, head)), None)
-    if not pattern or size > MAX_BYTES or (head[:4] == b"RIFF" and _number(head[4:8]) + 8 >= size):
-        return [file]
-    data, is_ogg = _read_at(file, 0, size), head.startswith(b"OggS")
-    alone = head.startswith(b"fLaC") and data.find(b"fLaC", 1) < 0  # the usual case, told at a tenth of the cost
-    starts = {0} if alone else {found.start() for found in re.finditer(pattern, data)}
-    # First pages in a row are those of streams that run side by side.
-    edges = sorted(start for start in starts if not is_ogg or data.rfind(b"OggS", 0, start) not in starts)
-    parts = [data[start:end] for start, end in itertools.pairwise([*edges, size])]
-    for page in (part[part.rfind(b"OggS") :] for part in parts if is_ogg):
-        if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
-            raise ValueError("cut short in the middle of an Ogg page")
-    return list(map(io.BytesIO, parts))
-
-
-def by_libsndfile(file: BinaryIO) -> Iterator[Block]:
-    # It stops early in an MP3 without a word, and prints warnings of its own.
-    if re.match(b"ID3|\xff[\xe0-\xff]", _read_at(file, 0, 3)) or _is_unfinished(file):
+def decode_with_libsndfile(file: BinaryIO) -> Iterator[RawBlock]:
+    """Decode a file, or raise DeclinedError. Only an Ogg can be declined after blocks of it have been given."""
+    # libsndfile stops early in an MP3 without a word, and prints warnings of its own.
+    is_mp3 = re.match(b"ID3|\xff[\xe0-\xff]", read_at(file, 0, 3))
+    if is_mp3 or is_unfinished_wav(file):
         raise DeclinedError
     try:
-        sound = soundfile.SoundFile(_Nameless(file))
+        sound = soundfile.SoundFile(_NamelessFile(file))
     except soundfile.LibsndfileError:
         raise DeclinedError from None
     with sound:
-        # It reads what there is of a file that was cut short, and says so only in its log.
-        mended = re.search(r"(?m)^ *(?:SSND|riff|Riff size|Data Size) +: (\d+) \(should be (\d+)\)", sound.extra_info)
-        if mended and int(mended[2]) < int(mended[1]) < STREAMED_SIZE:
-            raise ValueError(f"cut short: its header claims {mended[1]} bytes and it holds {mended[2]}")
-        if sound.frames in (0, UNKNOWN_LENGTH) or sound.subtype.startswith("MPEG"):
-            raise DeclinedError
-        if (left := sound.frames) > MAX_SAMPLES:
-            raise ValueError(f"its header claims more than the limit of {MAX_SAMPLES} samples; cut it into parts")
-        kind = "int16" if sound.subtype == "PCM_16" else "float32"
+        _check_header(sound)
+        dtype = "int16" if sound.subtype == "PCM_16" else "float32"
+        remaining = sound.frames
         with suppress(soundfile.LibsndfileError):
-            while left and len(block := sound.read(min(2**20 // sound.channels, left), kind, always_2d=True)):
-                left -= len(block)
-                yield Block(sound.samplerate, block, left)
-        if left and sound.format == "OGG":  # it is strict about the times that pages give
+            while remaining:
+                samples = sound.read(min(VALUES_PER_BLOCK // sound.channels, remaining), dtype, always_2d=True)
+                if not len(samples):
+                    break
+                remaining -= len(samples)
+                yield RawBlock(sound.samplerate, samples, remaining)
+        if remaining and sound.format == "OGG":  # libsndfile is strict about the times that pages give
             raise DeclinedError
-        if left:
+        if remaining:
             raise ValueError(f"cut short or damaged: its header claims {sound.frames} samples, and it holds fewer")
 
 
-def _is_unfinished(file: BinaryIO) -> bool:
-    """Whether it is a WAV whose recorder never put the sizes right. A WAV or a CAF that was cut short is refused."""
-    size, head = file.seek(0, io.SEEK_END), _read_at(file, 0, 8)
-    is_wav, place, chunk = head.startswith(b"RIFF"), 12 if head.startswith(b"RIFF") else 8, b""
-    while head[:4] in (b"RIFF", b"caff") and place < size and not chunk.startswith(b"data"):
-        chunk = _read_at(file, place, 8 if is_wav else 12)
-        claimed = _number(chunk[4:]) if is_wav else int.from_bytes(chunk[4:])
-        start, place = place + len(chunk), place + len(chunk) + claimed + (is_wav and claimed % 2)
-    if not chunk.startswith(b"data"):
-        return False
-    if start + claimed > size and claimed < STREAMED_SIZE and claimed not in (size, size - 8):  # or the whole file's
-        raise ValueError(f"cut short: its header claims {claimed} bytes and it holds {size - start}")
-    if not is_wav or not claimed or size - place <= 4096:
-        return is_wav and not claimed
-    # What follows the samples is more of them, unless it is a tag, a chunk or padding.
-    rest = _read_at(file, place - claimed % 2, MAX_BYTES)
-    following = re.match(b"(?s)\0?(?:ID3|TAG|APETAG|[ -~]{4}(....))", rest)
-    return not (following and _number(following[1] or b"") < len(rest)) and rest.count(0) < len(rest)
+def _check_header(sound: soundfile.SoundFile) -> None:
+    # libsndfile reads what there is of a file that was cut short, and says so only in its log.
+    mended = re.search(r"(?m)^ *(?:SSND|riff|Riff size|Data Size) +: (\d+) \(should be (\d+)\)", sound.extra_info)
+    if mended:
+        claimed, held = mended.groups()
+        if int(held) < int(claimed) < STREAMED_SIZE:
+            raise ValueError(f"cut short: its header claims {claimed} bytes and it holds {held}")
+    if sound.frames in (0, UNKNOWN_LENGTH) or sound.subtype.startswith("MPEG"):
+        raise DeclinedError
+    if sound.frames > MAX_SAMPLES:
+        raise ValueError(f"its header claims more than the limit of {MAX_SAMPLES} samples; cut it into parts")
 
 
-def by_ffmpeg(file: BinaryIO) -> Iterator[Block]:
+def decode_with_ffmpeg(file: BinaryIO) -> Iterator[RawBlock]:
+    """Decode a file's first sound track."""
     import av
 
     options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
-    if _is_unfinished(file):
+    if is_unfinished_wav(file):
         options["ignore_length"] = "1"
     try:
-        with av.open(_Nameless(file), "r", container_options=options) as container:
+        with av.open(_NamelessFile(file), "r", container_options=options) as container:
             if not container.streams.audio:
                 raise ValueError("it has no sound track")
-            runs = itertools.groupby(
-                _frames(container, file), lambda f: (f.sample_rate, f.layout.nb_channels, f.format.name)
-            )
-            for (rate, channels, kind), frames in runs:
-                while arrays := [frame.to_ndarray() for frame in itertools.islice(frames, 256)]:
-                    joined = np.concatenate(arrays, axis=1)
-                    yield Block(rate, joined.T if kind.endswith("p") else joined.reshape(-1, channels))
+            yield from _gather_frames(_decode_frames(container, file))
     except av.FFmpegError as error:
-        if _read_at(file, 4, 4) == b"ftyp":
+        if read_at(file, 4, 4) == b"ftyp":
             raise ValueError(
                 "cut short or damaged: this MP4 or m4a file lacks its index, or part of its sound"
             ) from None
         raise ValueError(f"not readable as audio ({error.strerror})") from None
 
 
-def _frames(container: Any, file: BinaryIO) -> Iterator[Any]:
-    """Of the first sound track. FFmpeg ends a file that was cut short without a word, so that is checked here."""
+def _gather_frames(frames: Iterator[Any]) -> Iterator[RawBlock]:
+    """Join FFmpeg's short frames into blocks. A new block starts wherever their format changes."""
+
+    def format_of(frame: Any) -> tuple[int, int, str]:
+        return frame.sample_rate, frame.layout.nb_channels, frame.format.name
+
+    for (rate, channels, sample_format), alike in itertools.groupby(frames, format_of):
+        is_planar = sample_format.endswith("p")  # a row for each channel; otherwise one row, interleaved
+        while arrays := [frame.to_ndarray() for frame in itertools.islice(alike, FRAMES_PER_BLOCK)]:
+            samples = np.concatenate(arrays, axis=1)
+            yield RawBlock(rate, samples.T if is_planar else samples.reshape(-1, channels))
+
+
+def _decode_frames(container: Any, file: BinaryIO) -> Iterator[Any]:
+    """Decode the first sound track. FFmpeg ends a file that was cut short without a word, so that is checked here."""
     import av
 
-    track, kind = container.streams.audio[0], container.format.name.partition(",")[0]
-    first, packets, bad, reached = None, 0, 0, 0.0
-    for packet in container.demux(track) if track.duration else container.demux():
+    track = container.streams.audio[0]
+    first_offset = None
+    packet_count = 0
+    bad_count = 0
+    seconds_reached = 0.0
+    # A track without a duration is compared with the container's, which the packets of all tracks make up.
+    packets = container.demux(track) if track.duration else container.demux()
+    for packet in packets:
         if packet.pts is not None:
-            reached = max(reached, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
-        if packet.stream.index == track.index:
-            first, packets = packet.pos if first is None else first, packets + 1
-            try:
-                yield from packet.decode()
-            except av.FFmpegError:
-                bad += 1
-    # Where MP3s were joined, tags lie between the frames. An unfinished WAV may end within a sample.
-    if bad > {"mp3": packets // 10, "aac": packets // 10, "wav": 1}.get(kind, 0):
-        raise ValueError(f"cut short or damaged: {bad} of its {packets} packets cannot be decoded")
-    stated = float(track.duration * track.time_base) if track.duration else (container.duration or 0) / av.time_base
-    if kind in STATE_THEIR_LENGTH and reached + SLACK < stated:
-        raise ValueError(f"cut short: its header claims {stated:.1f} s and it holds {reached:.1f}")
-    if kind == "mp3" and first:
-        tag = re.search(b"(?s)(?:Xing|Info)\0\0\0[\1\3\7\x0f](....)", _read_at(file, max(first - 1500, 0), 1500))
-        if tag and packets < (claimed := int.from_bytes(tag[1])):
-            raise ValueError(f"cut short: its header claims {claimed} frames and it holds {packets}")
+            end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+            seconds_reached = max(seconds_reached, end)
+        if packet.stream.index != track.index:
+            continue
+        if first_offset is None:
+            first_offset = packet.pos
+        packet_count += 1
+        try:
+            yield from packet.decode()
+        except av.FFmpegError:
+            bad_count += 1
+
+    kind = container.format.name.partition(",")[0]
+    if bad_count > _bad_packets_allowed(kind, packet_count):
+        raise ValueError(f"cut short or damaged: {bad_count} of its {packet_count} packets cannot be decoded")
+    if track.duration:
+        seconds_stated = float(track.duration * track.time_base)
+    else:
+        seconds_stated = (container.duration or 0) / av.time_base
+    if kind in STATE_THEIR_LENGTH and seconds_reached + SLACK < seconds_stated:
+        raise ValueError(f"cut short: its header claims {seconds_stated:.1f} s and it holds {seconds_reached:.1f}")
+    if kind == "mp3" and first_offset:
+        _check_mp3_length(file, first_offset, packet_count)
 
 
-def _read_at(file: BinaryIO, place: int, count: int) -> bytes:
-    file.seek(place)
-    return file.read(count)
+def _bad_packets_allowed(kind: str, packet_count: int) -> int:
+    if kind in ("mp3", "aac"):  # where such files were joined, tags lie between the frames
+        return packet_count // 10
+    if kind == "wav":  # an unfinished one may end within a sample
+        return 1
+    return 0
 
 
-def _number(little_endian: bytes) -> int:
-    return int.from_bytes(little_endian, "little")
+def _check_mp3_length(file: BinaryIO, first_offset: int, packet_count: int) -> None:
+    """An MP3 may state its number of frames in a tag just before the first of them."""
+    before_first = read_at(file, max(first_offset - 1500, 0), 1500)
+    tag = re.search(b"(?s)(?:Xing|Info)\0\0\0[\1\3\7\x0f](....)", before_first)
+    claimed = int.from_bytes(tag[1]) if tag else 0
+    if packet_count < claimed:
+        raise ValueError(f"cut short: its header claims {claimed} frames and it holds {packet_count}")

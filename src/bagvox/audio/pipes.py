@@ -9,6 +9,7 @@ from bagvox.files import stamp
 
 
 def words_of(command: str) -> list[str]:
+    """Split a command into words, as the shell would."""
     if not re.search(r"[^\w ./,:=+@%-]", command):  # the usual case, for which shlex takes fifty times as long
         return command.split()
     try:
@@ -18,20 +19,26 @@ def words_of(command: str) -> list[str]:
 
 
 def possible_files(command: str) -> list[str]:
-    """Its words, and their parts.
+    """List everything in a command that could be a file's name: its words, and their parts.
 
     A file may be quoted, follow "=" or "<", stand in a command within a command, or be written as in `ark:file:12`.
     """
-    words = words_of(re.sub(r"\s\d?>+\s*[^\s|;&]+", " ", command))  # a log that it writes is no input
-    words += [inner for word in words for inner in words_of(word)]
-    parts = (re.split(pattern, word) for word in words for pattern in (r"[|&;<>()`]", r"[|&;<>()`=]", r"[|:\[]"))
-    return sorted({*words, *(part for group in parts for part in group)})
+    without_logs = re.sub(r"\s\d?>+\s*[^\s|;&]+", " ", command)  # a log that it writes is no input
+    words = set()
+    for word in words_of(without_logs):
+        words.add(word)
+        words.update(words_of(word))
+    names = set(words)
+    for word in words:
+        for separators in (r"[|&;<>()`]", r"[|&;<>()`=]", r"[|:\[]"):
+            names.update(re.split(separators, word))
+    return sorted(names)
 
 
 def command_state(command: str) -> list[list[int]]:
-    """What changes when the files that a command names do."""
+    """A value for fingerprints, which changes when the files that a command names do."""
     names = possible_files(command)
-    words = words_of(command)
-    if words[:1] == ["cd"] and words[2:3] == ["&&"]:
-        names = [str(PurePath(words[1], name)) for name in names]
+    match words_of(command):
+        case ["cd", folder, "&&", *_]:
+            names = [str(PurePath(folder, name)) for name in names]
     return [stamp(name) for name in names if os.path.isfile(name)]  # noqa: PTH113 - for speed

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,37 +15,55 @@ OUTPUTS_PER_PRODUCT = 64
 ROWS_PER_PRODUCT = 1024
 
 
+class _Filter(NamedTuple):
+    """Gives some consecutive outputs of every period, by one matrix product."""
+
+    outputs: slice
+    first_input: int
+    weights: Floats  # [inputs, outputs]
+
+
+class _FilterBank(NamedTuple):
+    """The filters for one period, after which the outputs fall between the inputs in the same way again."""
+
+    inputs_per_period: int
+    outputs_per_period: int
+    margin: int  # the zeros that the input needs at either end
+    filters: list[_Filter]
+
+
 def resample(samples: Floats, rate: int, new_rate: int) -> Floats:
     """Interpolate with a Hann-windowed sinc, taking the signal as zero outside its ends."""
     if rate == new_rate or not len(samples):
         return samples
-    up, down, margin, filters = _filters(rate, new_rate)
-    periods = math.ceil(len(samples) / down)
-    padded, output = np.zeros(periods * down + 2 * margin, np.float32), np.empty((periods, up), np.float32)
-    padded[margin : margin + len(samples)] = samples
-    for columns, start, weights in filters:
-        inputs = sliding_window_view(padded, len(weights))[start::down][:periods]
+    bank = _filter_bank(rate, new_rate)
+    periods = math.ceil(len(samples) / bank.inputs_per_period)
+    padded = np.zeros(periods * bank.inputs_per_period + 2 * bank.margin, np.float32)
+    padded[bank.margin : bank.margin + len(samples)] = samples
+    output = np.empty((periods, bank.outputs_per_period), np.float32)
+    for columns, first_input, weights in bank.filters:
+        inputs = sliding_window_view(padded, len(weights))[first_input :: bank.inputs_per_period][:periods]
         for rows in batches(periods, ROWS_PER_PRODUCT):
             output[rows, columns] = np.ascontiguousarray(inputs[rows]) @ weights
-    return output.ravel()[: -(-len(samples) * new_rate // rate)]
+    output_count = (len(samples) * new_rate + rate - 1) // rate  # rounded up
+    return output.ravel()[:output_count]
 
 
 @lru_cache(16)
-def _filters(rate: int, new_rate: int) -> tuple[int, int, int, list[tuple[slice, int, Floats]]]:
-    """The phases repeat: `up` outputs come from every `down` inputs, which need a `margin` of zeros at the ends.
-
-    Each filter has the outputs that it gives, its first input, and its weights.
-    """
+def _filter_bank(rate: int, new_rate: int) -> _FilterBank:
     common = math.gcd(rate, new_rate)
-    repeats = math.ceil(OUTPUTS_PER_PRODUCT / (new_rate // common))
-    up, down = repeats * new_rate // common, repeats * rate // common
+    repeats = math.ceil(OUTPUTS_PER_PRODUCT / (new_rate // common))  # of the shortest period, to fill a product
+    inputs_per_period = repeats * rate // common
+    outputs_per_period = repeats * new_rate // common
     cutoff = CUTOFF * min(rate, new_rate) / 2 / rate  # in cycles per input sample
     half_width = ZERO_CROSSINGS / (2 * cutoff)
-    margin, filters = math.ceil(half_width) + 1, []
-    for columns in batches(up, OUTPUTS_PER_PRODUCT):
-        times = np.arange(up)[columns] * down / up + margin
+    margin = math.ceil(half_width) + 1
+    filters = []
+    for outputs in batches(outputs_per_period, OUTPUTS_PER_PRODUCT):
+        times = np.arange(outputs_per_period)[outputs] * inputs_per_period / outputs_per_period + margin
         taps = np.arange(math.ceil(times[0] - half_width), math.floor(times[-1] + half_width) + 1)
         offsets = taps[:, None] - times
         window = np.where(np.abs(offsets) < half_width, 0.5 + 0.5 * np.cos(np.pi * offsets / half_width), 0)
-        filters.append((columns, int(taps[0]), (2 * cutoff * np.sinc(2 * cutoff * offsets) * window).astype("f")))
-    return up, down, margin, filters
+        weights = 2 * cutoff * np.sinc(2 * cutoff * offsets) * window
+        filters.append(_Filter(outputs, int(taps[0]), weights.astype(np.float32)))
+    return _FilterBank(inputs_per_period, outputs_per_period, margin, filters)

@@ -9,10 +9,13 @@ from bagvox.program import say
 
 
 def register(add_parser: AddParser) -> None:
-    parser = add_command(add_parser, wav)
-    parser.add_argument("--channel", type=int, default=1, help="from 1; 0 mixes them all (default: %(default)s)")
-    parser.add_argument("audio", help="a file, or - for standard input")
-    add_command(add_parser, validate).add_argument("directory", type=Path)
+    """Add `bagvox wav` and `bagvox validate` to the command line."""
+    wav_parser = add_command(add_parser, wav)
+    wav_parser.add_argument("--channel", type=int, default=1, help="from 1; 0 mixes them all (default: %(default)s)")
+    wav_parser.add_argument("audio", help="a file, or - for standard input")
+
+    validate_parser = add_command(add_parser, validate)
+    validate_parser.add_argument("directory", type=Path)
 
 
 def wav(arguments: argparse.Namespace) -> None:
@@ -20,7 +23,8 @@ def wav(arguments: argparse.Namespace) -> None:
     from bagvox.audio.reading import take_audio, write_wav
     from bagvox.audio.sources import STDIN
 
-    audio = take_audio(sys.stdin.buffer if arguments.audio == STDIN else arguments.audio, arguments.channel)
+    source = sys.stdin.buffer if arguments.audio == STDIN else arguments.audio
+    audio = take_audio(source, arguments.channel)
     write_wav(sys.stdout.buffer, audio.samples, audio.rate)
 
 

@@ -1,4 +1,4 @@
-"""Kaldi data directories."""
+"""Kaldi data directories: the tables that say who speaks in each utterance, and where its audio or features are."""
 
 import math
 import re
@@ -15,25 +15,46 @@ from bagvox.files import read_lines, write_lines
 from bagvox.kaldi.tables import Table, read_table, write_table
 from bagvox.kaldi.vector_lists import read_counts, vector_list
 
-# The attribute of DataDir, and the shape of a line, for each file.
-FILES = {
-    "utt2spk": ("utt2spk", "utterance speaker"),
-    "wav.scp": ("wav", "recording audio..."),
-    "segments": ("segments", "utterance recording start end [channel]"),
-    "spk2gender": ("spk2gender", "speaker m|f"),
-    "spk2person": ("spk2person", "speaker person"),
-    "utt2person": ("utt2person", "utterance person"),
-    "feats.scp": ("feats", "utterance matrix..."),
-    "vad.scp": ("vad", "utterance vector..."),
-    "xvector.scp": ("vectors", "utterance vector..."),  # or ivector.scp
-    "num_utts.ark": ("num_utts", "utterance count"),  # for vectors that are means
+MFCC_CONF = "conf/mfcc.conf"
+VAD_CONF = "conf/vad.conf"
+NETWORK_CONF = "conf/network.json"
+SEXES = {
+    "m": "m",
+    "male": "m",
+    "man": "m",
+    "male_masculine": "m",
+    "f": "f",
+    "female": "f",
+    "woman": "f",
+    "female_feminine": "f",
 }
-MFCC_CONF, VAD_CONF, NETWORK_CONF = "conf/mfcc.conf", "conf/vad.conf", "conf/network.json"
-SEXES = dict.fromkeys(("m", "male", "man", "male_masculine"), "m")
-SEXES |= dict.fromkeys(("f", "female", "woman", "female_feminine"), "f")
+
+
+class _TableFile(NamedTuple):
+    """One file of a data directory."""
+
+    name: str
+    attribute: str  # of DataDir
+    line_shape: str  # as `read_table` takes it
+
+
+TABLE_FILES = (
+    _TableFile("utt2spk", "utt2spk", "utterance speaker"),
+    _TableFile("wav.scp", "wav", "recording audio..."),
+    _TableFile("segments", "segments", "utterance recording start end [channel]"),
+    _TableFile("spk2gender", "spk2gender", "speaker m|f"),
+    _TableFile("spk2person", "spk2person", "speaker person"),
+    _TableFile("utt2person", "utt2person", "utterance person"),
+    _TableFile("feats.scp", "feats", "utterance matrix..."),
+    _TableFile("vad.scp", "vad", "utterance vector..."),
+    _TableFile("xvector.scp", "vectors", "utterance vector..."),  # or ivector.scp
+    _TableFile("num_utts.ark", "num_utts", "utterance count"),  # for vectors that are means
+)
 
 
 class Segment(NamedTuple):
+    """The stretch of a recording that is one utterance."""
+
     recording: str
     start: float = 0  # seconds
     end: float = math.inf
@@ -57,12 +78,13 @@ class DataDir:
     faulty: dict[str, str] = field(default_factory=dict)  # entries of utt2spk left out for a reported fault
 
     def spk2utt(self) -> dict[str, list[str]]:
-        """Speakers and their utterances, both in order."""
+        """Map each speaker to their utterances. Both are sorted."""
         speaker_of = self.utt2spk.__getitem__
         groups = groupby(sorted(sorted(self.utt2spk), key=speaker_of), speaker_of)
         return {speaker: list(utterances) for speaker, utterances in groups}
 
     def segment(self, utterance: str) -> Segment:
+        """Where an utterance lies. Without `segments`, it is the whole recording of the same name."""
         if not self.segments:
             return Segment(utterance)
         recording, start, end = self.segments[utterance].split()
@@ -79,22 +101,28 @@ class DataDir:
         return self.utt2person.get(utterance) or self.spk2person.get(speaker, speaker)
 
     def subset(self, utterances: Iterable[str]) -> "DataDir":
+        """Make a copy with only these utterances, and their speakers and recordings."""
         kept = set(utterances)
-        speakers = {self.utt2spk[each] for each in kept}
-        recordings = {self.segment(each).recording for each in kept} if self.segments else kept
-        keys = {"wav": recordings, "spk2gender": speakers, "spk2person": speakers}
-        return replace(self, **{name: getattr(self, name).subset(keys.get(name, kept)) for name, _ in FILES.values()})
+        speakers = {self.utt2spk[utterance] for utterance in kept}
+        recordings = {self.segment(utterance).recording for utterance in kept} if self.segments else kept
+        other_keys = {"wav": recordings, "spk2gender": speakers, "spk2person": speakers}
+        tables = {}
+        for file in TABLE_FILES:
+            keys = other_keys.get(file.attribute, kept)
+            tables[file.attribute] = getattr(self, file.attribute).subset(keys)
+        return replace(self, **tables)
 
     def prefixed(self, prefix: str) -> "DataDir":
-        """The same, with `prefix` before every id."""
-        of_ids = ("utt2spk", "segments", "spk2person", "utt2person")
-        tables = {
-            name: getattr(self, name).prefixed(prefix, prefix if name in of_ids else "") for name, _ in FILES.values()
-        }
+        """Make a copy with `prefix` before the id of every utterance, recording, speaker and person."""
+        tables = {}
+        for file in TABLE_FILES:
+            values_start_with_id = file.attribute in ("utt2spk", "segments", "spk2person", "utt2person")
+            value_prefix = prefix if values_start_with_id else ""
+            tables[file.attribute] = getattr(self, file.attribute).prefixed(prefix, value_prefix)
         return replace(self, **tables)
 
     def recordings(self) -> dict[str, dict[str, Segment]]:
-        """The utterances of each recording that has any."""
+        """Map each recording that has any utterances to those, with their segments. Both are sorted."""
         grouped: dict[str, dict[str, Segment]] = defaultdict(dict)
         for utterance in sorted(self.utt2spk):
             segment = self.segment(utterance)
@@ -102,25 +130,29 @@ class DataDir:
         return dict(sorted(grouped.items()))
 
     def order_notes(self, name: object) -> list[str]:
-        """Kaldi's scripts want the utterances' order to be that of their speakers too."""
-        rows = ((utterance, self.utt2spk[utterance]) for utterance in sorted(self.utt2spk))
-        for (first, later), (second, earlier) in pairwise(rows):
-            if later > earlier:
+        """Return a note if the utterances' order is not that of their speakers too, which Kaldi's scripts want."""
+        for first, second in pairwise(sorted(self.utt2spk)):
+            first_speaker = self.utt2spk[first]
+            second_speaker = self.utt2spk[second]
+            if first_speaker > second_speaker:
                 note = (
                     f"Kaldi's own scripts will refuse {name}: the utterance {first} sorts before {second}, but the "
-                    f"speaker {later} sorts after {earlier}. That is harmless here. For Kaldi, start ids with the "
-                    "speaker and '-'."
+                    f"speaker {first_speaker} sorts after {second_speaker}. That is harmless here. For Kaldi, start "
+                    "ids with the speaker and '-'."
                 )
                 return [note]
         return []
 
     def write(self, directory: Path) -> None:
-        for name, (attribute, _) in FILES.items():
-            if table := getattr(self, attribute):
-                write_table(directory / name, table)
+        """Write every table that is not empty, and `spk2utt`."""
+        for file in TABLE_FILES:
+            table = getattr(self, file.attribute)
+            if table:
+                write_table(directory / file.name, table)
         if self.mfcc_conf:
             write_lines(directory / MFCC_CONF, self.mfcc_conf)
-        write_table(directory / "spk2utt", {spk: " ".join(utts) for spk, utts in self.spk2utt().items()})
+        spk2utt = {speaker: " ".join(utterances) for speaker, utterances in self.spk2utt().items()}
+        write_table(directory / "spk2utt", spk2utt)
 
 
 def at_speed(name: str, speed: float) -> str:
@@ -134,10 +166,12 @@ def copy_name(original: str, copy: int, piece: int, speed: float) -> str:
 
 
 def is_copy(name: str) -> bool:
+    """Say whether an id is one that `copy_name` makes."""
     return bool(re.search(r"-copy\d+-\d+$", name))
 
 
 def at_own_speed(name: str) -> str:
+    """Take off the prefix that `at_speed` puts on an id."""
     return re.sub(r"^sp\d(\.\d+)?-", "", name)
 
 
@@ -150,64 +184,88 @@ def read_data_dir(
 
     Faults are added to `problems`, and their entries left out. Without `problems` they are raised.
     """
-    found = Problems() if problems is None else problems
+    faults = Problems() if problems is None else problems
     if features is None:
         features = (directory / "feats.scp").exists() and not (directory / "wav.scp").exists()
-    unused = ["num_utts", "wav"] if features else ["num_utts", "feats", "vad"]
-    if not vectors and (directory / ("feats.scp" if features else "wav.scp")).exists():
-        unused.append("vectors")
-    data = DataDir()
-    for file, (name, shape) in FILES.items():
-        if name not in unused:
-            path = (vector_list(directory) if name == "vectors" else None) or directory / file
-            setattr(data, name, read_table(path, found, shape))
-    if data.vectors:
-        data.num_utts = read_counts(data.vectors, found)
-    if features and (directory / MFCC_CONF).exists():
-        data.mfcc_conf = [line for _, line in read_lines(directory / MFCC_CONF)]
+    data = _read_tables(directory, faults, features, vectors)
     if not data.utt2spk:
-        found.add(directory / "utt2spk", None, "missing or empty; it needs a line 'utterance speaker' for each")
+        faults.add(directory / "utt2spk", None, "missing or empty; it needs a line 'utterance speaker' for each")
     elif not (data.wav or data.feats or data.vectors):
-        found.add((data.feats if features else data.wav).origin, None, "missing or empty; it needs a line for each")
+        needed = data.feats if features else data.wav
+        faults.add(needed.origin, None, "missing or empty; it needs a line for each")
         data.utt2spk.clear()
     else:
-        _part_channels(data, found)
-        _check_utterances(data, found)
-        _check_speakers(data, found, read_table(directory / "spk2utt", found, "speaker utterances..."))
+        _separate_channels(data, faults)
+        _check_utterances(data, faults)
+        spk2utt = read_table(directory / "spk2utt", faults, "speaker utterances...")
+        _check_speakers(data, faults, spk2utt)
     if problems is None:
-        found.raise_if_any()
+        faults.raise_if_any()
     return data
 
 
-def _part_channels(data: DataDir, problems: Problems) -> None:
-    """Where a segment names a channel, counting from 0, that channel becomes a recording of its own."""
-    parted = set()
-    for utterance, (recording, start, end, *channel) in ((key, row.split()) for key, row in data.segments.items()):
-        source = parse_source(data.wav[recording]) if channel and recording in data.wav else None
-        if channel and (not channel[0].isdecimal() or (source and source.channel is not None and int(channel[0]))):
-            message = f"{utterance}: its channel must count from 0, and be 0 where wav.scp has chosen one already"
-            data.segments.complain(problems, utterance, message)
-        elif channel and (not data.wav or (source and source.channel is None)):
-            parted.add(whole := recording)
-            recording = f"{whole}-channel{int(channel[0])}"
-            if source:
-                data.wav[recording] = replace(source, channel=int(channel[0]) + 1).entry()
-                data.wav.lines[recording] = data.wav.lines[whole]
+def _read_tables(directory: Path, problems: Problems, features: bool, vectors: bool) -> DataDir:
+    """Read the files that are wanted, without comparing them with each other."""
+    skipped = {"wav"} if features else {"feats", "vad"}
+    skipped.add("num_utts")  # it is read with the vectors that it belongs to
+    if not vectors and (directory / ("feats.scp" if features else "wav.scp")).exists():
+        skipped.add("vectors")
+    data = DataDir()
+    for file in TABLE_FILES:
+        if file.attribute in skipped:
+            continue
+        path = directory / file.name
+        if file.attribute == "vectors":
+            path = vector_list(directory) or path
+        setattr(data, file.attribute, read_table(path, problems, file.line_shape))
+    if data.vectors:
+        data.num_utts = read_counts(data.vectors, problems)
+    if features and (directory / MFCC_CONF).exists():
+        data.mfcc_conf = [line for _, line in read_lines(directory / MFCC_CONF)]
+    return data
+
+
+def _separate_channels(data: DataDir, problems: Problems) -> None:
+    """Where a segment names a channel, counting from 0, make that channel a recording of its own."""
+    separated = set()
+    for utterance, row in data.segments.items():
+        recording, start, end, *channel = row.split()
+        if channel:
+            channel_recording = _add_channel_recording(data.wav, recording, channel[0])
+            if channel_recording is None:
+                message = f"{utterance}: its channel must count from 0, and be 0 where wav.scp has chosen one already"
+                data.segments.complain(problems, utterance, message)
+            elif channel_recording != recording:
+                separated.add(recording)
+                recording = channel_recording
         data.segments[utterance] = f"{recording} {start} {end}"
-    for recording in parted - {row.split()[0] for row in data.segments.values()}:
+    still_used = {row.split()[0] for row in data.segments.values()}
+    for recording in separated - still_used:
         data.wav.pop(recording, None)
 
 
+def _add_channel_recording(wav: Table, recording: str, channel: str) -> str | None:
+    """Return the id of the recording that is this channel, and add it to `wav` if need be. None means a bad channel."""
+    if not channel.isdecimal():
+        return None
+    name = f"{recording}-channel{int(channel)}"
+    if not wav:  # features without audio
+        return name
+    if recording not in wav:  # which is reported with the other faults of segments
+        return recording
+    source = parse_source(wav[recording])
+    if source.channel is not None:
+        return recording if int(channel) == 0 else None
+    wav[name] = replace(source, channel=int(channel) + 1).entry()
+    wav.lines[name] = wav.lines[recording]
+    return name
+
+
 def _check_utterances(data: DataDir, problems: Problems) -> None:
+    """Check that all tables have the same utterances. Move those with a fault from `utt2spk` to `faulty`."""
     broken = set()
     for utterance in data.segments:
-        try:
-            segment = data.segment(utterance)
-            fault = "" if 0 <= segment.start < segment.end else "it must start at 0 or later, and end after that"
-            if data.wav and segment.recording not in data.wav:
-                fault = f"its recording {segment.recording} is not in wav.scp; add it there"
-        except ValueError:
-            fault = "its start and end must be numbers of seconds, such as 1.25"
+        fault = _segment_fault(data, utterance)
         if fault:
             data.segments.complain(problems, utterance, f"{utterance}: {fault}")
             broken.add(utterance)
@@ -216,10 +274,25 @@ def _check_utterances(data: DataDir, problems: Problems) -> None:
             broken |= _compare_keys(data.utt2spk, table, problems)
     if data.utt2person:
         _require_keys(data.utt2spk, data.utt2person, problems)
-    data.faulty = {name: data.utt2spk.pop(name) for name in sorted(broken) if name in data.utt2spk}
+    for utterance in sorted(broken):
+        if utterance in data.utt2spk:
+            data.faulty[utterance] = data.utt2spk.pop(utterance)
+
+
+def _segment_fault(data: DataDir, utterance: str) -> str | None:
+    try:
+        segment = data.segment(utterance)
+    except ValueError:
+        return "its start and end must be numbers of seconds, such as 1.25"
+    if data.wav and segment.recording not in data.wav:
+        return f"its recording {segment.recording} is not in wav.scp; add it there"
+    if not 0 <= segment.start < segment.end:
+        return "it must start at 0 or later, and end after that"
+    return None
 
 
 def _compare_keys(utt2spk: Table, table: Table, problems: Problems) -> set[str]:
+    """Report the utterances that only one of the tables has, and return those that `table` lacks."""
     if table.keys() == utt2spk.keys():
         return set()
     for key in table:
@@ -229,6 +302,7 @@ def _compare_keys(utt2spk: Table, table: Table, problems: Problems) -> set[str]:
 
 
 def _require_keys(keys: Iterable[str], table: Table, problems: Problems) -> set[str]:
+    """Report and return the keys that the table lacks."""
     missing = [key for key in keys if key not in table]
     for key in missing:
         problems.add(table.origin, None, f"no line for {key}, which is in utt2spk; add one")
@@ -236,6 +310,7 @@ def _require_keys(keys: Iterable[str], table: Table, problems: Problems) -> set[
 
 
 def _check_speakers(data: DataDir, problems: Problems, spk2utt: Table) -> None:
+    """Check the tables of speakers, and spell each sex as m or f."""
     for speaker, sex in list(data.spk2gender.items()):
         if sex.lower() in SEXES:
             data.spk2gender[speaker] = SEXES[sex.lower()]
@@ -245,5 +320,6 @@ def _check_speakers(data: DataDir, problems: Problems, spk2utt: Table) -> None:
         _require_keys(data.spk2utt(), data.spk2person, problems)
     for speaker, utterances in spk2utt.items():
         for utterance in utterances.split():
-            if (other := data.utt2spk.get(utterance, speaker)) != speaker:
+            other = data.utt2spk.get(utterance, speaker)
+            if other != speaker:
                 spk2utt.complain(problems, speaker, f"utt2spk gives {utterance} to {other}; correct one of them")
