@@ -6,6 +6,7 @@ import socket
 import struct
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from running import ENVIRONMENT, call
 from sphfile import SPHFile
 from synthetic_audio import babble, encode
 
-from bagvox.audio import reading as audio_module
+from bagvox.audio.blocks import read_blocks
 from bagvox.audio.reading import read_audio, take_audio
 from bagvox.audio.sources import Source, parse_source
 from bagvox.errors import BagvoxError
@@ -183,7 +184,8 @@ def test_a_tag_a_chunk_or_padding_after_a_wav_is_not_audio(rest):
 
 
 def test_the_size_limit_holds_where_no_header_gives_a_length(monkeypatch):
-    monkeypatch.setattr(audio_module, "MAX_SAMPLES", len(SPEECH) + 100)
+    for module in ("blocks", "reading"):
+        monkeypatch.setattr(f"bagvox.audio.{module}.MAX_SAMPLES", len(SPEECH) + 100)
     assert len(read(flac_from_a_pipe(SPEECH)).samples) == len(SPEECH)
     for data in (
         flac_from_a_pipe(np.tile(SPEECH, 2)),
@@ -247,3 +249,72 @@ def test_the_libraries_print_nothing_and_leave_the_environment_alone(tmp_path):
         done = call(sys.executable, "-c", script, cwd=tmp_path, env=ENVIRONMENT | root)
         assert done.stdout + done.stderr == ""
     assert (tmp_path / "a.ark").read_bytes().startswith("é李 \0BFV".encode())
+
+
+def joined(blocks):
+    return np.concatenate([block.samples for block in blocks])
+
+
+@pytest.mark.parametrize("kind", ["WAV", "FLAC", "AIFF", "NIST", "OGG", "MP3"])
+def test_the_blocks_of_a_recording_are_its_samples(tmp_path, kind):
+    repeats = 1 if kind == "OGG" else 12  # enough for several blocks, where a format comes in them
+    stereo = np.tile(np.column_stack([SPEECH, babble(3, seed=1)]), (repeats, 1))
+    (tmp_path / "a").write_bytes(saved(stereo, format=kind))
+    for channel in (None, 2, 0):
+        source = Source(str(tmp_path / "a"), channel)
+        blocks = list(read_blocks(source))
+        assert {(block.rate, block.samples.dtype.name) for block in blocks} == {(16000, "float32")}
+        assert np.array_equal(joined(blocks), read_audio(source).samples)
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("kind", ["WAV", "AIFF"])
+def test_a_long_recording_comes_in_blocks_and_is_joined_without_a_copy(tmp_path, kind):
+    samples = np.tile(SPEECH.astype(np.int16), 400)
+    soundfile.write(tmp_path / "a", samples, 16000, format=kind)
+    source = Source(str(tmp_path / "a"))
+    lengths = []
+    assert peak_bytes(lambda: lengths.extend(len(block.samples) for block in read_blocks(source))) < samples.nbytes / 2
+    assert len(lengths) > 10
+    assert sum(lengths) == len(samples)
+    assert peak_bytes(lambda: read_audio(source)) < 1.2 * 4 * len(samples)
+
+
+@pytest.mark.parametrize("kind", ["FLAC", "AIFF"])
+def test_a_join_is_found_where_the_pieces_of_the_search_meet(monkeypatch, kind):
+    data = saved(SPEECH, format=kind)
+    for shift in range(-12, 3):
+        monkeypatch.setattr("bagvox.audio.containers.SEARCH_BYTES", len(data) - shift)
+        assert np.array_equal(read(2 * data).samples, np.tile(SPEECH, 2))
+
+
+def test_blocks_leave_to_the_join_what_needs_the_whole_recording(tmp_path):
+    source = Source(str(tmp_path / "a"), channel=0)
+    (tmp_path / "a").write_bytes(saved(np.column_stack([SPEECH, -SPEECH]), format="WAV"))
+    assert not joined(read_blocks(source)).any()
+    assert np.array_equal(read_audio(source).samples, SPEECH)
+    (tmp_path / "a").write_bytes(saved(SPEECH, format="WAV") + saved(SPEECH[:999], 8000, format="WAV"))
+    assert [block.rate for block in read_blocks(source)] == [16000, 8000]
+
+
+def test_no_block_is_given_twice_when_ffmpeg_takes_over_an_ogg(tmp_path, monkeypatch):
+    (tmp_path / "a").write_bytes(saved(SPEECH, format="OGG"))
+    original = soundfile.SoundFile.read
+    monkeypatch.setattr(soundfile.SoundFile, "read", lambda *arguments, **options: original(*arguments, **options)[:-1])
+    assert len(joined(read_blocks(Source(str(tmp_path / "a"))))) == pytest.approx(len(SPEECH), abs=2000)
+
+
+def test_blocks_report_faults_under_the_name_of_the_file(tmp_path):
+    (tmp_path / "short").write_bytes(saved(SPEECH, format="FLAC")[:-500])
+    (tmp_path / "empty").write_bytes(b"")
+    for name, fault in (("short", "cut short"), ("empty", "empty"), ("absent", "no such file")):
+        with pytest.raises(BagvoxError, match=f"{name}: {fault}"):
+            list(read_blocks(Source(str(tmp_path / name))))

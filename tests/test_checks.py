@@ -171,7 +171,7 @@ def test_headers_that_claim_too_much_are_refused_unread(tmp_path):
 
 
 def test_an_endless_pipe_is_stopped(monkeypatch):
-    monkeypatch.setattr(audio, "MAX_BYTES", 2**20)
+    monkeypatch.setattr("bagvox.audio.opening.MAX_BYTES", 2**20)
     with pytest.raises(BagvoxError, match="limit of 1 MiB"):
         audio.read_audio(parse_source("yes |"))
 

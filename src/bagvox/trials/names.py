@@ -14,25 +14,30 @@ PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~]+")
 def match_names(
     names: Collection[str], known: Collection[str], paths: Mapping[str, str] | None = None
 ) -> dict[str, str]:
-    """Which known id each name is. Some ids may have `paths`, by which they are known too.
+    """Map each name to the known id that it means. Some ids may have `paths`, by which they are known too.
 
     Either the name or the id may lack leading folders. Where that is not enough, punctuation and an audio suffix do
     not count. A name that could be several ids is left out, and so are different names that would be one id.
     """
-    found = {name: name for name in names if name in known}
-    if len(found) == len(names):
-        return found
+    matches = {name: name for name in names if name in known}
+    if len(matches) == len(names):
+        return matches
     aliases = [*zip(known, known, strict=True), *(paths or {}).items()]
     for loosely in (False, True):
-        if waiting := {name: _spellings(name, loosely) for name in names if name not in found}:
-            matches = _match(waiting, ((own, _spellings(alias, loosely)) for own, alias in aliases))
-            claims = Counter([*found.values(), *(own for own, _ in {(matches[n], waiting[n][0]) for n in matches})])
-            found |= {name: own for name, own in matches.items() if claims[own] == 1}
-    return found
+        unmatched = {name: _spellings(name, loosely) for name in names if name not in matches}
+        if not unmatched:
+            break
+        candidates = _match_spellings(unmatched, aliases, loosely)
+        # Names whose whole spelling is the same, such as "a/b" and "./a/b", make one claim on an id.
+        new_claims = {(known_id, unmatched[name][0]) for name, known_id in candidates.items()}
+        claim_counts = Counter(matches.values())
+        claim_counts.update(known_id for known_id, _ in new_claims)
+        matches |= {name: known_id for name, known_id in candidates.items() if claim_counts[known_id] == 1}
+    return matches
 
 
 def spelling_notes(matches: Mapping[str, str], of_what: str) -> list[str]:
-    """A note on the names that were matched with another spelling, or no note if all agree."""
+    """Return a note on the names that were matched with another spelling, or no note if all agree."""
     respelt = [(name, match) for name, match in matches.items() if name != match]
     if not respelt:
         return []
@@ -41,36 +46,66 @@ def spelling_notes(matches: Mapping[str, str], of_what: str) -> list[str]:
 
 
 def could_be_another_file(name: str, match: str) -> bool:
-    """`clean/x.wav` and `x.mp3` have other formats and no folder in common, as copies in two conditions would."""
-    suffixes = {found[0].lower() for each in (name, match) if (found := SUFFIX.search(each))}
-    return len(suffixes) == 2 and {len(_spellings(each, loosely=True)) > 1 for each in (name, match)} == {True, False}
+    """Say whether two names that were matched may be copies of a recording in two conditions.
+
+    That is so for `clean/x.wav` and `x.mp3`, which have different formats and no folder in common.
+    """
+    suffix = SUFFIX.search(name)
+    other_suffix = SUFFIX.search(match)
+    if not suffix or not other_suffix or suffix[0].lower() == other_suffix[0].lower():
+        return False
+    return _has_folder(name) != _has_folder(match)
 
 
-def _match(names: Mapping[str, list[str]], known: Iterable[tuple[str, list[str]]]) -> dict[str, str]:
-    whole, ends = set(), defaultdict(set)
-    for own, spellings in known:
-        whole.add(spellings[0])
+def _has_folder(name: str) -> bool:
+    return len(_spellings(name, loosely=True)) > 1
+
+
+def _match_spellings(
+    names: Mapping[str, list[str]], aliases: Iterable[tuple[str, str]], loosely: bool
+) -> dict[str, str]:
+    """Match each name that is the end of just one id, or ends in just one. `aliases` pairs ids with their names."""
+    whole_aliases = set()
+    ids_by_ending = defaultdict(set)
+    for known_id, alias in aliases:
+        spellings = _spellings(alias, loosely)
+        whole_aliases.add(spellings[0])
         for spelling in spellings:
-            ends[spelling].add(own)
-    found = {}
-    for name, (first, *shorter) in names.items():
-        spelling = first if first in ends else next((each for each in shorter if each in whole), "")
-        if spelling and len(ends[spelling]) == 1:
-            found[name] = min(ends[spelling])
-    return found
+            ids_by_ending[spelling].add(known_id)
+    matches = {}
+    for name, (whole, *endings) in names.items():
+        spelling = whole
+        if whole not in ids_by_ending:
+            spelling = next((ending for ending in endings if ending in whole_aliases), "")
+        if spelling and len(ids_by_ending[spelling]) == 1:
+            (matches[name],) = ids_by_ending[spelling]
+    return matches
 
 
 def _spellings(name: str, loosely: bool) -> list[str]:
-    """The whole name, and then without one leading folder after another."""
-    name = unicodedata.normalize("NFC", SUFFIX.sub("", name) if loosely else name)
+    """Spell a name whole, and then without one leading folder after another.
+
+    A loose spelling has no audio suffix, and "_" for any punctuation.
+    """
+    if loosely:
+        name = SUFFIX.sub("", name)
+    name = unicodedata.normalize("NFC", name)
     parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")] or [name]
-    tails = ["/".join(parts[start:]) for start in range(len(parts))]
-    return [PUNCTUATION.sub("_", tail).strip("_") for tail in tails] if loosely else tails
+    endings = ["/".join(parts[start:]) for start in range(len(parts))]
+    if loosely:
+        return [PUNCTUATION.sub("_", ending).strip("_") for ending in endings]
+    return endings
 
 
 def person_in(name: str) -> str:
-    """Who speaks, if the name is like `person/session/file`, or has an id as those of VoxCeleb and CN-Celeb do."""
-    if found := PERSON_ID.search(name):
-        return found[1]
-    parts = name.replace("\\", "/").split("/")
-    return parts[-3:][0] if len(parts) > 1 else ""
+    """Tell who speaks from a name like `person/session/file`, or with an id as VoxCeleb's and CN-Celeb's have.
+
+    For any other name the answer is empty.
+    """
+    person_id = PERSON_ID.search(name)
+    if person_id:
+        return person_id[1]
+    folders = name.replace("\\", "/").split("/")[:-1]
+    if len(folders) >= 2:
+        return folders[-2]
+    return folders[0] if folders else ""
