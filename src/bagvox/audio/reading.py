@@ -140,6 +140,8 @@ def _join_at_one_rate(blocks: list[Block]) -> _Stretch:
 
 def _end_to_end(pieces: list[Floats]) -> Floats:
     """Concatenate arrays, without a copy if they are the slices of one."""
+    if len(pieces) == 1:
+        return pieces[0]
     whole = pieces[0].base
     if whole is not None and whole is pieces[-1].base and whole.shape == (sum(map(len, pieces)),):
         return whole
