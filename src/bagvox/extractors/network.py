@@ -2,142 +2,118 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats, unit_rows
-from bagvox.errors import BagvoxError, require
+from bagvox.arrays import Floats
+from bagvox.errors import BagvoxError
+from bagvox.extractors.embeddings import Embeddings, Extractor
 from bagvox.extractors.onnx_files import load_network
-from bagvox.features.mfcc import EPSILON, MfccOptions, cosines, mfcc
+from bagvox.features.frames import Frames
+from bagvox.features.frontend import FrontEnd, find_voiced
+from bagvox.features.mfcc import EPSILON, log_mel_bank
+from bagvox.features.sound import Sound
 
 MARGIN_SECONDS = 0.5  # the network hears this much around speech, and no more of a longer pause
 LEAST_FRAMES = 25  # fewer are repeated, since a network pools over several
-USUAL_RATE = 16000  # of a network that states none
 PROBE_SECONDS = 2
 PROBE_TOLERANCE = 0.005  # of the vector's length. Processors differ by far less, and networks by far more
 
 
 @dataclass(frozen=True)
-class Maker:
-    """How a toolkit's networks were trained to hear."""
-
-    window_type: str
-    gain: float  # on samples of the 16-bit scale
-
-
-MAKERS = {"3d-speaker": Maker("povey", 1 / 32768), "wespeaker": Maker("hamming", 1)}
-
-
-@dataclass(frozen=True)
-class NetworkOptions:
-    source: str  # as for --pretrained
-    max_seconds: float
-
-    def __post_init__(self) -> None:
-        require(self.max_seconds >= 2, "max-seconds must be at least 2")
-
-
-@dataclass(frozen=True)
 class Network:
-    """Its methods take cepstra that keep all of the mel bank, and the options that made them."""
+    """A network's file, and how it is run."""
 
     file: str
     digest: str
     size: int  # of an embedding
-    gain: float
+    gain: float  # on samples of the 16-bit scale
     max_seconds: float  # longer speech is cut into equal segments, which bounds the network's memory
 
-    def embed(self, cepstra: Floats, voiced: Bools, options: MfccOptions) -> tuple[Floats, Floats]:
-        """The embedding [segments, size] of each segment, and its seconds. Without speech there are none."""
-        if not voiced.any():
-            return np.zeros((0, self.size), np.float32), np.zeros(0)
-        step = options.frame_shift / 1000
-        reach = round(MARGIN_SECONDS / step)
-        heard = np.flatnonzero(np.convolve(voiced, np.ones(2 * reach + 1))[reach:-reach])
-        segments = np.array_split(heard, math.ceil(len(heard) * step / self.max_seconds))
-        vectors = [self._run(cepstra[rows] @ cosines(options).T) for rows in segments]
-        return np.array(vectors), np.array([len(rows) * step for rows in segments])
-
-    def segments(self, cepstra: Floats, voiced: Bools, options: MfccOptions) -> Floats:
-        """What systems take: for each segment, its embedding at unit length, its seconds as its weight, and a 1."""
-        vectors, seconds = self.embed(cepstra, voiced, options)
-        return np.column_stack([unit_rows(vectors), seconds, np.ones(len(seconds))]).astype(np.float32)
-
-    def probe(self, options: MfccOptions) -> Floats:
-        """The embedding of a fixed signal: a gliding buzz over a sweep. It tells networks apart, not mere files."""
-        time = np.arange(PROBE_SECONDS * options.rate) / options.rate
-        turn, swell = np.exp(1j * (2 * np.pi * 140 * time + 25 * np.sin(7 * time))), np.exp(11j * time)
-        harmonics = enumerate(itertools.accumulate([turn] * 24, np.multiply), 1)
-        buzz = sum(each.imag * (1.1 + (np.exp(0.9j * n) * swell).imag) / n for n, each in harmonics)
-        cepstra = mfcc(3000 * buzz * (1.2 + np.sin(23 * time)) + 200 * np.sin(4e6 * time**2), options)
-        return np.asarray(self.embed(cepstra, np.ones(len(cepstra), bool), options)[0][0])
-
-    def is_in_its_file(self) -> bool:
-        return load_network(self.file).digest == self.digest
-
-    def matches(self, probe: list[float], options: MfccOptions) -> bool:
-        if shape_of(self.file) != (options.num_mel_bins, len(probe)):
-            return False
-        return bool(np.linalg.norm(self.probe(options) - probe) <= PROBE_TOLERANCE * np.linalg.norm(probe))
-
-    def _run(self, bands: Floats) -> Floats:
+    def run(self, bands: Floats) -> Floats:
+        """The embedding of a log mel bank [frames, bands]."""
         bands = np.maximum(bands + 2 * math.log(self.gain), math.log(EPSILON))
         bands = np.resize(bands, (max(len(bands), LEAST_FRAMES), bands.shape[1]))
         return _forward(self.file, bands - bands.mean(axis=0))
 
 
 @dataclass(frozen=True)
-class NetworkFile:
-    """A network's file, with what the user has said of it."""
+class NetworkExtractor(Extractor):
+    """Its frames are the log mel bank that its `mfcc` options describe. Any stretch of them can be embedded."""
 
-    path: Path
-    maker: str = ""  # may be empty if the file's metadata names it
-    rate: int | None = None  # in place of the metadata's
+    gives_unit_length = True
 
-    def stated_rate(self) -> int | None:
-        """The sample rate that the network was trained on, if the user or the file says so."""
-        stated = self.rate or _metadata(self.path).get("sample_rate")
-        return None if stated is None else round(float(stated))
+    network: Network
 
-    def rate_notes(self) -> list[str]:
-        if self.stated_rate():
-            return []
-        return [
-            f"{self.path.name} does not state its sample rate, so it is given audio at {USUAL_RATE} Hz. To confirm or "
-            f"change that, name it with its rate, as in {self.maker or 'MAKER'}:8000:{self.path.name}."
-        ]
+    def analyse(self, sound: Sound) -> Frames:
+        assert self.vad
+        bands = log_mel_bank([sound.at(self.framing.rate)], self.framing)
+        level = bands.sum(axis=1) / math.sqrt(bands.shape[1])  # on the scale of the first cepstrum
+        return Frames(bands, find_voiced(sound, level, self.framing, self.vad))
 
+    def embed(self, frames: Frames) -> Embeddings:
+        """The embedding of each segment of the speech, as the network gives it. Without speech there are none."""
+        if not frames.voiced.any():
+            return Embeddings.of_segments(np.zeros((0, self.columns), np.float32), np.zeros(0))
+        margin = round(MARGIN_SECONDS / self.frame_seconds)
+        heard = np.flatnonzero(np.convolve(frames.voiced, np.ones(2 * margin + 1))[margin:-margin])
+        segments = np.array_split(heard, math.ceil(len(heard) * self.frame_seconds / self.network.max_seconds))
+        vectors = [self.network.run(frames.values[segment]) for segment in segments]
+        seconds = [len(segment) * self.frame_seconds for segment in segments]
+        return Embeddings.of_segments(np.array(vectors), np.array(seconds))
 
-def inspect_network(file: NetworkFile, max_seconds: float) -> tuple[Network, dict[str, Any]]:
-    """The network, and the options of its mel bank."""
-    path = str(file.path)
-    name = file.maker or _metadata(file.path).get("framework", "").lower()
-    if name not in MAKERS:
-        found = f"is from {name}" if name else "does not say how it was trained"
-        choices = " or ".join(f"{maker}:{path}" for maker in MAKERS)
-        raise BagvoxError(f"{path} {found}. If it is a network of 3D-Speaker or WeSpeaker, name it as {choices}")
-    bands, size = shape_of(path)
-    options = {"window_type": MAKERS[name].window_type, "num_mel_bins": bands, "num_ceps": bands}
-    options["sample_frequency"] = float(file.stated_rate() or USUAL_RATE)
-    return Network(path, load_network(path).digest, size, MAKERS[name].gain, max_seconds), options
+    def piece(self, frames: Frames) -> Embeddings:
+        return self.embed(frames).at_unit_length()
 
+    def with_file(self, file: Path | str) -> "NetworkExtractor":
+        """The same extractor, with its network in another place."""
+        return replace(self, network=replace(self.network, file=str(file)))
 
-def _metadata(file: Path) -> dict[str, str]:
-    return dict(load_network(str(file)).session.get_modelmeta().custom_metadata_map)
+    def differences(self, other: FrontEnd) -> list[str]:
+        if not isinstance(other, NetworkExtractor) or other.with_file("").network != self.with_file("").network:
+            return ["they are not from one network with the same settings"]
+        return super().differences(other)
+
+    def probe(self) -> Floats:
+        """The embedding of a fixed signal. It tells networks apart, and not mere files."""
+        bands = log_mel_bank([_probe_signal(self.framing.rate)], self.framing)
+        return np.asarray(self.embed(Frames(bands, np.ones(len(bands), bool))).vectors[0])
+
+    def matches(self, probe: list[float]) -> bool:
+        """Whether the network in the file is the one that gave this probe."""
+        if shape_of(self.network.file) != (self.framing.num_mel_bins, len(probe)):
+            return False
+        return bool(np.linalg.norm(self.probe() - probe) <= PROBE_TOLERANCE * np.linalg.norm(probe))
+
+    def has_its_own_file(self) -> bool:
+        """Whether the file is the very one that this extractor was made with."""
+        return load_network(self.network.file).digest == self.network.digest
 
 
 def shape_of(file: str) -> tuple[int, int]:
-    """The mel bands that go in, and the values that come out."""
+    """The number of mel bands that go into a network, and of values that come out."""
     session = load_network(file).session
     inputs = session.get_inputs()
-    output = session.get_outputs()[-1]
-    if len(inputs) != 1 or len(shape := inputs[0].shape) != 3 or not isinstance(shape[2], int):
+    if len(inputs) != 1 or len(inputs[0].shape) != 3 or not isinstance(inputs[0].shape[2], int):
         raise BagvoxError(f"{file} is not a speaker network whose one input is [batch, frames, mel bands]")
-    size = output.shape[-1] if output.shape else None
-    return shape[2], size if isinstance(size, int) else len(_forward(file, np.eye(200, shape[2])))
+    bands = inputs[0].shape[2]
+    output_shape = session.get_outputs()[-1].shape
+    if output_shape and isinstance(output_shape[-1], int):
+        return bands, output_shape[-1]
+    return bands, len(_forward(file, np.eye(200, bands)))
+
+
+def _probe_signal(rate: int) -> Floats:
+    """A gliding buzz over a sweep. Stored models hold its embedding, so it must never change."""
+    time = np.arange(PROBE_SECONDS * rate) / rate
+    fundamental = np.exp(1j * (2 * np.pi * 140 * time + 25 * np.sin(7 * time)))
+    swell = np.exp(11j * time)
+    buzz = np.zeros(len(time))
+    for number, harmonic in enumerate(itertools.accumulate([fundamental] * 24, np.multiply), 1):
+        buzz += harmonic.imag * (1.1 + (np.exp(0.9j * number) * swell).imag) / number
+    return np.asarray(3000 * buzz * (1.2 + np.sin(23 * time)) + 200 * np.sin(4e6 * time**2))
 
 
 def _forward(file: str, bands: Floats) -> Floats:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
-from bagvox.extractors.network import MAKERS, NetworkFile
+from bagvox.extractors.makers import MAKERS, NetworkFile
 from bagvox.files import digest
 from bagvox.program import say
 

@@ -1,47 +1,106 @@
-"""A front end: the static features that archives hold, and what is done to them on reading."""
+"""A front end turns audio into what a system takes: frames of features, or embeddings."""
 
+from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from bagvox.arrays import Bools, Floats
-from bagvox.errors import BagvoxError, require
-from bagvox.extractors.network import Network
+from bagvox.errors import BagvoxError
 from bagvox.features import speech
+from bagvox.features.custom import FeatureKind, features_from_dict, with_energy
+from bagvox.features.frames import Frames, Piece, Summary
 from bagvox.features.mfcc import MfccOptions, mfcc
+from bagvox.features.processing import Processing
 from bagvox.features.sound import Sound
-from bagvox.features.transforms import add_deltas, rasta, sliding_mean
 from bagvox.features.vad import VadOptions, detect_voice
 
-MIN_SPEECH_FRAMES = 10  # a test or an enrolment with fewer voiced frames has no speech, and is not scored
+USUAL_FRAME_SECONDS = 0.01  # of features that came without their settings
+
+
+@dataclass(frozen=True)
+class FrontEnd(ABC):
+    """It is stored with every model, so that the model cannot meet the wrong features."""
+
+    mfcc: MfccOptions | None  # None for features or vectors that came without their settings
+    vad: VadOptions | None
+    columns: int  # of a static frame, or of an embedding
+
+    @property
+    def takes_audio(self) -> bool:
+        return self.mfcc is not None and self.vad is not None
+
+    @property
+    def framing(self) -> MfccOptions:
+        """The sample rate and the frames of a front end that takes audio."""
+        assert self.mfcc
+        return self.mfcc
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.mfcc.frame_shift / 1000 if self.mfcc else USUAL_FRAME_SECONDS
+
+    @abstractmethod
+    def analyse(self, sound: Sound) -> Frames:
+        """The static features of some audio, and which of its frames are speech."""
+
+    @abstractmethod
+    def piece(self, frames: Frames) -> Piece:
+        """What a system takes of those frames, or of any stretch of them."""
+
+    @abstractmethod
+    def stored_piece(self, arrays: Piece) -> Piece:
+        """A piece with its type, from the bare arrays that a store or a model holds of it."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """For model.json. A model's id is a digest of this, so its keys and their order must stay."""
+
+    def differences(self, other: "FrontEnd") -> list[str]:
+        """How the other's features are unlike these, such as "num-ceps 13, not 20". What is unknown may agree."""
+        theirs = other._options()
+        return [
+            f"{name.replace('_', '-')} {theirs[name]}, not {value}"
+            for name, value in self._options().items()
+            if theirs.get(name, value) != value and not name.startswith("allow_")
+        ]
+
+    def _options(self) -> dict[str, Any]:
+        options = {"columns": self.columns}
+        for group in (self.mfcc, self.vad):
+            if group:
+                options |= asdict(group)
+        return options
+
+
+def find_voiced(sound: Sound, log_energy: Floats, framing: MfccOptions, options: VadOptions) -> Bools:
+    """Which frames are speech: by their energy and, if the options ask for it, by the speech detector."""
+    voiced = detect_voice(log_energy, options)
+    if options.vad_detector and (sound.speech.any() or not options.vad_fallback):
+        steps = (framing.frame_centres(len(voiced)) / speech.STEP).astype(int)
+        voiced &= np.append(sound.speech, False).take(steps, mode="clip")
+    return voiced
 
 
 @dataclass(frozen=True)
 class Extraction:
-    """How an archive's cepstra and voice activity are made from audio."""
+    """How the static features in an archive are made from audio."""
 
     mfcc: MfccOptions
     vad: VadOptions
-    network: Network | None = None
+    custom: FeatureKind | None = None  # in place of the cepstra
 
-    def __call__(self, sound: Sound) -> tuple[Floats, Bools]:
-        cepstra = mfcc(sound.at(self.mfcc.rate), self.mfcc)
-        voiced = detect_voice(cepstra[:, 0], self.vad)
-        if self.vad.vad_detector and (sound.speech.any() or not self.vad.vad_fallback):
-            steps = (self.mfcc.frame_centres(len(cepstra)) / speech.STEP).astype(int)
-            voiced &= np.append(sound.speech, False).take(steps, mode="clip")
-        return cepstra, voiced
-
-    def archived(self, sound: Sound) -> tuple[Floats, Bools]:
-        """The same, but with a network's embeddings in place of the cepstra."""
-        cepstra, voiced = self(sound)
-        return self.network.segments(cepstra, voiced, self.mfcc) if self.network else cepstra, voiced
+    def __call__(self, sound: Sound) -> Frames:
+        samples = sound.at(self.mfcc.rate)
+        values = mfcc(samples, self.mfcc)
+        log_energy = values[:, 0]
+        if self.custom:
+            values = with_energy(self.custom, samples, self.mfcc, log_energy)
+        return Frames(values, find_voiced(sound, log_energy, self.mfcc, self.vad))
 
     def limited_to(self, rate: int, name: str, upsample: bool = False) -> "Extraction":
         """For audio with the bandwidth of this rate. With `upsample`, it takes audio that is at a lower one still."""
-        if self.network:  # it hears as it was trained to
-            return self
         try:
             options = self.mfcc.limited_to(rate)
         except ValueError as error:
@@ -50,88 +109,51 @@ class Extraction:
 
 
 @dataclass(frozen=True)
-class Processing:
-    """What turns static cepstra into a model's input, in the order of the fields."""
+class FrameFrontEnd(FrontEnd):
+    """A front end of cepstra, or of a user's own features."""
 
-    keep_c0: bool = False
-    rasta: bool = False
-    delta_order: int = 0
-    delta_window: int = 2
-    mean_norm: Literal["none", "utterance", "sliding"] = "none"
-    cmn_window: int = 300
-    variance_norm: bool = False
-
-    def __post_init__(self) -> None:
-        require(0 <= self.delta_order <= 3, "delta-order must be between 0 and 3")
-        require(1 <= self.delta_window <= 100, "delta-window must be between 1 and 100")
-        require(self.cmn_window >= 1, "cmn-window must be at least 1")
-
-    def dimension(self, columns: int) -> int:
-        return (columns - (not self.keep_c0)) * (self.delta_order + 1)
-
-    def __call__(self, cepstra: Floats, voiced: Bools) -> Floats:
-        """The voiced frames of one utterance, processed: float32 [voiced frames, dimension]."""
-        if not voiced.any():
-            return np.zeros((0, self.dimension(cepstra.shape[1])), np.float32)
-        frames = cepstra if self.keep_c0 else cepstra[:, 1:]
-        if self.rasta:
-            frames = rasta(frames - frames[voiced].mean(axis=0))
-        frames = add_deltas(frames, self.delta_order, self.delta_window)
-        if self.mean_norm == "utterance":
-            frames = frames - frames[voiced].mean(axis=0)
-        elif self.mean_norm == "sliding":
-            frames = frames - sliding_mean(frames, self.cmn_window)
-        frames = np.ascontiguousarray(frames[voiced], np.float32)
-        return frames / np.maximum(frames.std(axis=0), 1e-3) if self.variance_norm else frames
-
-
-@dataclass(frozen=True)
-class FrontEnd:
-    """Stored with every model, so that it cannot meet the wrong features."""
-
-    mfcc: MfccOptions | None  # None where features came without their settings
-    vad: VadOptions | None
-    columns: int  # of the static features, or of a vector
     processing: Processing
-    network: Network | None = None
-
-    @property
-    def extraction(self) -> Extraction:
-        """For a front end that takes audio."""
-        assert self.mfcc and self.vad
-        return Extraction(self.mfcc, self.vad, self.network)
-
-    @property
-    def dimension(self) -> int:
-        return self.processing.dimension(self.columns)
-
-    @property
-    def frame_seconds(self) -> float:
-        return self.mfcc.frame_shift / 1000 if self.mfcc else 0.01
-
-    def differences(self, other: "FrontEnd") -> list[str]:
-        """How the other's features are unlike these, such as "num-ceps 13, not 20". What is unknown may agree."""
-        if self.network and not other.mfcc and other.columns == self.columns + 2:  # a network's rows, with no conf/
-            return []
-        if (self.network and replace(self.network, file="")) != (other.network and replace(other.network, file="")):
-            return ["they are not from one network with the same settings"]
-        sides = asdict(self), asdict(other)
-        ours, theirs = ({"columns": side["columns"], **(side["mfcc"] or {}), **(side["vad"] or {})} for side in sides)
-        return [
-            f"{name.replace('_', '-')} {theirs[name]}, not {value}"
-            for name, value in ours.items()
-            if theirs.get(name, value) != value and not name.startswith("allow_")
-        ]
+    custom: FeatureKind | None = None
 
     @classmethod
-    def as_given(cls, columns: int) -> "FrontEnd":
+    def as_given(cls, columns: int) -> "FrameFrontEnd":
         """For frames that are ready for a model."""
         return cls(None, None, columns, Processing(keep_c0=True))
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "FrontEnd":
-        """The inverse of `dataclasses.asdict`."""
-        mfcc_options = stored["mfcc"] and MfccOptions(**stored["mfcc"])
-        vad_options = stored["vad"] and VadOptions(**stored["vad"])
-        network = Network(**stored["network"]) if stored.get("network") else None
-        return cls(mfcc_options, vad_options, stored["columns"], Processing(**stored["processing"]), network)
+    def from_dict(cls, stored: dict[str, Any]) -> "FrameFrontEnd":
+        mfcc_options = MfccOptions(**stored["mfcc"]) if stored["mfcc"] else None
+        vad_options = VadOptions(**stored["vad"]) if stored["vad"] else None
+        custom = features_from_dict(stored["features"]) if "features" in stored else None
+        return cls(mfcc_options, vad_options, stored["columns"], Processing(**stored["processing"]), custom)
+
+    def to_dict(self) -> dict[str, Any]:
+        stored = asdict(self) | {"network": None}
+        custom = stored.pop("custom")
+        return stored | {"features": custom} if custom else stored
+
+    @property
+    def dimension(self) -> int:
+        """The size of a frame as a model sees it."""
+        return self.processing.dimension(self.columns)
+
+    def analyse(self, sound: Sound) -> Frames:
+        assert self.vad
+        return Extraction(self.framing, self.vad, self.custom)(sound)
+
+    def piece(self, frames: Frames) -> Frames:
+        return frames
+
+    def stored_piece(self, arrays: Piece) -> Piece:
+        if len(arrays) == 1:
+            return Summary(*arrays)
+        if len(arrays) == 2 and arrays[1].dtype == bool:
+            return Frames(*arrays)
+        return arrays  # a user's kind of system has condensed it in its own way
+
+    def differences(self, other: FrontEnd) -> list[str]:
+        if not isinstance(other, FrameFrontEnd):
+            return ["they are embeddings, not frames"]
+        if self.mfcc and other.mfcc and self.custom != other.custom:
+            return [f"they are {other.custom or 'cepstra'}, not {self.custom or 'cepstra'}"]
+        return super().differences(other)

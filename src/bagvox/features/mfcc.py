@@ -1,10 +1,10 @@
-"""Mel-frequency cepstra, with the options and the values of Kaldi's `compute-mfcc-feats`."""
+"""Mel banks and mel-frequency cepstra, with the options and the values of Kaldi's `compute-mfcc-feats`."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -75,9 +75,16 @@ class MfccOptions:
     def top_freq(self) -> float:
         return self.high_freq if self.high_freq > 0 else self.rate / 2 + self.high_freq
 
+    def frame_count(self, samples: int) -> int:
+        """How many frames so many samples give."""
+        if self.snip_edges:
+            return max(1 + (samples - self.window_size) // self.shift, 0)
+        return (samples + self.shift // 2) // self.shift
+
     def frame_centres(self, count: int) -> Floats:
-        """In seconds."""
-        return (np.arange(count) * self.shift + (self.window_size if self.snip_edges else self.shift) / 2) / self.rate
+        """The middle of each of the first frames, in seconds."""
+        first_centre = (self.window_size if self.snip_edges else self.shift) / 2
+        return (np.arange(count) * self.shift + first_centre) / self.rate
 
     def limited_to(self, rate: int) -> "MfccOptions":
         """These options for audio that has only the bandwidth of a sample rate of `rate`."""
@@ -87,27 +94,94 @@ class MfccOptions:
 
 
 def mfcc(samples: Floats, options: MfccOptions) -> Floats:
-    """Cepstra [frames, num_ceps] of samples at the options' rate, on the 16-bit scale.
-
-    Dither is seeded by the samples, so the same audio always gives the same features.
-    """
-    samples, size, shift = np.require(samples, np.float32, "C"), options.window_size, options.shift
-    count = 1 + (len(samples) - size) // shift if options.snip_edges else (len(samples) + shift // 2) // shift
-    cepstra = np.empty((max(count, 0), options.num_ceps), np.float32)
-    noise = np.random.default_rng(zlib.crc32(samples.data)) if options.dither else None
-    if count > 0 and not options.snip_edges:
-        samples = np.pad(samples, size, mode="symmetric")[size + shift // 2 - size // 2 :]
-    for start in range(0, count, FRAMES_PER_BLOCK):
-        block, rest, step = cepstra[start : start + FRAMES_PER_BLOCK], samples[start * shift :], shift
-        if noise:  # each frame gets its own, so they no longer overlap
-            frames = sliding_window_view(rest, size)[::shift][: len(block)]
-            rest, step = (frames + options.dither * noise.standard_normal(frames.shape, np.float32)).ravel(), size
-        energies = analyser(options)(rest, step, len(block))
-        np.matmul(np.log(np.maximum(energies[:, :-2], EPSILON)), cosines(options), out=block)
+    """Cepstra [frames, num_ceps] of samples at the options' rate, on the 16-bit scale."""
+    cepstra = np.empty((options.frame_count(len(samples)), options.num_ceps), np.float32)
+    start = 0
+    for spectra in _spectra([samples], options):
+        block = cepstra[start : start + len(spectra.log_bands)]
+        np.matmul(spectra.log_bands, cosines(options), out=block)
         if options.use_energy:
-            energy = energies[:, -2 if options.raw_energy else -1]
-            block[:, 0] = np.log(np.maximum(energy, max(options.energy_floor, EPSILON)))
+            block[:, 0] = np.log(np.maximum(spectra.energy, max(options.energy_floor, EPSILON)))
+        start += len(block)
     return cepstra
+
+
+def log_mel_bank(blocks: Iterable[Floats], options: MfccOptions) -> Floats:
+    """The log energies [frames, num_mel_bins] of a recording that comes in blocks of samples, of any sizes."""
+    bands = [spectra.log_bands for spectra in _spectra(blocks, options)]
+    return np.concatenate(bands) if bands else np.empty((0, options.num_mel_bins), np.float32)
+
+
+def windowed_frames(samples: Floats, options: MfccOptions) -> Floats:
+    """The frames [frames, window_size] that cepstra are made from: without DC offset, pre-emphasised and windowed."""
+    count = options.frame_count(len(samples))
+    if not count:
+        return np.empty((0, options.window_size))
+    if not options.snip_edges:
+        samples = _with_mirrored_edges(samples, options)
+    frames = sliding_window_view(samples, options.window_size)[:: options.shift][:count].astype(float)
+    if options.remove_dc_offset:
+        frames -= frames.mean(axis=1, keepdims=True)
+    previous = np.column_stack([frames[:, :1], frames[:, :-1]])
+    return np.asarray((frames - options.preemphasis_coefficient * previous) * window(options))
+
+
+class _Spectra(NamedTuple):
+    """Some frames that follow each other."""
+
+    log_bands: Floats  # [frames, num_mel_bins]
+    energy: Floats  # [frames]
+
+
+def _spectra(blocks: Iterable[Floats], options: MfccOptions) -> Iterator[_Spectra]:
+    """Analyse up to FRAMES_PER_BLOCK frames at a time.
+
+    Dither is seeded by the first samples that come, so the same audio always gives the same features.
+    """
+    noise = None
+    for samples, count in _whole_frames(blocks, options):
+        if options.dither and not noise:
+            noise = np.random.default_rng(zlib.crc32(samples.data))
+        if not options.snip_edges:
+            samples = _with_mirrored_edges(samples, options)
+        for start in range(0, count, FRAMES_PER_BLOCK):
+            size = min(FRAMES_PER_BLOCK, count - start)
+            yield _analyse(samples[start * options.shift :], size, options, noise)
+
+
+def _whole_frames(blocks: Iterable[Floats], options: MfccOptions) -> Iterator[tuple[Floats, int]]:
+    """Give samples that start with a frame, and how many frames they hold. What a block leaves over joins the next."""
+    if not options.snip_edges:  # the last frames mirror the end of the recording, so all of it is needed
+        blocks = [np.concatenate(list(blocks))]
+    left_over: Floats = np.empty(0, np.float32)
+    to_skip = 0  # if frames are shorter than their shift, the next may start beyond a block's end
+    for block in blocks:
+        samples = np.concatenate([left_over, block]) if len(left_over) else block[to_skip:]
+        to_skip = max(to_skip - len(block), 0)
+        count = options.frame_count(len(samples))
+        if count:
+            yield np.require(samples, np.float32, "C"), count
+            to_skip = max(count * options.shift - len(samples), 0)
+        left_over = samples[count * options.shift :]
+
+
+def _with_mirrored_edges(samples: Floats, options: MfccOptions) -> Floats:
+    """Pad the samples so that they start with the first frame, as Kaldi does without `snip_edges`."""
+    size = options.window_size
+    return np.pad(samples, size, mode="symmetric")[size + options.shift // 2 - size // 2 :]
+
+
+def _analyse(samples: Floats, count: int, options: MfccOptions, noise: np.random.Generator | None) -> _Spectra:
+    """The first `count` frames of the samples."""
+    step = options.shift
+    if noise:  # each frame gets its own, so they no longer overlap
+        frames = sliding_window_view(samples, options.window_size)[:: options.shift][:count]
+        samples = (frames + options.dither * noise.standard_normal(frames.shape, np.float32)).ravel()
+        step = options.window_size
+    energies = analyser(options)(samples, step, count)
+    bands = energies[:, : options.num_mel_bins]
+    raw_energy, windowed_energy = energies[:, options.num_mel_bins :].T
+    return _Spectra(np.log(np.maximum(bands, EPSILON)), raw_energy if options.raw_energy else windowed_energy)
 
 
 @cache
@@ -145,7 +219,8 @@ def filterbank(options: MfccOptions) -> Floats:
 @cache
 def cosines(options: MfccOptions) -> Floats:
     """The orthonormal DCT-II [filters, cepstra], times the lifter."""
-    bins, orders = options.num_mel_bins, np.arange(options.num_ceps)
+    bins = options.num_mel_bins
+    orders = np.arange(options.num_ceps)
     basis = np.sqrt(np.where(orders, 2, 1) / bins) * np.cos(np.outer(np.arange(bins) + 0.5, orders) * np.pi / bins)
     if lifter := options.cepstral_lifter:
         basis *= 1 + lifter / 2 * np.sin(np.pi * orders / lifter)

@@ -11,9 +11,11 @@ class Sound:
     """Samples on the 16-bit scale, and what several front ends need of them, each worked out once."""
 
     def __init__(self, samples: Floats, rate: int) -> None:
-        self.rate, self._by_rate = rate, {rate: samples}
+        self.rate = rate
+        self._by_rate = {rate: samples}
 
     def at(self, rate: int) -> Floats:
+        """The samples at this rate."""
         if rate not in self._by_rate:
             self._by_rate[rate] = resample(self._by_rate[self.rate], self.rate, rate)
         return self._by_rate[rate]

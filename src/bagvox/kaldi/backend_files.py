@@ -12,7 +12,9 @@ from bagvox.kaldi.archive import BINARY_MARK, decode, encode, read_matrix, read_
 from bagvox.systems.maths.backend import BackEnd
 from bagvox.systems.maths.plda import Plda
 
-FILES = MEAN, TRANSFORM, PLDA = "mean.vec", "transform.mat", "plda"
+MEAN = "mean.vec"
+TRANSFORM = "transform.mat"
+PLDA = "plda"
 
 
 def read_back_end(folder: Path, size: int, plda: bool) -> BackEnd:
@@ -39,8 +41,9 @@ def write_back_end(folder: Path, back_end: BackEnd) -> None:
     files = {MEAN: encode(back_end.centre)}
     if not back_end.normalises_first:  # even without an LDA, since the file tells the two chains apart
         files[TRANSFORM] = encode(np.eye(len(back_end.centre)) if back_end.lda is None else back_end.lda)
-    if plda := back_end.plda:
-        files[PLDA] = b"<Plda> %b</Plda> " % b"".join(encode(each, double=True) for each in astuple(plda))
+    if back_end.plda:
+        body = b"".join(encode(array, double=True) for array in astuple(back_end.plda))
+        files[PLDA] = b"<Plda> " + body + b"</Plda> "
     for name, contents in files.items():
         with replacing(folder / name) as file:
             file.write(BINARY_MARK + contents)

@@ -28,7 +28,8 @@ def read_dubm(path: Path) -> Gmm:
     try:
         fields = dict(decode(path.read_bytes()))
         weights = fields[b"WEIGHTS"]
-        scaled, precisions = (fields[name].reshape(len(weights), -1) for name in (b"MEANS_INVVARS", b"INV_VARS"))
+        scaled = fields[b"MEANS_INVVARS"].reshape(len(weights), -1)
+        precisions = fields[b"INV_VARS"].reshape(len(weights), -1)
         finite = all(np.isfinite(array).all() for array in (weights, scaled, precisions))
         if finite and scaled.shape == precisions.shape and precisions.min() > 0 and weights.min() > 0:
             return Gmm(weights, scaled / precisions, 1 / precisions)

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from bagvox.arrays import Arrays, Bools, Floats, batches
-from bagvox.systems import Cohort, Scorer, Speech
-from bagvox.systems.normalisation import SIDES, cohort_statistics, normalise
-
-
-def score_all(scorer: Scorer[Any], models: Sequence[Arrays], tests: Sequence[Arrays]) -> Floats:
-    """Every model against every test: [models, tests, members]."""
-    groups = (models[rows] for rows in batches(len(models), scorer.system.batch))
-    return np.concatenate([scorer.score(group, tests, np.ones((len(group), len(tests)), bool)) for group in groups])
+from bagvox.features.frames import Speech
+from bagvox.systems.interface import Cohort, Scorer
+from bagvox.systems.normalisation import (
+    normalise,
+    normalises_models,
+    normalises_tests,
+    statistics_of_models,
+    statistics_of_tests,
+)
 
 
 def join_parts(parts: Sequence[Floats]) -> Floats:
@@ -22,33 +23,33 @@ def join_parts(parts: Sequence[Floats]) -> Floats:
 
 
 def model_norms(scorer: Scorer[Any], cohort: Cohort | None, models: Sequence[Arrays]) -> Floats | None:
-    """Their `cohort_statistics` [2, models, members], if the system's norm needs those."""
-    if not cohort or "model" not in SIDES[scorer.system.norm]:
-        return None
-    return _statistics(scorer, cohort, score_all(scorer, models, cohort.tests).transpose(0, 2, 1))
+    """The models' statistics on the cohort [2, models, members], if the system's norm needs those."""
+    if cohort and normalises_models(scorer.system):
+        return statistics_of_models(scorer, cohort, models)
+    return None
 
 
 class Comparison:
     """Some tests under one part of a system, ready for any number of speakers."""
 
     def __init__(self, scorer: Scorer[Any], cohort: Cohort | None, tests: Sequence[Arrays]) -> None:
-        self._scorer, self._cohort, self._tests, self._of_tests = scorer, cohort, tests, []
-        if cohort and "test" in SIDES[scorer.system.norm]:
-            self._of_tests = [_statistics(scorer, cohort, score_all(scorer, cohort.models, tests).transpose(1, 2, 0))]
+        self._scorer = scorer
+        self._cohort = cohort
+        self._tests = tests
+        self._test_norms = None
+        if cohort and normalises_tests(scorer.system):
+            self._test_norms = statistics_of_tests(scorer, cohort, tests)
 
     def scores(self, speech: Sequence[Speech], names: Sequence[str], wanted: Bools) -> Floats:
         """Enrol each speaker, and give the normalised scores [speakers, tests, members] where they are `wanted`."""
         scores = []
-        for rows in batches(len(names), self._scorer.system.batch):
+        for rows in batches(len(names), self._scorer.system.traits.batch):
             models = self._scorer.enrol(speech[rows], names[rows])
-            scores.append(self.of_models(models, model_norms(self._scorer, self._cohort, models), wanted[rows]))
+            norms = model_norms(self._scorer, self._cohort, models)
+            scores.append(self.of_models(models, norms, wanted[rows]))
         return np.concatenate(scores)
 
     def of_models(self, models: Sequence[Arrays], norms: Floats | None, wanted: Bools) -> Floats:
-        """The same for one batch that is enrolled already, with its `model_norms`."""
-        sides = self._of_tests if norms is None else [norms[:, :, None], *self._of_tests]
-        return normalise(self._scorer.score(models, self._tests, wanted), sides)
-
-
-def _statistics(scorer: Scorer[Any], cohort: Cohort, scores: Floats) -> Floats:
-    return cohort_statistics(scores, scorer.system.norm, scorer.system.norm_top, cohort.people)
+        """The normalised scores of one batch that is enrolled already, given its `model_norms`."""
+        raw = self._scorer.score(models, self._tests, wanted)
+        return normalise(raw, None if norms is None else norms[:, :, None], self._test_norms)

@@ -1,43 +1,54 @@
 """GMM-UBM: mixtures adapted by MAP on an enrolment, or on bootstrap draws from it (the GMM paper).
 
-A model holds each draw's statistics, and its mixtures are built when it is scored. That is far smaller, and one
-folder of models then serves all the systems of a UBM. Where the draws of many systems would fill the disk, the folder
-holds the speech in their place, and they are made when they are scored.
+A model holds each draw's statistics, and its mixtures are built when it is scored. That is far smaller, and one set of
+models then serves all the systems of a UBM. Where the draws of many systems would fill the disk, a model holds the
+speech in their place, and they are made when it is scored.
 """
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
 from bagvox.arrays import Arrays, Bools, Floats
 from bagvox.errors import require
+from bagvox.features.frames import Frames, Speech
 from bagvox.fingerprints import fingerprint
-from bagvox.systems.interface import Part, Scorer, Sensitivity, Speech, System
+from bagvox.systems.enrolment import Enrolment, Replicates
+from bagvox.systems.interface import Part, Scorer, Sensitivity, System, Traits
 from bagvox.systems.maths.adaptation import average, map_adapt
 from bagvox.systems.maths.bootstrap import Unit
-from bagvox.systems.maths.enrolment import Enrolment, Replicates
 from bagvox.systems.maths.mixture import Gmm
 
 RESTARTED = "_restarted"
 BATCH = 16  # so that no lane of the kernel idles, however many mixtures each model has
 MOST_BYTES = 10 * 2**20  # of one speaker's statistics. The paper's systems take 8 MB, and all the experiments 21
 
-_recent: dict[tuple[str, bool], Enrolment] = {}  # of the latest batch that was stored as speech, for its next system
+# The enrolments of the latest batch of models that hold speech, which the next system will need too.
+_recent_enrolments: dict[tuple[str, bool], Enrolment] = {}
+
+
+class Sampling(NamedTuple):
+    """A way of drawing replicates."""
+
+    unit: Unit
+    restarts_segments: bool
+
+    @classmethod
+    def named(cls, name: str) -> "Sampling":
+        """The inverse of `GmmSystem.sampling`."""
+        return cls(cast(Unit, name.removesuffix(RESTARTED)), name.endswith(RESTARTED))
 
 
 class GmmScorer(Scorer["GmmSystem"]):
     """A score is the test's mean log-likelihood ratio a frame against the UBM, on each frame's best components."""
 
-    enrols_unfitted = True
-    sensitivity = Sensitivity(2, 2)  # adapted weights and variances reward shared words and channels most
-
     def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> list[Arrays]:
-        return [self._draw(list(own), name) for own, name in zip(speech, names, strict=True)]
+        return [self._model(list(utterances), name) for utterances, name in zip(speech, names, strict=True)]
 
     def represent(self, speech: Sequence[Speech]) -> list[Arrays]:
         from bagvox.kernels.top_scoring import select_components
@@ -49,75 +60,102 @@ class GmmScorer(Scorer["GmmSystem"]):
         return tests
 
     def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
+        """The kernel scores as many mixtures at once as it has lanes, whichever models they belong to."""
         from bagvox.kernels.lanes import LANES
         from bagvox.kernels.top_scoring import mean_log_likelihoods, pack
 
-        scores, tests = np.zeros((*wanted.shape, self.system.members)), list(tests)
-        lanes = ((row, *each) for row, model in enumerate(models) for each in enumerate(self._mixtures(model)))
-        while group := list(itertools.islice(lanes, LANES)):
+        scores = np.zeros((*wanted.shape, self.system.members))
+        tests = list(tests)
+        waiting = self._all_mixtures(models)
+        while group := list(itertools.islice(waiting, LANES)):
             rows, members, mixtures = zip(*group, strict=True)
-            places = np.flatnonzero(wanted[list(rows)].any(axis=0))
-            frames, components, ubm = ([tests[n][key] for n in places] for key in ("frames", "components", "ubm"))
-            ratios = mean_log_likelihoods(pack(mixtures), frames, components) - np.reshape(ubm, (-1, 1))
-            scores[rows, places[:, None], members] = ratios[:, : len(group)]
+            columns = np.flatnonzero(wanted[list(rows)].any(axis=0))
+            frames = [tests[column]["frames"] for column in columns]
+            components = [tests[column]["components"] for column in columns]
+            on_ubm = np.reshape([tests[column]["ubm"] for column in columns], (-1, 1))
+            ratios = mean_log_likelihoods(pack(mixtures), frames, components) - on_ubm
+            scores[rows, columns[:, None], members] = ratios[:, : len(group)]
         return scores
 
     def distance_from_background(self, speech: Speech) -> float:
         from bagvox.kernels.top_scoring import select_components
 
-        best = select_components(self.ubm, self.frames(speech), 1)[0]
-        return self.ubm.narrowness(np.bincount(best.ravel(), minlength=self.ubm.size))
+        best_components, _ = select_components(self.ubm, self.frames(speech), 1)
+        return self.ubm.narrowness(np.bincount(best_components.ravel(), minlength=self.ubm.size))
 
-    def _draw(self, speech: Speech, name: str) -> Arrays:
-        enrolment = cache(lambda restart: Enrolment(self.ubm, self.frontend, speech, restart))
-        counts, most = self.system.counts(), max(MOST_BYTES, sum(own.nbytes for own, _ in speech))
-        units = sum(enrolment(False).units_kept(_parse(scheme)[0], count) for scheme, count in counts.items())
+    def _model(self, speech: Speech, name: str) -> Arrays:
+        """One speaker's statistics and draws, for each way of sampling that is wanted."""
+
+        @cache
+        def enrolment(restarts_segments: bool) -> Enrolment:
+            return self._enrolment(speech, restarts_segments)
+
+        wanted = self.shared_replicates or {self.system.sampling: self.system.replicates}
         model: dict[str, Any] = {}
-        if self.system._others and units * self.ubm.terms.nbytes > most:
-            cepstra, voiced = map(np.concatenate, zip(*speech, strict=True))
-            model = {"cepstra": cepstra, "voiced": voiced, "lengths": np.array([len(own) for own, _ in speech])}
-            model |= {"name": name, "mark": fingerprint(self.frontend, self.ubm.terms, model)}
-            counts = {scheme: count for scheme, count in counts.items() if _parse(scheme)[0] == "none"}
-        for scheme, count in counts.items():
-            unit, restart = _parse(scheme)
-            drawn = enrolment(restart).replicates(unit, count, self.seed, name)
-            model |= {f"{scheme}.statistics": drawn.statistics, f"{scheme}.draws": drawn.draws}
+        if self.shared_replicates and self._would_be_too_large(enrolment(False), speech, wanted):
+            model = self._as_speech(speech, name)
+            wanted = {key: count for key, count in wanted.items() if Sampling.named(key).unit == "none"}
+        for key, count in wanted.items():
+            sampling = Sampling.named(key)
+            replicates = enrolment(sampling.restarts_segments).replicates(sampling.unit, count, self.seed, name)
+            model[f"{key}.statistics"] = replicates.statistics
+            model[f"{key}.draws"] = replicates.draws
         return model
 
-    def _recall(self, model: Arrays, restart: bool) -> Enrolment:
-        """From a model that was stored as speech."""
-        if (key := (str(model["mark"]), restart)) not in _recent:
-            if len(_recent) == BATCH:
-                del _recent[next(iter(_recent))]
-            pieces = (np.split(model[name], np.cumsum(model["lengths"])[:-1]) for name in ("cepstra", "voiced"))
-            _recent[key] = Enrolment(self.ubm, self.frontend, list(zip(*pieces, strict=True)), restart)
-        return _recent[key]
+    def _enrolment(self, speech: Speech, restarts_segments: bool) -> Enrolment:
+        return Enrolment(self.ubm, self.processing, self.frontend.frame_seconds, speech, restarts_segments)
 
-    def _mixtures(self, model: Arrays) -> Iterator[Gmm]:
+    def _would_be_too_large(self, enrolment: Enrolment, speech: Speech, wanted: Mapping[str, int]) -> bool:
+        units = sum(enrolment.units_kept(Sampling.named(key).unit, count) for key, count in wanted.items())
+        speech_bytes = sum(cepstra.nbytes for cepstra, _ in speech)
+        return units * self.ubm.terms.nbytes > max(MOST_BYTES, speech_bytes)
+
+    def _as_speech(self, speech: Speech, name: str) -> dict[str, Any]:
+        """The arrays of a model that holds its speech. Its `mark` tells it from all others."""
+        arrays = {
+            "cepstra": np.concatenate([cepstra for cepstra, _ in speech]),
+            "voiced": np.concatenate([voiced for _, voiced in speech]),
+            "lengths": np.array([len(voiced) for _, voiced in speech]),
+        }
+        return {**arrays, "name": name, "mark": fingerprint(self.frontend, self.ubm.terms, arrays)}
+
+    def _recalled_enrolment(self, model: Arrays, restarts_segments: bool) -> Enrolment:
+        """The enrolment of a model that holds its speech."""
+        key = str(model["mark"]), restarts_segments
+        if key not in _recent_enrolments:
+            if len(_recent_enrolments) == BATCH:
+                del _recent_enrolments[next(iter(_recent_enrolments))]
+            cuts = np.cumsum(model["lengths"])[:-1]
+            speech = list(map(Frames, np.split(model["cepstra"], cuts), np.split(model["voiced"], cuts)))
+            _recent_enrolments[key] = self._enrolment(speech, restarts_segments)
+        return _recent_enrolments[key]
+
+    def _replicates(self, model: Arrays) -> Replicates:
+        key = self.system.sampling
+        if f"{key}.statistics" in model:
+            return Replicates(model[f"{key}.statistics"], model[f"{key}.draws"])
+        enrolment = self._recalled_enrolment(model, self.system.restart_segments)
+        return enrolment.replicates(self.system.resample, self.system.replicates, self.seed, str(model["name"]))
+
+    def _all_mixtures(self, models: Sequence[Arrays]) -> Iterator[tuple[int, int, Gmm]]:
+        """Build each member's mixture, one at a time, and give it with the numbers of its model and its member."""
         system = self.system
-        if f"{system.scheme}.statistics" in model:
-            drawn = Replicates(model[f"{system.scheme}.statistics"], model[f"{system.scheme}.draws"])
-        else:
-            unit, restart = _parse(system.scheme)
-            drawn = self._recall(model, restart).replicates(unit, system.replicates, self.seed, str(model["name"]))
-        adapted = (
-            map_adapt(self.ubm, drawn[n], system.adapt, system.relevance_factor) for n in range(system.replicates)
-        )
-        if system.merges_models:
-            yield average(list(adapted), "median" if system.combine == "median-model" else "mean")
-        else:
-            yield from adapted
-
-
-def _parse(scheme: str) -> tuple[Any, bool]:
-    """Its unit, and whether segments restart."""
-    return scheme.removesuffix(RESTARTED), scheme.endswith(RESTARTED)
+        for row, model in enumerate(models):
+            replicates = self._replicates(model)
+            adapted = (
+                map_adapt(self.ubm, replicates[number], system.adapt, system.relevance_factor)
+                for number in range(system.replicates)
+            )
+            if system.merges_models:
+                yield row, 0, average(list(adapted), "median" if system.combine == "median-model" else "mean")
+            else:
+                for member, mixture in enumerate(adapted):
+                    yield row, member, mixture
 
 
 @dataclass(frozen=True, kw_only=True)
 class GmmSystem(System):
     scorer = GmmScorer
-    files = ("final.dubm", "statistics/{}.npz")
 
     ubm: str
     adapt: str
@@ -126,7 +164,6 @@ class GmmSystem(System):
     resample: Unit = "none"
     restart_segments: bool = False
     combine: Literal["mean", "median", "mean-model", "median-model"] = "mean"
-    _others: tuple[tuple[str, int], ...] = field(default=(), repr=False)  # the counts of all that share its folder
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -139,42 +176,26 @@ class GmmSystem(System):
         return [Part(ubm=self.ubm)]
 
     @property
-    def merges_models(self) -> bool:
-        return self.combine.endswith("-model")
+    def traits(self) -> Traits:
+        return Traits(
+            enrols_unfitted=True,
+            batch=BATCH,
+            sensitivity=Sensitivity(2, 2),  # adapted weights and variances reward shared words and channels most
+            test_settings=("top_gauss",),
+            score_settings=("adapt", "relevance_factor", "resample", "restart_segments"),
+        )
 
     @property
-    def scheme(self) -> str:
-        """The name under which its draws are stored."""
-        return self.resample + (RESTARTED if self.restart_segments else "")
+    def merges_models(self) -> bool:
+        return self.combine.endswith("-model")
 
     @property
     def members(self) -> int:
         return 1 if self.merges_models else self.replicates
 
     @property
-    def batch(self) -> int:
-        return BATCH
-
-    @property
-    def folder(self) -> str:
-        return "speakers" if self.ubm == "ubm" else f"speakers_{self.ubm}"
-
-    def trained_with(self) -> dict[str, Any]:
-        return {"kind": self.kind, "ubm": self.ubm}
-
-    def shared_by(self, systems: Sequence[Self]) -> Self:
-        most = dict(sorted((each.scheme, each.replicates) for each in systems))
-        return replace(self, _others=tuple(most.items()))
-
-    def counts(self) -> dict[str, int]:
-        return dict(self._others) or {self.scheme: self.replicates}
-
-    def scored_with(self) -> object:
-        merging = (self.combine, self.replicates) if self.merges_models else None
-        return self.scheme, "".join(sorted(set(self.adapt))), self.relevance_factor, self.top_gauss, merging
-
-    def tested_with(self) -> object:
-        return self.top_gauss
+    def sampling(self) -> str:
+        return self.resample + RESTARTED if self.restart_segments else self.resample
 
 
 KIND = GmmSystem

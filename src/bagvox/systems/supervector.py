@@ -9,15 +9,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bagvox.arrays import Arrays, Bools, Floats, Ints, batches, stacked, unit_rows, unstacked
 from bagvox.errors import BagvoxError, require
-from bagvox.features.frontend import MIN_SPEECH_FRAMES
+from bagvox.features.frames import MIN_SPEECH_FRAMES, Speech, Summary
 from bagvox.seeds import spread, stream
-from bagvox.systems.interface import Background, Cohort, Part, Scorer, Speech, System
+from bagvox.systems.interface import Background, Cohort, Part, Scorer, System, Traits
 
 CHUNK_FRAMES = 300  # of speech: about as much as a short test holds
 MIN_CHUNKS, MAX_CHUNKS = 8, 5000
@@ -32,88 +33,113 @@ MANY_PEOPLE = 250
 class SupervectorScorer(Scorer["SupervectorSystem"]):
     """Its state has the `centre`, the `directions` and their `shrinkage`, the `cohort`, and that one's `people`."""
 
-    own_cohort = True
-
     def survey(self, number: int, share: Background) -> Arrays:
-        """A speaker is one member of the cohort. Where speakers are few, each is several, so that scores spread."""
+        """The supervectors of short chunks of speech, for the whitening, and those of the cohort's members.
+
+        A speaker is one member of the cohort. Where speakers are few, each is several, so that scores spread.
+        """
         used = spread(range(share.total), MAX_COHORT)
-        least, most, parts = (math.ceil(count / len(used)) for count in (MIN_CHUNKS, MAX_CHUNKS, MIN_COHORT))
-        chunks, sizes, members, people = [], [], list[Floats](), list[str]()
-        for place in (each - share.before for each in used if each in share.numbers):
-            if own := self._chunks(share.speech[place], least, most):
-                chunks += own
-                sizes.append(len(own))
-                members += (part.sum(axis=0) for part in np.array_split(np.array(own), min(parts, len(own))))
-                people += [share.people[place] if share.people else str(share.before + place)] * min(parts, len(own))
-        found = {"chunks": self._supervectors(chunks, np.float32), "members": self._supervectors(members, np.float32)}
-        return found | {"sizes": np.array(sizes, int), "people": np.array(people, str)}
+        least_chunks = math.ceil(MIN_CHUNKS / len(used))
+        most_chunks = math.ceil(MAX_CHUNKS / len(used))
+        members_per_speaker = math.ceil(MIN_COHORT / len(used))
+        chunks: list[Floats] = []
+        chunks_per_speaker: list[int] = []
+        members: list[Floats] = []
+        people: list[str] = []
+        for speaker in used:
+            if speaker not in share.numbers:
+                continue
+            place = speaker - share.before
+            speakers_chunks = self._chunks(share.speech[place], least_chunks, most_chunks)
+            if not speakers_chunks:
+                continue
+            chunks += speakers_chunks
+            chunks_per_speaker.append(len(speakers_chunks))
+            for group in np.array_split(np.array(speakers_chunks), min(members_per_speaker, len(speakers_chunks))):
+                members.append(group.sum(axis=0))
+                people.append(share.people[place] if share.people else str(speaker))
+        return {
+            "chunks": self._supervectors(chunks, np.float32),
+            "members": self._supervectors(members, np.float32),
+            "sizes": np.array(chunks_per_speaker, int),
+            "people": np.array(people, str),
+        }
 
     def learn(self, number: int, surveys: Sequence[Arrays]) -> Arrays:
-        chunks, members, sizes, people = (
-            np.concatenate([each[name] for each in surveys]) for name in ("chunks", "members", "sizes", "people")
-        )
+        def joined(name: str) -> NDArray[Any]:
+            return np.concatenate([survey[name] for survey in surveys])
+
+        members = joined("members")
         if len(members) < 2:
             raise BagvoxError("the background has too little speech for a cohort; give it a few seconds at least")
-        names, numbers = np.unique(people, return_inverse=True)
-        whitening = _whitening(chunks, sizes, len(names), self.system.rank)
-        cohort = replace(self, state={**self.state, **whitening})._whitened(members).astype(np.float16)
-        return {**whitening, "cohort": cohort, "people": numbers if len(names) > 2 else np.empty(0, int)}
+        people, person_of_member = np.unique(joined("people"), return_inverse=True)
+        whitening = _whitening(joined("chunks"), joined("sizes"), len(people), self.system.rank)
+        cohort = self.with_state(whitening)._whitened(members).astype(np.float16)
+        can_spare_a_person = len(people) > 2
+        return {**whitening, "cohort": cohort, "people": person_of_member if can_spare_a_person else np.empty(0, int)}
 
     def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> Sequence[Arrays]:
         return self.represent(speech)
 
     def represent(self, speech: Sequence[Speech]) -> Sequence[Arrays]:
-        vectors = self._supervectors([self._statistics(each) for each in speech], np.float64)
+        vectors = self._supervectors([self._statistics(utterances) for utterances in speech], np.float64)
         return unstacked({"vectors": self._whitened(vectors).astype(np.float32)})
 
     def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
         """Float64 keeps each cosine independent of what else is in the product."""
         from bagvox.kernels.halves import products
 
-        enrolled, blocks = stacked(models)["vectors"], batches(len(tests), ROWS_AT_ONCE)
-        return np.hstack([products(enrolled, stacked(tests[rows])["vectors"]) for rows in blocks])[..., None]
+        enrolled = stacked(models)["vectors"]
+        blocks = [products(enrolled, stacked(tests[rows])["vectors"]) for rows in batches(len(tests), ROWS_AT_ONCE)]
+        return np.hstack(blocks)[..., None]
 
     def cohort(self) -> Cohort:
-        members, people = unstacked({"vectors": self.state["cohort"]}), self.state.get("people", np.empty(0, int))
+        members = unstacked({"vectors": self.state["cohort"]})
+        people = self.state.get("people", np.empty(0, int))  # a model of format version 1 lacks them
         return Cohort(members, members, people if len(people) else None)
 
     def condense(self, speech: Speech) -> Speech:
-        return [(self._statistics(speech),)]
-
-    def embedding(self, speech: Speech) -> Floats:
-        return self.represent([speech])[0]["vectors"]
+        return [Summary(self._statistics(speech))]
 
     def distance_from_background(self, speech: Speech) -> float:
-        return self.ubm.narrowness(self._statistics(speech)[:, -1])
+        counts = self._statistics(speech)[:, -1]
+        return self.ubm.narrowness(counts)
 
     def _statistics(self, speech: Speech) -> Floats:
-        """[components, D + 1]: whitened offsets from the means, and counts. They add over utterances."""
+        """[components, D + 1]: whitened offsets from the means, and then counts. They add over utterances."""
         total = np.zeros((self.ubm.size, self.ubm.dimension + 1))
         for piece in speech:
-            total += piece[0] if len(piece) == 1 else self._collect(self.frames([piece]))
+            if isinstance(piece, Summary):
+                total += piece.values
+            else:
+                total += self._statistics_of_frames(self.frames([piece]))
         return total
 
-    def _collect(self, frames: Floats) -> Floats:
-        sums = self.ubm.first_statistics(frames)
-        sums[:, :-1] = (sums[:, :-1] - sums[:, -1:] * self.ubm.means) / self._deviations
-        return sums
+    def _statistics_of_frames(self, frames: Floats) -> Floats:
+        statistics = self.ubm.first_statistics(frames)
+        sums = statistics[:, :-1]
+        counts = statistics[:, -1:]
+        sums[:] = (sums - counts * self.ubm.means) / self._deviations
+        return statistics
 
     def _chunks(self, speech: Speech, least: int, most: int) -> list[Floats]:
         """The statistics of short stretches of one speaker."""
         chunks: list[Floats] = []
-        for piece in spread(speech, most):
-            frames = self.frames([piece])
+        for utterance in spread(speech, most):
+            frames = self.frames([utterance])
             count = max(round(len(frames) / CHUNK_FRAMES), math.ceil(least / len(speech)))
             if len(frames) >= MIN_SPEECH_FRAMES:
                 chunks += np.array_split(frames, min(count, len(frames) // MIN_SPEECH_FRAMES))
-        return [self._collect(chunk).astype(np.float32) for chunk in spread(chunks, most)]
+        return [self._statistics_of_frames(chunk).astype(np.float32) for chunk in spread(chunks, most)]
 
-    def _supervectors(self, statistics: Sequence[Floats], kind: type) -> Floats:
-        """[count, components * D], of unit length."""
-        vectors: Floats = np.empty((len(statistics), self.ubm.means.size), kind)
+    def _supervectors(self, all_statistics: Sequence[Floats], precision: type) -> Floats:
+        """A supervector of unit length for each set of statistics: [sets, components * D]."""
+        vectors: Floats = np.empty((len(all_statistics), self.ubm.means.size), precision)
         weights = np.sqrt(self.ubm.weights)[:, None]
-        for vector, each in zip(vectors, statistics, strict=True):
-            shifts = each[:, :-1] * (weights / (each[:, -1:] + self.system.relevance_factor))
+        for vector, statistics in zip(vectors, all_statistics, strict=True):
+            offsets = statistics[:, :-1]
+            counts = statistics[:, -1:]
+            shifts = offsets * (weights / (counts + self.system.relevance_factor))
             vector[:] = unit_rows(shifts.reshape(1, -1))
         return vectors
 
@@ -132,9 +158,10 @@ class SupervectorScorer(Scorer["SupervectorSystem"]):
 
 
 def _whitening(rows: Floats, sizes: Ints, people: int, rank: int) -> Arrays:
-    """From supervectors, which are used up: the leading directions, and the share to remove along each.
+    """The centre of some supervectors, their leading directions, and the share to remove along each of those.
 
-    `sizes` says how many each speaker has. The covariance is regularised by adding its own mean eigenvalue throughout.
+    `sizes` says how many of the `rows` each speaker has. The rows are overwritten, since they are large. The covariance
+    is regularised by adding its own mean eigenvalue throughout.
     """
     blocks = np.split(rows, np.cumsum(sizes)[:-1])
     centre = (np.sum([block.sum(axis=0) for block in blocks], axis=0) / len(rows)).astype(np.float32)
@@ -142,7 +169,10 @@ def _whitening(rows: Floats, sizes: Ints, people: int, rank: int) -> Arrays:
     for block in blocks:
         block -= (1 - between) * block.mean(axis=0) + between * centre
     floor = np.vecdot(rows, rows).sum(dtype=np.float64) / min(len(rows), SPREAD_DIRECTIONS)
-    roots, directions = _leading(rows, rank) if rank and floor else (np.empty(0), np.empty((0, rows.shape[1])))
+    roots: Floats = np.empty(0)
+    directions: Floats = np.empty((0, rows.shape[1]))
+    if rank and floor:
+        roots, directions = _leading(rows, rank)
     return {
         "centre": centre,
         "directions": directions.astype(np.float16),
@@ -166,7 +196,6 @@ def _leading(rows: Floats, count: int) -> tuple[Floats, Floats]:
 @dataclass(frozen=True, kw_only=True)
 class SupervectorSystem(System):
     scorer = SupervectorScorer
-    needs_audio = True
 
     ubms: tuple[str, ...]
     relevance_factor: float
@@ -190,12 +219,8 @@ class SupervectorSystem(System):
         return 1
 
     @property
-    def symmetric(self) -> bool:
-        return True
-
-    @property
-    def batch(self) -> int:
-        return 256
+    def traits(self) -> Traits:
+        return Traits(needs_audio=True, symmetric=True, batch=256)
 
 
 KIND = SupervectorSystem

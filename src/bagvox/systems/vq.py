@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from bagvox.arrays import Arrays, Bools, Floats, group_rows
 from bagvox.errors import require
-from bagvox.features.frontend import FrontEnd
+from bagvox.features.frames import Speech
+from bagvox.features.frontend import FrameFrontEnd
 from bagvox.seeds import stream
-from bagvox.systems.interface import BACKGROUND, Background, Part, Scorer, Speech, System
+from bagvox.systems.interface import BACKGROUND, Background, Part, Scorer, System, Traits
 from bagvox.systems.maths.bootstrap import Unit, draw_counts, unit_numbers
 
 BACKGROUND_FRAMES = 100_000  # a random sample of about this many trains the background codebook
@@ -19,58 +20,67 @@ BACKGROUND_FRAMES = 100_000  # a random sample of about this many trains the bac
 class VqScorer(Scorer["VqSystem"]):
     """A score is the test's mean distortion on the background's codebook, minus that on the speaker's."""
 
-    enrols_unfitted = True
-
     @classmethod
-    def for_ranking(cls, system: "VqSystem", frontend: FrontEnd, seed: int) -> "VqScorer":
-        """With zeros for the background's codebook. It ranks speakers just the same."""
+    def for_ranking(cls, system: "VqSystem", frontend: FrameFrontEnd, seed: int) -> "VqScorer":
+        """A scorer with zeros for the background's codebook. It ranks speakers just as a fitted one does."""
         return cls(system, frontend, {"background": np.zeros((system.codewords, frontend.dimension))}, seed)
 
     def fit(self, background: Background) -> Arrays:
         from bagvox.kernels.codebooks import train_codebook
 
-        share, rng = BACKGROUND_FRAMES / background.frames, stream(self.seed, "background")
-        each = (self.frames([piece]) for speech in background.speech for piece in speech)
-        frames = np.concatenate([block[rng.random(len(block)) < share] for block in each])
-        return {"background": train_codebook(frames, np.ones(len(frames)), self.system.codewords, rng)}
+        share = BACKGROUND_FRAMES / background.frames
+        rng = stream(self.seed, "background")
+        samples = []
+        for speech in background.speech:
+            for utterance in speech:
+                frames = self.frames([utterance])
+                samples.append(frames[rng.random(len(frames)) < share])
+        sample = np.concatenate(samples)
+        return {"background": train_codebook(sample, np.ones(len(sample)), self.system.codewords, rng)}
 
     def enrol(self, speech: Sequence[Speech], names: Sequence[str]) -> list[Arrays]:
-        return [{"codebooks": self._codebooks(list(own), name)} for own, name in zip(speech, names, strict=True)]
+        speakers = zip(speech, names, strict=True)
+        return [{"codebooks": self._codebooks(list(utterances), name)} for utterances, name in speakers]
 
     def represent(self, speech: Sequence[Speech]) -> list[Arrays]:
-        return [{"frames": self.frames(each)} for each in speech]
+        return [{"frames": self.frames(test)} for test in speech]
 
     def score(self, models: Sequence[Arrays], tests: Sequence[Arrays], wanted: Bools) -> Floats:
         from bagvox.kernels.codebooks import mean_distortions
 
-        codebooks = np.stack([model["codebooks"][: self.system.replicates] for model in models])
-        scores = np.zeros((*wanted.shape, self.system.replicates))
-        patterns, pattern_of = np.unique(wanted, axis=1, return_inverse=True)
-        for pattern, places in group_rows(pattern_of.ravel()).items():  # tests that meet the same models
-            if not len(rows := np.flatnonzero(patterns[:, pattern])):
+        replicates = self.system.replicates
+        codebooks = np.stack([model["codebooks"][:replicates] for model in models])
+        scores = np.zeros((*wanted.shape, replicates))
+        # Tests that meet the same models are scored together.
+        patterns, pattern_of_test = np.unique(wanted, axis=1, return_inverse=True)
+        for pattern, columns in group_rows(pattern_of_test.ravel()).items():
+            rows = np.flatnonzero(patterns[:, pattern])
+            if not len(rows):
                 continue
-            chosen = np.concatenate([self.state["background"][None], *codebooks[rows]])
-            distortions = mean_distortions([tests[n]["frames"] for n in places.tolist()], chosen)
-            gains = (distortions[:, :1] - distortions[:, 1:]).reshape(len(places), len(rows), scores.shape[2])
-            scores[np.ix_(rows, places)] = gains.swapaxes(0, 1)
+            background_first = np.concatenate([self.state["background"][None], *codebooks[rows]])
+            distortions = mean_distortions([tests[column]["frames"] for column in columns.tolist()], background_first)
+            gains = distortions[:, :1] - distortions[:, 1:]
+            scores[np.ix_(rows, columns)] = gains.reshape(len(columns), len(rows), replicates).swapaxes(0, 1)
         return scores
 
     def _codebooks(self, speech: Speech, name: str) -> Floats:
-        """[replicates, codewords, dimensions] (VQ paper, section IV)."""
+        """One speaker's codebooks [replicates, codewords, dimensions] (VQ paper, section IV)."""
         from bagvox.kernels.codebooks import train_codebook
 
-        system, frames = self.system, self.frames(speech)
-        units = unit_numbers(system.resample, [voiced for _, voiced in speech], self.frontend.frame_seconds)
-        draws = enumerate(draw_counts(units.max() + 1, system.replicates, self.seed, name)[:, units])
-        return np.stack(
-            [train_codebook(frames, draw, system.codewords, stream(self.seed, "start", name, n)) for n, draw in draws]
-        )
+        system = self.system
+        frames = self.frames(speech)
+        unit_of_frame = unit_numbers(system.resample, [voiced for _, voiced in speech], self.frontend.frame_seconds)
+        draws = draw_counts(unit_of_frame.max() + 1, system.replicates, self.seed, name)
+        codebooks = []
+        for replicate, weights in enumerate(draws[:, unit_of_frame]):
+            rng = stream(self.seed, "start", name, replicate)
+            codebooks.append(train_codebook(frames, weights, system.codewords, rng))
+        return np.stack(codebooks)
 
 
 @dataclass(frozen=True, kw_only=True)
 class VqSystem(System):
     scorer = VqScorer
-    files = ("codebooks.npz", "codebooks.npz")
 
     frontend: str
     background: str = BACKGROUND
@@ -89,11 +99,8 @@ class VqSystem(System):
         return [Part(self.frontend, self.background)]
 
     @property
-    def stage(self) -> Literal[2, 3]:
-        return 2 if self.resample == "none" and self.replicates == 1 else 3
-
-    def trained_with(self) -> dict[str, Any]:
-        return super().trained_with() | {"stage": self.stage}
+    def traits(self) -> Traits:
+        return Traits(enrols_unfitted=True)
 
 
 KIND = VqSystem
