@@ -15,9 +15,9 @@ from bagvox.kaldi.vector_lists import read_vectors
 NO_AUDIO = "supplied vectors cannot be made from audio"
 
 
-class VectorEntry(NamedTuple):
-    place: str  # as in xvector.scp
-    utterances: int  # how many it is the mean of
+# A vector's place as in xvector.scp, and how many utterances it is the mean of. Millions may be pickled, and a plain
+# tuple is by far the quickest at that.
+VectorEntry = tuple[str, int]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from bagvox.systems.maths.plda import Plda
 MEAN = "mean.vec"
 TRANSFORM = "transform.mat"
 PLDA = "plda"
+FILES = (MEAN, TRANSFORM, PLDA)
 
 
 def read_back_end(folder: Path, size: int, plda: bool) -> BackEnd:

@@ -7,47 +7,61 @@ from pathlib import Path
 from bagvox.array_files import map_arrays, write_arrays
 from bagvox.arrays import Arrays
 from bagvox.errors import BagvoxError
-from bagvox.features.frontend import MIN_SPEECH_FRAMES
+from bagvox.features.frames import MIN_SPEECH_FRAMES
 from bagvox.kaldi.datadir import at_own_speed
 from bagvox.program import shown
 from bagvox.recipe.jobs.tasks import Task, split, task
-from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.kinds import write_kaldi_files
+from bagvox.recipe.storage.speech_dir import SpeechDir
 from bagvox.systems import Background
 from bagvox.systems.stored import StoredScorer, write_state
 
 FRAMES_PER_SURVEY = 100_000
 
 
-def fitting_rounds(scorer: StoredScorer, features: FeatureDir | None, scratch: Path, out: Path) -> list[list[Task]]:
-    """They leave the state in `out`. For each pass, all jobs survey shares of the speakers, and then one learns."""
-    passes, shares = scorer.system.passes, _shares(scorer, features) if features else []
+def fitting_rounds(scorer: StoredScorer, background: SpeechDir | None, scratch: Path, out: Path) -> list[list[Task]]:
+    """Rounds of tasks that leave the scorer's state in `out`.
+
+    For each pass, all jobs survey shares of the speakers, and then one learns from the surveys.
+    """
+    passes = scorer.system.passes
+    shares = _shares(scorer, background) if background else []
     if not passes:
-        return [[task(out, _fit, scorer, shares[0] if shares else Background([], 0))]]
+        everyone = shares[0] if shares else Background([], 0)
+        return [[task(out, _fit, scorer, everyone)]]
     rounds = []
     for number in range(passes):
-        surveys = [task(scratch / f"{number}.{n}.npz", _survey, scorer, number, each) for n, each in enumerate(shares)]
+        surveys = []
+        for place, share in enumerate(shares):
+            surveys.append(task(scratch / f"{number}.{place}.npz", _survey, scorer, number, share))
         state = out if number == passes - 1 else scratch / f"{number}.npz"
-        rounds += [surveys, [task(state, _learn, scorer, number, [each.output for each in surveys])]]
+        learning = task(state, _learn, scorer, number, [survey.output for survey in surveys])
+        rounds += [surveys, [learning]]
         scorer = replace(scorer, state=state)
     return rounds
 
 
-def _shares(scorer: StoredScorer, features: FeatureDir) -> list[Background]:
-    """Of the speakers who have any speech."""
-    counts = zip(features.speakers, features.frames_of(features.speakers.values()), strict=True)
-    spoken = {name: count for name, count in counts if count}
-    if (frames := sum(spoken.values())) < MIN_SPEECH_FRAMES:
-        raise BagvoxError(f"{shown(features.path)} holds no speech")
-    shares, before = [], 0
-    for names in split([*spoken], FRAMES_PER_SURVEY, [*spoken.values()]) if scorer.system.passes else [[*spoken]]:
-        speech, after = features.speech(map(features.speakers.__getitem__, names), scorer.frontend), before + len(names)
-        shares.append(Background(speech, frames, [*map(at_own_speed, names)], before, len(spoken) - after))
-        before = after
+def _shares(scorer: StoredScorer, background: SpeechDir) -> list[Background]:
+    """Share out the speakers who have any speech. A system without passes gets them all in one share."""
+    counts = background.frames_of(background.speakers.values())
+    spoken = {speaker: count for speaker, count in zip(background.speakers, counts, strict=True) if count}
+    frames = sum(spoken.values())
+    if frames < MIN_SPEECH_FRAMES:
+        raise BagvoxError(f"{shown(background.path)} holds no speech")
+    groups = split(list(spoken), FRAMES_PER_SURVEY, list(spoken.values())) if scorer.system.passes else [list(spoken)]
+    shares = []
+    before = 0
+    for speakers in groups:
+        speech = background.speech([background.speakers[speaker] for speaker in speakers], scorer.frontend)
+        people = [at_own_speed(speaker) for speaker in speakers]
+        after = len(spoken) - before - len(speakers)
+        shares.append(Background(speech, frames, people, before, after))
+        before += len(speakers)
     return shares
 
 
 def _fit(output: Path, stored: StoredScorer, background: Background) -> None:
-    _keep(output, stored, stored.open().fit(background))
+    _write_learnt(output, stored, stored.open().fit(background))
 
 
 def _survey(output: Path, stored: StoredScorer, number: int, share: Background) -> None:
@@ -55,10 +69,11 @@ def _survey(output: Path, stored: StoredScorer, number: int, share: Background) 
 
 
 def _learn(output: Path, stored: StoredScorer, number: int, surveys: Sequence[Path]) -> None:
-    _keep(output, stored, stored.open().learn(number, list(map(map_arrays, surveys))))
+    learnt = stored.open().learn(number, [map_arrays(survey) for survey in surveys])
+    _write_learnt(output, stored, learnt)
 
 
-def _keep(output: Path, stored: StoredScorer, learnt: Arrays) -> None:
-    scorer = replace(stored.open(), state={**stored.open().state, **learnt})
-    scorer.publish(output.parent)
+def _write_learnt(output: Path, stored: StoredScorer, learnt: Arrays) -> None:
+    scorer = stored.open().with_state(learnt)
+    write_kaldi_files(scorer, output.parent)
     write_state(output, scorer.state)

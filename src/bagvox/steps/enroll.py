@@ -5,6 +5,7 @@ from pathlib import Path
 from bagvox.errors import BagvoxError
 from bagvox.recipe.context import Context
 from bagvox.recipe.enrolling import enrol
+from bagvox.recipe.kinds import ENROLLING_STAGES
 from bagvox.recipe.storage.places import Places
 
 
@@ -19,7 +20,7 @@ def run(
     exp: Path | None = None,
     **given: Path,
 ) -> None:
-    if of_stage not in (0, 2, 3, 5):
+    if of_stage not in (0, *ENROLLING_STAGES):
         raise BagvoxError(f"--of-stage must be 2, 3 or 5, or 0 for all; not {of_stage}")
     if apply_cmn:
         for ubm in context.settings.names("ubm"):

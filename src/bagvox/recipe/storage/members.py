@@ -22,7 +22,8 @@ def write_members(directory: Path, trials: Trials, scores: Floats, **fields: obj
 
 def read_members(directory: Path, trials: Trials, system: System) -> Floats:
     """The scores [trials, members] of the first members, as many as the system has."""
-    description, count = read_description(directory, "scoring"), system.members * len(system.parts())
+    description = read_description(directory, "scoring")
+    count = system.members * len(system.parts())
     scores = np.load(directory / MEMBERS, mmap_mode="r")
     if description["trials"] != trials.digest() or scores.shape[1] < count:
         raise BagvoxError(f"{shown(directory)} was scored for other trials, or fewer replicates; score it again")
