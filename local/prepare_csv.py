@@ -6,22 +6,21 @@ import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final
 
 from bagvox.audio.folders import Ids
 from bagvox.audio.sources import MIX
 from bagvox.corpus import Corpus, Recording, Request
-from bagvox.corpus.own import own_corpus
+from bagvox.corpus.user_corpus import user_corpus
 from bagvox.errors import counted, require
 from bagvox.kaldi.datadir import SEXES
 from bagvox.seeds import stream
 from bagvox.trials.manifest import Entry, find_manifest, read_manifest
 
-FORMS: Final = ("NFC", "NFD")  # macOS writes the accents of a file's name in the second
-
 
 @dataclass(frozen=True)
 class CsvOptions:
+    """The section `csv` of the settings."""
+
     max_speakers: int
 
     def __post_init__(self) -> None:
@@ -29,68 +28,128 @@ class CsvOptions:
 
 
 def prepare(request: Request) -> Corpus:
-    options, manifest = request.options(CsvOptions), request.corpus_file or find_manifest(request.directory)
+    options = request.options(CsvOptions)
+    manifest = request.corpus_file or find_manifest(request.directory)
     entries = read_manifest(manifest, request.problems, request.notes)
     request.problems.raise_if_any()
 
-    people = sorted({each.speaker for each in entries})
-    if not request.paths["trials"] and len(people) > options.max_speakers:
-        drawn = sorted(people, key=lambda name: stream(request.seed, "csv", name).random())
-        kept, what = set(drawn[: options.max_speakers]), f"Speakers beyond --csv.max-speakers={options.max_speakers}"
-        request.notes += counted(f"{what}, passed over at random", sorted(set(people) - kept))
-        entries = [each for each in entries if each.speaker in kept]
-    request.notes += counted("Speakers whose names are nearly the same, taken for different people", _alike(people))
+    names = sorted({entry.speaker for entry in entries})
+    if not request.paths["trials"] and len(names) > options.max_speakers:
+        kept = _draw_speakers(names, options.max_speakers, request)
+        entries = [entry for entry in entries if entry.speaker in kept]
+    request.notes += counted("Speakers whose names are nearly the same, taken for different people", _alike(names))
+    sexes = _sexes(entries, request.notes)
+    paths = _locate_files(entries, manifest, request)
 
-    speakers, utterances, sexes = Ids(), Ids(), _sexes(entries, request.notes)
-    recordings, ids = [], dict[str, str]()
-    # In order, so that ids do not depend on the order of the rows.
-    for entry, path in sorted(_located(entries, manifest, request).items()):
-        speaker, span = speakers.of(entry.speaker), f"/{round(1000 * entry.start):08}" if entry.is_segment else ""
-        stem = os.path.splitext(os.path.relpath(path, manifest.parent))[0]  # noqa: PTH122 - it keeps the folders
-        name = f"{speaker}-{utterances.new(stem + span, speaker)}"
-        extent = {"seconds": entry.end - entry.start, "start": entry.start}
-        recordings.append(Recording(name, speaker, path, sexes.get(entry.speaker), None, MIX, entry.session, **extent))
-        ids |= {entry.speaker: speaker} | ({} if entry.is_segment else {entry.file: name})
+    speaker_ids = Ids()
+    utterance_ids = Ids()
+    recordings = []
+    ids = {}
+    for entry, path in sorted(paths.items()):  # sorted, so that ids do not depend on the order of the rows
+        speaker = speaker_ids.of(entry.speaker)
+        utterance = f"{speaker}-{utterance_ids.new(_utterance_name(entry, path, manifest), speaker)}"
+        recording = Recording(
+            utterance,
+            speaker,
+            path,
+            sex=sexes.get(entry.speaker),
+            channel=MIX,
+            session=entry.session,
+            seconds=entry.end - entry.start,
+            start=entry.start,
+        )
+        recordings.append(recording)
+        ids[entry.speaker] = speaker
+        if not entry.is_segment:
+            ids[entry.file] = utterance
     request.problems.raise_if_any()
-    return own_corpus(request, f"The recordings in '{manifest.name}'", recordings, ids)
+    return user_corpus(request, f"The recordings in '{manifest.name}'", recordings, ids)
 
 
-def _located(entries: list[Entry], manifest: Path, request: Request) -> dict[Entry, Path]:
-    """Each entry's file, without the rows that repeat another. Common Voice keeps its files in `clips`."""
-    firsts: dict[tuple[Path, float, float], Entry] = {}
-    missing, repeats = [], []
+def _draw_speakers(names: list[str], count: int, request: Request) -> set[str]:
+    """Choose this many of the speakers at random, and note who is passed over."""
+    shuffled = sorted(names, key=lambda name: stream(request.seed, "csv", name).random())
+    passed_over = sorted(shuffled[count:])
+    request.notes += counted(f"Speakers beyond --csv.max-speakers={count}, passed over at random", passed_over)
+    return set(shuffled[:count])
+
+
+def _utterance_name(entry: Entry, path: Path, manifest: Path) -> str:
+    """Name an utterance after its file's path from the manifest, and a segment also after its start in ms."""
+    stem, _ = os.path.splitext(os.path.relpath(path, manifest.parent))  # noqa: PTH122 - it keeps the folders
+    if entry.is_segment:
+        return f"{stem}/{round(1000 * entry.start):08}"
+    return stem
+
+
+def _locate_files(entries: list[Entry], manifest: Path, request: Request) -> dict[Entry, Path]:
+    """Find each entry's file. Rows that repeat another are left out, and missing files are reported."""
+    first_entries: dict[tuple[Path, float, float], Entry] = {}  # by file, start and end
+    missing = []
+    repeated_lines = []
     for entry in entries:
-        spellings = (entry.file, entry.file.replace("\\", "/"), *(unicodedata.normalize(f, entry.file) for f in FORMS))
-        places = (folder / name for name in spellings for folder in (manifest.parent, manifest.parent / "clips"))
-        if not (path := next(filter(os.path.isfile, places), None)):
+        path = _find_file(entry.file, manifest.parent)
+        if not path:
             missing.append(entry)
-        elif (first := firsts.setdefault((Path(os.path.normpath(path)), entry.start, entry.end), entry)) is entry:
             continue
-        elif first.speaker == entry.speaker:
-            repeats.append(entry.line)
+        first = first_entries.setdefault((path, entry.start, entry.end), entry)
+        if first is entry:
+            continue
+        if first.speaker == entry.speaker:
+            repeated_lines.append(entry.line)
         else:
             fault = f"{entry.file} is given to {first.speaker} on line {first.line}, and to {entry.speaker} here"
             request.problems.add(manifest, entry.line, f"{fault}; keep one, or give each a start and an end")
-    for entry in missing if firsts else missing[:1]:
-        fault = f"there is no file {entry.file}" + ("" if firsts else ", nor any other of this list")
-        request.problems.add(manifest, entry.line, f"{fault}; a relative path starts at {manifest.parent}")
-    request.notes += counted("Lines of the manifest that repeat another, counted once", repeats)
-    return {entry: path for (path, _, _), entry in firsts.items()}
+
+    hint = f"a relative path starts at {manifest.parent}"
+    for entry in missing:
+        if not first_entries:
+            message = f"there is no file {entry.file}, nor any other of this list; {hint}"
+            request.problems.add(manifest, entry.line, message)
+            break
+        request.problems.add(manifest, entry.line, f"there is no file {entry.file}; {hint}")
+    request.notes += counted("Lines of the manifest that repeat another, counted once", repeated_lines)
+    return {entry: path for (path, _, _), entry in first_entries.items()}
+
+
+def _find_file(name: str, folder: Path) -> Path | None:
+    """Look for a file under the spellings of Windows and macOS too, and in `clips`, where Common Voice keeps it."""
+    spellings = (
+        name,
+        name.replace("\\", "/"),
+        unicodedata.normalize("NFC", name),
+        unicodedata.normalize("NFD", name),  # as macOS writes the accents of a file's name
+    )
+    for spelling in spellings:
+        for place in (folder, folder / "clips"):
+            path = place / spelling
+            if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises for a name that is too long
+                return Path(os.path.normpath(path))
+    return None
 
 
 def _sexes(entries: list[Entry], notes: list[str]) -> dict[str, str]:
-    said = defaultdict(set)
-    for entry in (each for each in entries if each.sex):
-        said[entry.speaker].add(SEXES.get(entry.sex.lower(), entry.sex))
-    known = {speaker: min(words) for speaker, words in said.items() if words in ({"m"}, {"f"})}
-    unclear = [f"{speaker} ({' and '.join(sorted(said[speaker]))})" for speaker in sorted(said.keys() - known.keys())]
+    """Return "m" or "f" for each speaker whose rows agree on one of those."""
+    stated = defaultdict(set)
+    for entry in entries:
+        if entry.sex:
+            stated[entry.speaker].add(SEXES.get(entry.sex.lower(), entry.sex))
+    sexes = {}
+    unclear = []
+    for speaker in sorted(stated):
+        words = sorted(stated[speaker])
+        if words in (["m"], ["f"]):
+            sexes[speaker] = words[0]
+        else:
+            unclear.append(f"{speaker} ({' and '.join(words)})")
     notes += counted("Speakers whose sex is not given as just male or just female, taken as unknown", unclear)
-    return known
+    return sexes
 
 
 def _alike(names: list[str]) -> list[str]:
-    """Those that differ only in case, punctuation or leading zeros, as a slip or a spreadsheet makes them."""
+    """List the names that differ only in case, punctuation or leading zeros, as a slip or a spreadsheet makes them."""
     groups = defaultdict(list)
     for name in names:
-        groups[re.sub(r"[\s._-]|^0+", "", name.casefold())].append(name)
-    return [" and ".join(group) for group in groups.values() if group[1:]]
+        simplified = re.sub(r"[\s._-]|^0+", "", name.casefold())
+        groups[simplified].append(name)
+    return [" and ".join(group) for group in groups.values() if len(group) > 1]

@@ -6,6 +6,7 @@ from pathlib import Path
 import synthetic_voices
 from synthetic_voices import RATE, Session, Voice
 
+from bagvox.arrays import Floats
 from bagvox.audio.reading import write_wav
 from bagvox.corpus import Corpus, Recording, Request, all_pairs, data_dir
 from bagvox.errors import BagvoxError, require
@@ -22,6 +23,8 @@ ADVICE = (
 
 @dataclass(frozen=True)
 class DemoOptions:
+    """The section `demo` of the settings."""
+
     background_speakers: int
     speakers: int
     enroll_utterances: int
@@ -44,28 +47,44 @@ def prepare(request: Request) -> Corpus:
     if request.paths["corpus-dir"]:
         raise BagvoxError("--corpus-dir needs --corpus too, to say what kind of corpus it holds")
     request.refuse_unused()
-    options, audio = request.options(DemoOptions), request.data / "audio"
-    evaluated = range(options.speakers)
-    others = range(options.speakers, options.speakers + options.background_speakers)
+    options = request.options(DemoOptions)
+    audio_dir = request.data / "audio"
+    voice_count = options.speakers + options.background_speakers
+    evaluated_voices = range(options.speakers)
+    background_voices = range(options.speakers, voice_count)
+    background = _recordings(audio_dir, background_voices, "background", options.enroll_utterances)
+    enrolled = _recordings(audio_dir, evaluated_voices, "enroll", options.enroll_utterances)
+    tested = _recordings(audio_dir, evaluated_voices, "test", options.test_utterances)
 
-    def recordings(numbers: range, use: str, count: int) -> list[Recording]:
-        speakers = {f"synthetic{number:03}": "fm"[number % 2] for number in numbers}
-        names = [(f"{speaker}-{use}{index:02}", speaker) for speaker in speakers for index in range(count)]
-        return [Recording(name, speaker, audio / f"{name}.wav", speakers[speaker]) for name, speaker in names]
-
-    background = recordings(others, "background", options.enroll_utterances)
-    enrolled = recordings(evaluated, "enroll", options.enroll_utterances)
-    tested = recordings(evaluated, "test", options.test_utterances)
     inputs = [options, request.seed, digest(Path(synthetic_voices.__file__))]
-    work = Work(audio, "synthesise", inputs, [background[0].path.name])
-    if request.context.start(work, f"synthesising {len(evaluated) + len(others)} voices"):
-        for each in (*background, *enrolled, *tested):
-            # An enrolment is one session. Every other utterance has its own.
-            session = each.speaker if "-enroll" in each.name else each.name
-            voice = Voice.draw(each.sex or "", stream(request.seed, "voice", each.speaker))
-            today = Session.draw(voice, stream(request.seed, "session", session))
-            with replacing(work.staging / each.path.name) as file:
-                write_wav(file, today.speak(options.seconds, stream(request.seed, "words", each.name)), RATE)
+    work = Work(audio_dir, "synthesise", inputs, [background[0].path.name])
+    if request.context.start(work, f"synthesising {voice_count} voices"):
+        for recording in background + enrolled + tested:
+            samples = _synthesise(recording, options.seconds, request.seed)
+            with replacing(work.staging / recording.path.name) as file:
+                write_wav(file, samples, RATE)
         work.publish()
-    enroll, test = data_dir(enrolled), data_dir(tested, anonymous=True)
+
+    enroll = data_dir(enrolled)
+    test = data_dir(tested, anonymous=True)
     return Corpus(DESCRIPTION, data_dir(background), enroll, test, all_pairs(enroll, test), [ADVICE], synthetic=True)
+
+
+def _recordings(audio_dir: Path, voice_numbers: range, set_name: str, count: int) -> list[Recording]:
+    """List `count` recordings of each voice for one set. They need not exist yet."""
+    recordings = []
+    for number in voice_numbers:
+        speaker = f"synthetic{number:03}"
+        sex = "m" if number % 2 else "f"
+        for index in range(count):
+            name = f"{speaker}-{set_name}{index:02}"
+            # An enrolment is one session. Every other utterance has its own.
+            session = speaker if set_name == "enroll" else name
+            recordings.append(Recording(name, speaker, audio_dir / f"{name}.wav", sex, session=session))
+    return recordings
+
+
+def _synthesise(recording: Recording, seconds: float, seed: int) -> Floats:
+    voice = Voice.draw(recording.sex or "", stream(seed, "voice", recording.speaker))
+    session = Session.draw(voice, stream(seed, "session", recording.session))
+    return session.speak(seconds, stream(seed, "words", recording.name))

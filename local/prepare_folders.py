@@ -2,16 +2,22 @@
 
 from bagvox.audio.folders import folder_recordings
 from bagvox.corpus import Corpus, Request
-from bagvox.corpus.own import own_corpus
+from bagvox.corpus.user_corpus import user_corpus
 from bagvox.errors import counted
 
 
 def prepare(request: Request) -> Corpus:
     root = request.directory
-    found = folder_recordings(root, request.notes, skip=request.background_dir)
-    loose = [each.path.name for each in found if each.path.parent == root]
-    request.notes += counted("Audio files outside any speaker's folder, passed over", loose)
-    files = {each.path.relative_to(root): each for each in found if each.path.parent != root}
-    ids = {path.as_posix(): each.name for path, each in files.items()}
-    ids |= {path.parts[0]: each.speaker for path, each in files.items()}
-    return own_corpus(request, f"The speakers' folders in '{root.name}'", list(files.values()), ids)
+    by_path = {}  # by the path below the root
+    loose_files = []
+    for recording in folder_recordings(root, request.notes, skip=request.background_dir):
+        if recording.path.parent == root:
+            loose_files.append(recording.path.name)
+        else:
+            by_path[recording.path.relative_to(root)] = recording
+    request.notes += counted("Audio files outside any speaker's folder, passed over", loose_files)
+
+    utterance_ids = {path.as_posix(): recording.name for path, recording in by_path.items()}
+    speaker_ids = {path.parts[0]: recording.speaker for path, recording in by_path.items()}
+    description = f"The speakers' folders in '{root.name}'"
+    return user_corpus(request, description, list(by_path.values()), utterance_ids | speaker_ids)

@@ -20,18 +20,15 @@ FEATURES_NOTE = (
 
 @dataclass(frozen=True)
 class KaldiOptions:
+    """The section `kaldi` of the settings."""
+
     features: bool
 
 
 def prepare(request: Request) -> Corpus:
     root = request.directory
-    single = (root / "utt2spk").exists()
-    folders = [root] if single else [root / "enroll", root / "test"]
-    if not single and not request.paths["background-dir"]:
-        folders.append(root / "background")
-    if missing := [folder.name for folder in folders if not folder.is_dir()]:
-        remedy = "give --background-dir" if missing == ["background"] else "see docs/kaldi.md"
-        raise BagvoxError(f"{root} has no {' or '.join(missing)} directory; {remedy}")
+    is_single = (root / "utt2spk").exists()
+    folders = [root] if is_single else _set_folders(request)
     features = request.options(KaldiOptions).features or any(map(_has_only_features, folders))
     sets = [existing_data_dir(folder, request.problems, features) for folder in folders]
     description = f"The Kaldi data in '{root.name}'"
@@ -41,17 +38,29 @@ def prepare(request: Request) -> Corpus:
     trials = request.trials
     if trials is None and (root / "trials").exists():
         trials = read_trials(root / "trials", request.problems)
-    if single:
-        data = sets[0]
-        return (
-            corpus_for_trials(request, description, data, trials)
-            if trials
-            else split_corpus(request, description, data)
-        )
-    enroll, test, background = *sets[:2], request.background(features) or sets[2]
-    return Corpus(
-        description, background, enroll, test, _make_trials(request, enroll, test) if trials is None else trials
-    )
+
+    if is_single and trials:
+        return corpus_for_trials(request, description, sets[0], trials)
+    if is_single:
+        return split_corpus(request, description, sets[0])
+    enroll, test = sets[:2]
+    background = request.background(features) or sets[2]
+    if trials is None:
+        trials = _make_trials(request, enroll, test)
+    return Corpus(description, background, enroll, test, trials)
+
+
+def _set_folders(request: Request) -> list[Path]:
+    """Return the folders `enroll` and `test`, and `background` unless `--background-dir` takes its place."""
+    root = request.directory
+    names = ["enroll", "test"]
+    if not request.paths["background-dir"]:
+        names.append("background")
+    missing = [name for name in names if not (root / name).is_dir()]
+    if missing:
+        remedy = "give --background-dir" if missing == ["background"] else "see docs/kaldi.md"
+        raise BagvoxError(f"{root} has no {' or '.join(missing)} directory; {remedy}")
+    return [root / name for name in names]
 
 
 def _has_only_features(folder: Path) -> bool:
@@ -59,6 +68,7 @@ def _has_only_features(folder: Path) -> bool:
 
 
 def _make_trials(request: Request, enroll: DataDir, test: DataDir) -> Trials:
+    """Pair every model with every test. If that gives labels, record in both sets who speaks."""
     if not test.utt2person and not test.spk2person:  # its speakers are those of enroll, who may have other names
         test.spk2person = Table({speaker: enroll.spk2person.get(speaker, speaker) for speaker in test.spk2utt()})
     trials = all_pairs(enroll, test)

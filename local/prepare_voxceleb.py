@@ -22,13 +22,17 @@ from bagvox.seeds import spread
 from bagvox.trials.names import match_names, person_in
 
 PERSON = re.compile(r"id\d+")
-LISTS = ("veri_test2.txt", "voxceleb1_test_v2.txt", "veri_test.txt", "voxceleb1_test.txt")  # the corrected ones first
+# The corrected lists come first.
+TRIAL_LISTS = ("veri_test2.txt", "voxceleb1_test_v2.txt", "veri_test.txt", "voxceleb1_test.txt")
+META = ("vox1_meta.csv", "vox2_meta.csv")  # the tables of people
+LIST_NAMES = (*TRIAL_LISTS, *META)
 COST = Cost(c_miss=1, c_fa=1, p_target=0.01)  # as in its papers and in Kaldi's recipes for it
-META = ("vox1_meta.csv", "vox2_meta.csv")
 
 
 @dataclass(frozen=True)
 class VoxcelebOptions:
+    """The section `voxceleb` of the settings."""
+
     background_speakers: int
     background_utterances: int
 
@@ -37,119 +41,165 @@ class VoxcelebOptions:
         require(least >= 1, "background-speakers and background-utterances must be at least 1")
 
 
+Files = dict[str, dict[str, Path]]  # by person, then by utterance
+
+
 @dataclass
-class Tree:
-    files: dict[str, dict[str, Path]] = field(default_factory=lambda: defaultdict(dict))  # by person, then by id
-    lists: dict[str, Path] = field(default_factory=dict)
+class Inventory:
+    """What is known of VoxCeleb's lists and people, from one tree of folders or from two."""
+
+    lists: dict[str, Path] = field(default_factory=dict)  # trial lists and tables of people, by the file's name
     held_out: set[str] = field(default_factory=set)  # the people of either test part
     sexes: dict[str, str] = field(default_factory=dict)
 
-    def add(self, root: Path, notes: list[str], skip: Path | None = None) -> None:
-        twins, others = [], []
+    def scan(self, root: Path, notes: list[str], skip: Path | None = None) -> Files:
+        """Return the audio files below a folder, and take note of its lists and of who is in a test part."""
+        files: Files = defaultdict(dict)
+        twins = []
+        misnamed = []
         for path in walk(root, skip, notes):
-            *above, person, video, _ = "", "", *path.parts[len(root.parts) :]
-            if path.name in (*LISTS, *META):
+            folders = path.parts[len(root.parts) : -1]
+            suffix = path.suffix.lower()
+            if path.name in LIST_NAMES:
                 self.lists.setdefault(path.name, path)
-            elif not PERSON.fullmatch(person) or path.suffix.lower() not in SUFFIXES:
-                if path.suffix.lower() not in (".txt", ".csv", ".zip"):
-                    others.append(path.relative_to(root))
-            else:
+            elif len(folders) >= 2 and PERSON.fullmatch(folders[-2]) and suffix in SUFFIXES:
+                *above, person, video = folders
                 if "test" in above[-2:]:
                     self.held_out.add(person)
-                if (first := self.files[person].setdefault(f"{person}-{video}-{path.stem}", path)) != path:
-                    best, twin = sorted((first, path), key=lambda each: SUFFIXES.index(each.suffix.lower()))
-                    self.files[person][f"{person}-{video}-{path.stem}"] = best
+                utterance = f"{person}-{video}-{path.stem}"
+                earlier = files[person].setdefault(utterance, path)
+                if earlier != path:
+                    preferred, twin = sorted((earlier, path), key=_format_rank)
+                    files[person][utterance] = preferred
                     twins.append(twin.relative_to(root))
+            elif suffix not in (".txt", ".csv", ".zip"):
+                misnamed.append(path.relative_to(root))
         notes += counted("Files that repeat another's person, video and number, counted once", twins)
-        notes += counted("Files that are not VoxCeleb's audio by their names, passed over", others)
-        for name in (*LISTS, *META):
+        notes += counted("Files that are not VoxCeleb's audio by their names, passed over", misnamed)
+        for name in LIST_NAMES:
             if (root.parent / name).exists():
                 self.lists.setdefault(name, root.parent / name)
+        return dict(files)
 
     def read_meta(self) -> None:
-        """The first has tabs, and the second commas with stray spaces. In both, the sex is third and the part last."""
-        for _, line in (row for name in META if name in self.lists for row in read_lines(self.lists[name])):
-            cells = [cell.strip(' "').lower() for cell in re.split("\t" if "\t" in line else "[,;]", line)]
-            if len(cells) >= 4 and cells[2] in SEXES:
-                self.sexes[cells[0]] = SEXES[cells[2]]
-                if cells[-1] == "test":
-                    self.held_out.add(cells[0])
+        """Learn people's sexes, and who is in a test part, from the tables of people that were found."""
+        for name in META:
+            if name in self.lists:
+                self._read_meta_file(self.lists[name])
 
-    def recordings(self, person: str, names: list[str]) -> list[Recording]:
-        return [Recording(name, person, self.files[person][name], self.sexes.get(person)) for name in names]
+    def _read_meta_file(self, path: Path) -> None:
+        """VoxCeleb 1 has tabs, and 2 has commas with stray spaces. In both, the sex is third and the part last."""
+        for _, line in read_lines(path):
+            separator = "\t" if "\t" in line else "[,;]"
+            cells = [cell.strip(' "').lower() for cell in re.split(separator, line)]
+            if len(cells) < 4:
+                continue
+            person, _, sex, *_, part = cells
+            if sex in SEXES:
+                self.sexes[person] = SEXES[sex]
+                if part == "test":
+                    self.held_out.add(person)
 
 
 def prepare(request: Request) -> Corpus:
-    options, root, tree = request.options(VoxcelebOptions), request.directory, Tree()
-    tree.add(root, request.notes, skip=request.background_dir)
-    if not tree.files:
+    options = request.options(VoxcelebOptions)
+    root = request.directory
+    outside = request.background_dir
+    inventory = Inventory()
+    files = inventory.scan(root, request.notes, skip=outside)
+    if not files:
         raise BagvoxError(f"{root} has no files such as wav/id10270/x6uYqmx31kE/00001.wav, or .m4a below aac")
-    # A second tree of VoxCeleb has the same ids, so it takes the first one's place as the source of the background.
-    outside, others = request.background_dir, tree
-    if outside and not (outside / "utt2spk").exists() and any(map(_is_utterance, itertools.islice(walk(outside), 100))):
-        others = replace(tree, files=defaultdict(dict))  # it shares the lists
-        others.add(outside, request.notes)
-        tree.files, outside = others.files | tree.files, None  # the trials may name people who are only there
-    tree.read_meta()
+    background_files = files
+    if outside and _is_voxceleb(outside):
+        # A second tree has the same ids, so it takes the first one's place as the source of the background.
+        background_files = inventory.scan(outside, request.notes)
+        files = background_files | files  # the trials may name people who are only there
+        outside = None
+    inventory.read_meta()
 
-    trials = request.trials or _official_trials(root, tree)
+    trials = request.trials or _official_trials(root, inventory)
     names = {*trials.models, *trials.tests}
-    tested = {person for person in map(person_in, names) if person in tree.files}
-    owners = {name: person for person in tested for name in tree.files[person]}
-    used = sorted(set(match_names(names, owners).values()) | {name for name in owners if owners[name] in names})
-    data = data_dir(each for name in used for each in tree.recordings(owners[name], [name]))
-    request.notes += counted(
-        "Recordings of tested people that are in no trial, passed over", sorted(owners.keys() - used)
-    )
+    tested = {person for person in map(person_in, names) if person in files}
+    tested_files = {person: files[person] for person in tested}
+    data = _trial_recordings(tested_files, inventory.sexes, names, request.notes)
 
     if outside:
-        background = _without(request.background() or DataDir(), tested, request.notes)
+        background = _without_people(request.background() or DataDir(), tested, request.notes)
     else:
-        background = _background(others, sorted(others.files.keys() - tested), options, request.notes)
+        untested_files = {person: background_files[person] for person in background_files.keys() - tested}
+        background = _background(untested_files, inventory, options, request.notes)
     if not background.utt2spk:
         raise BagvoxError(
             f"{root} has nobody for the background, who must be in no trial and in no test part; put the dev part of "
             "VoxCeleb 1 or 2 there, or give --background-dir"
         )
-    request.notes += counted(f"People whose sex is not in {' or '.join(META)}", sorted(tested - tree.sexes.keys()))
-    description = (
-        f"The files in '{root.name}', read in VoxCeleb's layout, with the trials of '{Path(trials.origin).name}'"
-    )
-    return replace(labelled_by_people(corpus_for_trials(request, description, data, trials, background)), cost=COST)
+    request.notes += counted(f"People whose sex is not in {' or '.join(META)}", sorted(tested - inventory.sexes.keys()))
+    list_name = Path(trials.origin).name
+    description = f"The files in '{root.name}', read in VoxCeleb's layout, with the trials of '{list_name}'"
+    corpus = corpus_for_trials(request, description, data, trials, background)
+    return replace(labelled_by_people(corpus), cost=COST)
 
 
-def _is_utterance(path: Path) -> bool:
-    return bool(PERSON.fullmatch(path.parent.parent.name))
+def _format_rank(path: Path) -> int:
+    return SUFFIXES.index(path.suffix.lower())
 
 
-def _official_trials(root: Path, tree: Tree) -> Trials:
-    if not (found := [tree.lists[name] for name in LISTS if name in tree.lists]):
-        raise BagvoxError(f"{root} has no {LISTS[0]}; put VoxCeleb's list of trials there, or give one with --trials")
-    return read_trials(found[0])
+def _is_voxceleb(folder: Path) -> bool:
+    """Judge by its first files whether a folder is in VoxCeleb's layout, and no Kaldi data directory."""
+    if (folder / "utt2spk").exists():
+        return False
+    first_files = itertools.islice(walk(folder), 100)
+    return any(PERSON.fullmatch(path.parent.parent.name) for path in first_files)
 
 
-def _background(tree: Tree, people: list[str], options: VoxcelebOptions, notes: list[str]) -> DataDir:
-    """Some utterances of some people, spread over their videos.
+def _official_trials(root: Path, inventory: Inventory) -> Trials:
+    for name in TRIAL_LISTS:
+        if name in inventory.lists:
+            return read_trials(inventory.lists[name])
+    raise BagvoxError(f"{root} has no {TRIAL_LISTS[0]}; put VoxCeleb's list of trials there, or give one with --trials")
+
+
+def _trial_recordings(files: Files, sexes: dict[str, str], names: set[str], notes: list[str]) -> DataDir:
+    """List the utterances that the trials name, and all those of a person whom they name as a whole."""
+    person_of: dict[str, str] = {}
+    for person, utterances in files.items():
+        person_of |= dict.fromkeys(utterances, person)
+    used = set(match_names(names, person_of).values())
+    used.update(utterance for utterance, person in person_of.items() if person in names)
+    notes += counted("Recordings of tested people that are in no trial, passed over", sorted(person_of.keys() - used))
+    recordings = []
+    for utterance in sorted(used):
+        person = person_of[utterance]
+        recordings.append(Recording(utterance, person, files[person][utterance], sexes.get(person)))
+    return data_dir(recordings)
+
+
+def _background(files: Files, inventory: Inventory, options: VoxcelebOptions, notes: list[str]) -> DataDir:
+    """Choose some utterances of some of these people, spread over their videos.
 
     A person of one test part may be in the other VoxCeleb under another id, so neither test part is used.
     """
-    notes += counted(
-        "People of a test part who are in no trial, passed over", [p for p in people if p in tree.held_out]
-    )
-    people = [person for person in people if person not in tree.held_out]
-    chosen = {
-        p: spread(sorted(tree.files[p]), options.background_utterances)
-        for p in spread(people, options.background_speakers)
-    }
+    held_out = sorted(files.keys() & inventory.held_out)
+    notes += counted("People of a test part who are in no trial, passed over", held_out)
+    candidates = sorted(files.keys() - inventory.held_out)
+    chosen = spread(candidates, options.background_speakers)
+    recordings = []
+    for person in chosen:
+        for utterance in spread(sorted(files[person]), options.background_utterances):
+            recordings.append(Recording(utterance, person, files[person][utterance], inventory.sexes.get(person)))
+    available = sum(len(files[person]) for person in candidates)
     notes.append(
-        f"The background is {sum(map(len, chosen.values()))} of the {sum(len(tree.files[p]) for p in people)} "
-        f"utterances, from {len(chosen)} of the {len(people)} people who are in no trial; conf/corpora.conf sets that."
+        f"The background is {len(recordings)} of the {available} utterances, from {len(chosen)} of the "
+        f"{len(candidates)} people who are in no trial; conf/corpora.conf sets that."
     )
-    return data_dir(each for person, names in chosen.items() for each in tree.recordings(person, names))
+    return data_dir(recordings)
 
 
-def _without(background: DataDir, tested: set[str], notes: list[str]) -> DataDir:
-    """VoxCeleb's ids mean the same people wherever they are."""
-    people = {name: person_in(spk.removeprefix(BACKGROUND_PREFIX)) for name, spk in background.utt2spk.items()}
-    notes += counted("Tested people who were taken out of the background", sorted(tested.intersection(people.values())))
-    return background.subset(name for name, person in people.items() if person not in tested)
+def _without_people(background: DataDir, tested: set[str], notes: list[str]) -> DataDir:
+    """Take the tested people out of another corpus, since VoxCeleb's ids mean the same people wherever they are."""
+    person_of = {}
+    for utterance, speaker in background.utt2spk.items():
+        person_of[utterance] = person_in(speaker.removeprefix(BACKGROUND_PREFIX))
+    removed = sorted(tested.intersection(person_of.values()))
+    notes += counted("Tested people who were taken out of the background", removed)
+    return background.subset(utterance for utterance, person in person_of.items() if person not in tested)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from bagvox.audio.folders import walk
 from bagvox.corpus import Recording
@@ -18,6 +19,8 @@ OTHER_TASKS = re.compile(r"sid00(e2|sg|ah)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class SreOptions:
+    """The section `sre` of the settings."""
+
     index: str
     train: str
     segment_column: int
@@ -39,11 +42,20 @@ class SreOptions:
 
 @dataclass
 class Lists:
-    years: str
+    """What the lists of one evaluation say."""
+
+    years: str  # whose layout they have
     enroll: list[Recording] = field(default_factory=list)
     test: list[Recording] = field(default_factory=list)
-    trials: dict[tuple[str, str], bool | None] = field(default_factory=dict)
+    trials: dict[tuple[str, str], bool | None] = field(default_factory=dict)  # each model and test, with its label
     notes: list[str] = field(default_factory=list)
+
+
+class Place(NamedTuple):
+    """The line of a list that names a recording, for messages."""
+
+    file: Path
+    line: int
 
 
 def base_name(name: str) -> str:
@@ -52,47 +64,57 @@ def base_name(name: str) -> str:
 
 
 class Discs:
+    """The files of an evaluation's discs, found by name at any depth below one folder."""
+
     def __init__(self, root: Path, problems: Problems, notes: list[str], skip: Path | None) -> None:
-        self.root, self.problems = root, problems
-        self._lists, self._audio = [], defaultdict(list)
-        others = []
+        self.root = root
+        self.problems = problems
+        self._lists: list[Path] = []
+        self._audio: dict[str, list[Path]] = defaultdict(list)  # by base name
+        of_other_tasks = []
         for path in walk(root, skip, notes):
-            if OTHER_TASKS.search(str(path.relative_to(root))):
-                others.append(path.relative_to(root))
+            relative_path = path.relative_to(root)
+            if OTHER_TASKS.search(str(relative_path)):
+                of_other_tasks.append(relative_path)
             elif AUDIO.search(path.name):
                 self._audio[base_name(path.name)].append(path)
             else:
                 self._lists.append(path)
-        notes += counted("Files of other tasks, passed over", others)
-        notes += counted(
-            "Recordings that are there more than once, counted once", [n for n, own in self._audio.items() if own[1:]]
-        )
+        repeated = [name for name, paths in self._audio.items() if len(paths) > 1]
+        notes += counted("Files of other tasks, passed over", of_other_tasks)
+        notes += counted("Recordings that are there more than once, counted once", repeated)
 
-    def named(self, patterns: str) -> list[Path]:
-        """The files that match the first of these space-separated patterns to match any, in either letter case."""
-        found = (
-            [p for p in self._lists if fnmatch.fnmatchcase(p.name.lower(), each)] for each in patterns.lower().split()
-        )
-        return next(filter(None, found), [])
+    def files_named(self, patterns: str) -> list[Path]:
+        """Return the files that match the first of these space-separated patterns to match any, in either case."""
+        for pattern in patterns.lower().split():
+            paths = [path for path in self._lists if fnmatch.fnmatchcase(path.name.lower(), pattern)]
+            if paths:
+                return paths
+        return []
 
-    def has(self, name: str) -> bool:
+    def has_audio(self, name: str) -> bool:
         return name in self._audio
 
-    def audio(self, name: str, listed_in: Path, line: int) -> Path | None:
-        """The audio file with this base name. Of a SPHERE file and its conversions, the SPHERE is taken."""
+    def audio(self, name: str, place: Place) -> Path | None:
+        """Find the audio file with this base name, or report a fault at `place`.
+
+        Of a SPHERE file and its conversions, the SPHERE is taken.
+        """
         paths = self._audio.get(name, [])
         paths = [path for path in paths if path.suffix.lower() == ".sph"] or paths
         if not paths:
-            self.problems.add(listed_in, line, f"there is no {name}.sph under {self.root}; copy or link its disc there")
+            fault = f"there is no {name}.sph under {self.root}; copy or link its disc there"
         elif len(paths) > 1 and len(set(map(digest, paths))) > 1:
-            self.problems.add(
-                listed_in, line, f"{paths[0]} and {paths[1]} differ; keep just this evaluation's discs there"
-            )
+            fault = f"{paths[0]} and {paths[1]} differ; keep just this evaluation's discs there"
         else:
             return paths[0]
+        self.problems.add(place.file, place.line, fault)
         return None
 
     def sex(self, path: Path) -> str | None:
-        """From a folder such as `female` or `males`."""
-        folders = (re.fullmatch("(f|m)(?:em)?ales?", part.lower()) for part in path.relative_to(self.root).parts)
-        return next((match[1] for match in folders if match), None)
+        """Return "f" or "m" if the file is in a folder such as `female` or `males`."""
+        for folder in path.relative_to(self.root).parts:
+            match = re.fullmatch("(f|m)(?:em)?ales?", folder.lower())
+            if match:
+                return match[1]
+        return None

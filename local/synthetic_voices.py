@@ -4,7 +4,8 @@ It sounds like babble. It exists so that the recipe can run without a corpus, an
 how a system does on speech.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,10 +13,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bagvox.arrays import Floats
 
 RATE = 16000
-HOP, WINDOW = 160, 320
+HOP = 160  # samples from one frame to the next
+WINDOW = 2 * HOP
 FREQUENCIES = np.fft.rfftfreq(WINDOW, 1 / RATE).astype(np.float32)
 
-# Five formants in Hz, the share of voicing, and the level.
+FORMANTS = 5
+# A row for each sound: its formants in Hz, the share of voicing, and the level.
 SOUNDS = np.array(
     [
         [280, 2250, 2950, 3600, 4600, 1, 0.7],  # vowels
@@ -38,24 +41,37 @@ BANDWIDTHS = np.array([90, 120, 170, 240, 320])
 
 @dataclass(frozen=True)
 class Voice:
+    """What stays the same whenever one speaker talks."""
+
     pitch: float  # Hz
-    formants: Floats  # [sounds, 5]
-    bandwidths: Floats
+    formants: Floats  # [sounds, formants], in Hz
+    bandwidths: Floats  # [formants], in Hz
     tilt: float  # of the source's spectrum
-    breath: float
+    breath: float  # the level of the noise in voiced sounds
 
     @classmethod
     def draw(cls, sex: str, rng: np.random.Generator) -> "Voice":
-        pitch, scale = (205, 1.14) if sex == "f" else (115, 1.0)
-        habits = _around(rng, 0.04) * _around(rng, 0.03, 5) * _around(rng, 0.045, (len(SOUNDS), 5))
-        formants = SOUNDS[:, :5] * scale * habits
+        """Draw a voice near the typical one of a sex, which is "f" or "m"."""
+        typical_pitch = 205 if sex == "f" else 115
+        typical_scale = 1.14 if sex == "f" else 1.0  # a shorter vocal tract has higher formants
+        overall = _factors(rng, 0.04)
+        by_formant = _factors(rng, 0.03, FORMANTS)
+        by_sound = _factors(rng, 0.045, (len(SOUNDS), FORMANTS))
         return cls(
-            pitch * float(_around(rng, 0.13)),
-            formants,
-            BANDWIDTHS * _around(rng, 0.2, 5),
-            rng.normal(0.5, 0.1),
-            rng.uniform(0.05, 0.2),
+            pitch=typical_pitch * float(_factors(rng, 0.13)),
+            formants=SOUNDS[:, :FORMANTS] * typical_scale * (overall * by_formant * by_sound),
+            bandwidths=BANDWIDTHS * _factors(rng, 0.2, FORMANTS),
+            tilt=rng.normal(0.5, 0.1),
+            breath=rng.uniform(0.05, 0.2),
         )
+
+
+class _Articulation(NamedTuple):
+    """What the mouth does in each frame."""
+
+    formants: Floats  # [frames, formants]
+    voicing: Floats  # [frames, 1]
+    level: Floats  # [frames, 1]
 
 
 @dataclass(frozen=True)
@@ -68,46 +84,66 @@ class Session:
 
     @classmethod
     def draw(cls, voice: Voice, rng: np.random.Generator) -> "Session":
-        today = Voice(
-            voice.pitch * float(_around(rng, 0.06)),
-            voice.formants * _around(rng, 0.01) * _around(rng, 0.015, voice.formants.shape),
-            voice.bandwidths,
-            voice.tilt + rng.normal(0, 0.04),
-            voice.breath,
+        """Vary the voice a little, and draw a smooth channel and a level of noise."""
+        varied_voice = replace(
+            voice,
+            pitch=voice.pitch * float(_factors(rng, 0.06)),
+            formants=voice.formants * _factors(rng, 0.01) * _factors(rng, 0.015, voice.formants.shape),
+            tilt=voice.tilt + rng.normal(0, 0.04),
         )
         ripples = np.cos(np.outer(np.pi * np.sqrt(FREQUENCIES / FREQUENCIES[-1]), np.arange(1, 7)))
-        return cls(today, np.exp(ripples @ rng.normal(0, 0.1, 6)), 10 ** (-rng.uniform(25, 35) / 20))
+        channel = np.exp(ripples @ rng.normal(0, 0.1, 6))
+        snr_db = rng.uniform(25, 35)
+        return cls(varied_voice, channel, noise=10 ** (-snr_db / 20))
 
     def speak(self, seconds: float, rng: np.random.Generator) -> Floats:
-        """Random sounds, as samples on the 16-bit scale."""
-        voice, frames = self.voice, max(round(seconds * RATE / HOP), 10)
-        sounds = rng.integers(len(SOUNDS), size=frames // 6 + 1)
-        targets = np.hstack([voice.formants[sounds] * _around(rng, 0.03, (len(sounds), 5)), SOUNDS[sounds, 5:]])
-        held = np.repeat(targets, rng.integers(6, 15, len(sounds)), axis=0)[:frames]
-        track = sliding_window_view(np.pad(held, ((2, 2), (0, 0)), mode="edge"), 5, axis=0).mean(axis=2)
-        formants, voicing, level = track[:, :5], track[:, 5:6], track[:, 6:]
-
-        time = np.arange((frames + 1) * HOP) / RATE
-        pitch = voice.pitch * (1 + 0.08 * np.sin(2 * np.pi * (rng.uniform(0.5, 2) * time + rng.random())))
-        pulses = np.diff(np.floor(np.cumsum(pitch) / RATE), prepend=0) * np.sqrt(RATE / pitch)
-        hiss = _spectra(rng.standard_normal(len(time)))
-        source = voicing * (_spectra(pulses) + voice.breath * hiss) + (1 - voicing) * hiss
-
-        envelope = np.zeros(source.shape)
-        for centres, bandwidth in zip(formants.T, voice.bandwidths, strict=True):
-            envelope += 1 / (1 + ((FREQUENCIES - centres[:, None]) / bandwidth) ** 2)
-        envelope *= (1 + FREQUENCIES / 200) ** -voice.tilt
-        envelope *= level / np.linalg.norm(envelope, axis=1, keepdims=True)
-        pieces = np.fft.irfft(source * envelope * self.channel)
-        speech = (pieces[1:, :HOP] + pieces[:-1, HOP:]).ravel()
+        """Return a string of random sounds, as samples on the 16-bit scale."""
+        frames = max(round(seconds * RATE / HOP), 10)
+        articulation = self._articulate(frames, rng)
+        source = self._source(articulation.voicing, rng)
+        windows = np.fft.irfft(source * self._envelope(articulation) * self.channel)
+        speech = (windows[1:, :HOP] + windows[:-1, HOP:]).ravel()  # overlap and add
         speech = speech / max(speech.std(), 1e-9) + self.noise * rng.standard_normal(len(speech))
         return np.asarray(1500 * speech)
 
+    def _articulate(self, frames: int, rng: np.random.Generator) -> _Articulation:
+        """Hold random sounds for 6 to 14 frames each, and glide from one to the next over 5 frames."""
+        sounds = rng.integers(len(SOUNDS), size=frames // 6 + 1)
+        formants = self.voice.formants[sounds] * _factors(rng, 0.03, (len(sounds), FORMANTS))
+        targets = np.hstack([formants, SOUNDS[sounds, FORMANTS:]])
+        durations = rng.integers(6, 15, len(sounds))
+        held = np.repeat(targets, durations, axis=0)[:frames]
+        padded = np.pad(held, ((2, 2), (0, 0)), mode="edge")
+        track = sliding_window_view(padded, 5, axis=0).mean(axis=2)
+        return _Articulation(*np.hsplit(track, [FORMANTS, FORMANTS + 1]))
 
-def _around(rng: np.random.Generator, spread: float, shape: int | tuple[int, ...] = ()) -> Floats:
-    """Factors near 1."""
+    def _source(self, voicing: Floats, rng: np.random.Generator) -> Floats:
+        """Return the spectra [frames, frequencies] of a mix of hiss and of pulses at a wavering pitch."""
+        time = np.arange((len(voicing) + 1) * HOP) / RATE
+        waver_hertz = rng.uniform(0.5, 2)
+        waver_phase = rng.random()
+        pitch = self.voice.pitch * (1 + 0.08 * np.sin(2 * np.pi * (waver_hertz * time + waver_phase)))
+        whole_periods = np.floor(np.cumsum(pitch) / RATE)
+        pulses = np.diff(whole_periods, prepend=0) * np.sqrt(RATE / pitch)
+        hiss = _spectra(rng.standard_normal(len(time)))
+        return voicing * (_spectra(pulses) + self.voice.breath * hiss) + (1 - voicing) * hiss
+
+    def _envelope(self, articulation: _Articulation) -> Floats:
+        """Return the gain of the vocal tract [frames, frequencies], with a peak at each formant."""
+        envelope = np.zeros((len(articulation.formants), len(FREQUENCIES)))
+        for centres, bandwidth in zip(articulation.formants.T, self.voice.bandwidths, strict=True):
+            envelope += 1 / (1 + ((FREQUENCIES - centres[:, None]) / bandwidth) ** 2)
+        envelope *= (1 + FREQUENCIES / 200) ** -self.voice.tilt
+        envelope *= articulation.level / np.linalg.norm(envelope, axis=1, keepdims=True)
+        return envelope
+
+
+def _factors(rng: np.random.Generator, spread: float, shape: int | tuple[int, ...] = ()) -> Floats:
+    """Draw factors near 1. `spread` is the standard deviation of their logarithms."""
     return np.asarray(rng.lognormal(0, spread, shape))
 
 
 def _spectra(samples: Floats) -> Floats:
-    return np.fft.rfft(sliding_window_view(samples, WINDOW)[::HOP] * np.hanning(WINDOW + 1)[:-1])  # type: ignore[return-value]
+    """Return the complex spectra [frames, frequencies] of half-overlapping Hann windows."""
+    windows = sliding_window_view(samples, WINDOW)[::HOP] * np.hanning(WINDOW + 1)[:-1]
+    return np.fft.rfft(windows)  # type: ignore[return-value]

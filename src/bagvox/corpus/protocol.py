@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from bagvox.audio.folders import Recording
@@ -15,10 +15,13 @@ from bagvox.kaldi.tables import Table
 from bagvox.trials.trial_list import Trials, make_trials
 
 SETS = ("background", "enroll", "test")
+UNLISTABLE = re.compile("[\n\r\ud800-\udfff]")  # line breaks, and what Python makes of bytes that are not UTF-8
 
 
 @dataclass
 class Corpus:
+    """Speech to train on, speakers to enrol, utterances to test, and the trials that pair those two."""
+
     description: str  # heads every result
     background: DataDir
     enroll: DataDir
@@ -30,69 +33,110 @@ class Corpus:
     cost: Cost = field(default_factory=Cost)  # of its published results; the settings of `evaluation` override it
 
     def sets(self) -> dict[str, DataDir]:
+        """The three data directories, by name."""
         return {name: getattr(self, name) for name in SETS}
+
+    def utterance_count(self) -> int:
+        return sum(len(data.utt2spk) for data in self.sets().values())
+
+    def evaluated_people(self) -> set[str]:
+        """Everyone who is enrolled or tested."""
+        return {*map(self.enroll.person, self.enroll.utt2spk), *map(self.test.person, self.test.utt2spk)}
 
 
 def as_id(name: str) -> str:
-    """Kaldi's lists cannot hold spaces."""
+    """Replace the spaces in a name, since Kaldi's lists cannot hold them."""
     return "_".join(name.split())
 
 
 def data_dir(recordings: Iterable[Recording], anonymous: bool = False) -> DataDir:
     """List recordings. Tests are `anonymous`: each is its own speaker, and only `utt2person` says who it is."""
-    data, people, listed = DataDir(wav=Table(origin="audio")), dict[str, list[str]](), list(recordings)
-    sources = [Source(str(each.path.absolute()), each.channel) for each in listed]
-    cut = any(each.start or each.seconds < math.inf for each in listed)
-    uses, shared = Counter(sources), dict[Source, str]()
-    for each, source in zip(listed, sources, strict=True):
-        name, who = as_id(each.name), each.person or each.speaker
-        speaker, person, sex = name if anonymous else as_id(each.speaker), as_id(who), (each.sex or "").strip().lower()
-        if not (name and speaker and person):
-            raise BagvoxError(f"{each.path} has an empty name or speaker")
-        if people.setdefault(person, who.split()) != who.split():
-            raise BagvoxError(f"{each.path}: {who!r} would be one person with {' '.join(people[person])!r}; rename one")
-        if re.search("[\n\r\ud800-\udfff]", str(each.path)):
-            raise BagvoxError(f"{str(each.path)!r} has a line break in its name, or is not UTF-8; rename it")
-        if name in data.utt2spk:
-            raise BagvoxError(f"{each.path} and {data.source(name).path} are both named {name}")
-        if sex and sex not in SEXES:
-            raise BagvoxError(
-                f"{each.path}: the sex {each.sex!r} is not male or female; leave it empty if it is unknown"
-            )
-        # The parts of one file share a recording, so that it is read once.
-        recording = shared.setdefault(source, f"{name}-whole") if cut and uses[source] > 1 else name
-        data.utt2spk[name], data.wav[recording] = speaker, source.entry()
-        (data.utt2person if anonymous else data.spk2person)[speaker] = person
+    recordings = list(recordings)
+    sources = [Source(str(recording.path.absolute()), recording.channel) for recording in recordings]
+    source_uses = Counter(sources)
+    has_segments = any(recording.start or recording.seconds < math.inf for recording in recordings)
+    shared_ids: dict[Source, str] = {}
+    person_names: dict[str, str] = {}
+    data = DataDir(wav=Table(origin="audio"))
+    for recording, source in zip(recordings, sources, strict=True):
+        utterance = as_id(recording.name)
+        speaker = utterance if anonymous else as_id(recording.speaker)
+        person = as_id(recording.person or recording.speaker)
+        if not (utterance and speaker and person):
+            raise BagvoxError(f"{recording.path} has an empty name or speaker")
+        _claim_person_id(recording, person, person_names)
+        if UNLISTABLE.search(str(recording.path)):
+            raise BagvoxError(f"{str(recording.path)!r} has a line break in its name, or is not UTF-8; rename it")
+        if utterance in data.utt2spk:
+            raise BagvoxError(f"{recording.path} and {data.source(utterance).path} are both named {utterance}")
+
+        data.utt2spk[utterance] = speaker
+        if anonymous:
+            data.utt2person[utterance] = person
+        else:
+            data.spk2person[speaker] = person
+        sex = _sex(recording)
         if sex:
-            data.spk2gender[speaker] = SEXES[sex]
-        if cut:
-            end = each.start + each.seconds if each.seconds < math.inf else -1
-            data.segments[name] = f"{recording} {each.start:.10g} {end:.10g}"
+            data.spk2gender[speaker] = sex
+
+        recording_id = utterance
+        if has_segments:
+            if source_uses[source] > 1:  # the parts of one file share a recording, so that it is read once
+                recording_id = shared_ids.setdefault(source, f"{utterance}-whole")
+            end = recording.start + recording.seconds if recording.seconds < math.inf else -1
+            data.segments[utterance] = f"{recording_id} {recording.start:.10g} {end:.10g}"
+        data.wav[recording_id] = source.entry()
     return data
 
 
-def as_models(data: DataDir, models: Mapping[str, str]) -> DataDir:
-    """These utterances as enrolments, each of the model that is given for it."""
-    people = Table({model: data.person(name) for name, model in models.items()})
-    sexes = Table({model: sex for name, model in models.items() if (sex := data.spk2gender.get(data.utt2spk[name]))})
-    return replace(data.subset(models), utt2spk=Table(models), utt2person=Table(), spk2person=people, spk2gender=sexes)
+def _claim_person_id(recording: Recording, person_id: str, names: dict[str, str]) -> None:
+    """Note in `names` whose id this is. Two names that would share an id, such as "a b" and "a_b", are refused."""
+    name = recording.person or recording.speaker
+    evenly_spaced = " ".join(name.split())
+    earlier_name = names.setdefault(person_id, evenly_spaced)
+    if earlier_name != evenly_spaced:
+        raise BagvoxError(f"{recording.path}: {name!r} would be one person with {earlier_name!r}; rename one")
 
 
-def as_tests(data: DataDir, names: Collection[str]) -> DataDir:
-    """These utterances, each as its own speaker."""
-    tests = as_models(data, {name: name for name in names})
+def _sex(recording: Recording) -> str | None:
+    """Return "m" or "f", or None if the sex is not given."""
+    word = (recording.sex or "").strip().lower()
+    if word and word not in SEXES:
+        raise BagvoxError(
+            f"{recording.path}: the sex {recording.sex!r} is not male or female; leave it empty if it is unknown"
+        )
+    return SEXES.get(word)
+
+
+def as_models(data: DataDir, model_of: Mapping[str, str]) -> DataDir:
+    """Make an enrolment set of some utterances. `model_of` names them, each with the model that it enrols."""
+    people = Table()
+    sexes = Table()
+    for utterance, model in model_of.items():
+        people[model] = data.person(utterance)
+        sex = data.spk2gender.get(data.utt2spk[utterance])
+        if sex:
+            sexes[model] = sex
+    subset = data.subset(model_of)
+    return replace(subset, utt2spk=Table(model_of), utt2person=Table(), spk2person=people, spk2gender=sexes)
+
+
+def as_tests(data: DataDir, utterances: Collection[str]) -> DataDir:
+    """Make a test set of some utterances, in which each is its own speaker."""
+    tests = as_models(data, {utterance: utterance for utterance in utterances})
     return replace(tests, utt2person=tests.spk2person, spk2person=Table())
 
 
 def all_pairs(enroll: DataDir, test: DataDir) -> Trials:
-    """Every model against every test that shares no recording with it. Targets are the same person."""
-    models = {
-        model: (enroll.person(names[0]), set(map(enroll.source, names))) for model, names in enroll.spk2utt().items()
-    }
-    tests = {name: (test.person(name), test.source(name)) for name in sorted(test.utt2spk)}
-    return make_trials(
-        (model, name, person == who)
-        for model, (person, sources) in models.items()
-        for name, (who, source) in tests.items()
-        if source not in sources
-    )
+    """Pair every model with every test that shares no recording with it. Targets are the same person."""
+    tests = [(utterance, test.person(utterance), test.source(utterance)) for utterance in sorted(test.utt2spk)]
+
+    def rows() -> Iterator[tuple[str, str, bool]]:
+        for model, utterances in enroll.spk2utt().items():
+            model_person = enroll.person(utterances[0])
+            model_sources = set(map(enroll.source, utterances))
+            for utterance, person, source in tests:
+                if source not in model_sources:
+                    yield model, utterance, person == model_person
+
+    return make_trials(rows())

@@ -1,7 +1,7 @@
 """Making a protocol for speakers' recordings that come without one."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bagvox.corpus.protocol import Corpus, all_pairs, as_id, as_models, as_tests
@@ -10,17 +10,31 @@ from bagvox.errors import BagvoxError, counted, require
 from bagvox.kaldi.datadir import DataDir
 from bagvox.seeds import spread, stream
 
-LEAST = "at least two speakers with two recordings each, and a third speaker or --background-dir for the background"
+SMALLEST_CORPUS = (
+    "at least two speakers with two recordings each, and a third speaker or --background-dir for the background"
+)
 
 
 @dataclass(frozen=True)
 class SplitOptions:
+    """The section `split` of the settings."""
+
     background_share: float
     max_tests: int
 
     def __post_init__(self) -> None:
         require(0 < self.background_share < 1, "background-share must be between 0 and 1")
         require(self.max_tests >= 1, "max-tests must be at least 1")
+
+
+@dataclass(frozen=True)
+class _Person:
+    """One person's utterances, divided into those to enrol on and those that may be tested."""
+
+    name: str
+    enrolment: list[str]
+    tests: list[str]
+    sessions_differ: bool  # whether the two are known to be from different sessions
 
 
 def split_corpus(
@@ -32,59 +46,95 @@ def split_corpus(
     background is `--background-dir`, or else whole people held out. No recording is on both sides of a trial.
     """
     options = request.options(SplitOptions, "split")
-    sessions = {as_id(name): session for name, session in (sessions or {}).items()}
-    halves = {person: _halve(data, names, sessions) for person, names in _people(data).items()}
-    testable = sorted((p for p in halves if halves[p][1]), key=lambda p: stream(request.seed, "split", p).random())
-    others = [person for person in halves if not halves[person][1]]
-    notes, background = [], request.background(features=not data.wav and bool(data.feats))
+    people = _divide_people(data, sessions or {})
+    tested = [person for person in people if person.tests]
+    tested.sort(key=lambda person: stream(request.seed, "split", person.name).random())
+    untested = [person for person in people if not person.tests]
+
+    background = request.background(features=not data.wav and bool(data.feats))
     if background:
-        notes += counted("Speakers with one recording, who are enrolled and have no target trial", others)
+        enrolled = tested + untested
+        names = [person.name for person in untested]
+        background_notes = counted("Speakers with one recording, who are enrolled and have no target trial", names)
     else:
-        wanted = max(round(options.background_share * len(halves)), 1)
-        while len(others) < wanted and len(testable) > 2:
-            others.append(testable.pop())
-        background = data.subset(name for person in others for name in (*halves[person][0], *halves[person][1]))
-        notes += counted("Speakers held out whole as the background", sorted(others))
-        others = []
-    if len(testable) < 2 or not (background.utt2spk or request.problems):
+        held_out = list(untested)
+        wanted = max(round(options.background_share * len(people)), 1)
+        while len(held_out) < wanted and len(tested) > 2:
+            held_out.append(tested.pop())
+        enrolled = tested
+        background = _background_set(data, held_out)
+        names = sorted(person.name for person in held_out)
+        background_notes = counted("Speakers held out whole as the background", names)
+    if len(tested) < 2 or not (background.utt2spk or request.problems):
         request.problems.raise_if_any()
         raise BagvoxError(
-            f"{request.paths['corpus-dir']} has {len(halves)} speakers, {len(testable)} of them with several "
-            f"recordings; it needs {LEAST}"
+            f"{request.paths['corpus-dir']} has {len(people)} speakers, {len(tested)} of them with several "
+            f"recordings; it needs {SMALLEST_CORPUS}"
         )
 
-    enrolled = {name: person for person in (*testable, *others) for name in halves[person][0]}
-    enroll = as_models(data, enrolled)
-    test = as_tests(data, [name for person in testable for name in spread(halves[person][1], options.max_tests)])
-    notes.insert(
-        0,
-        f"The recipe made this split: each of {len(testable)} speakers is enrolled on the first half of their "
-        f"sessions, or else recordings, and tested on up to {options.max_tests} of the rest. Every pair is a trial.",
+    enroll = _enrolment_set(data, enrolled)
+    test = _test_set(data, tested, options.max_tests)
+    protocol_note = (
+        f"The recipe made this split: each of {len(tested)} speakers is enrolled on the first half of their "
+        f"sessions, or else recordings, and tested on up to {options.max_tests} of the rest. Every pair is a trial."
     )
-    if unknown := sum(not halves[person][2] for person in testable):
-        notes.append(
-            f"The figures are optimistic: for {unknown} of the {len(testable)} speakers no two sessions are known, "
-            "so enrolment and test may share a day, a room and a microphone."
-        )
+    notes = [protocol_note, *background_notes, *_session_notes(tested)]
     return Corpus(description, background, enroll, test, all_pairs(enroll, test), notes, own_voices=True)
 
 
-def _people(data: DataDir) -> dict[str, list[str]]:
-    people = defaultdict(list)
-    for name in sorted(data.utt2spk):
-        people[data.person(name)].append(name)
-    return people
+def _divide_people(data: DataDir, sessions: Mapping[str, str]) -> list[_Person]:
+    session_of = {as_id(utterance): session for utterance, session in sessions.items()}
+    utterances_of = defaultdict(list)
+    for utterance in sorted(data.utt2spk):
+        utterances_of[data.person(utterance)].append(utterance)
+    return [_divide(data, name, utterances, session_of) for name, utterances in utterances_of.items()]
 
 
-def _halve(data: DataDir, names: list[str], sessions: Mapping[str, str]) -> tuple[list[str], list[str], bool]:
-    """The utterances to enrol, those to test, and whether they are from different sessions."""
-    units = {name: sessions.get(name) or data.utt2spk[name] for name in names}
-    by_session = len(set(units.values())) > 1
+def _divide(data: DataDir, name: str, utterances: list[str], session_of: Mapping[str, str]) -> _Person:
+    """Divide one person's utterances by session, or by recording if they have only one session."""
+    group_of = {utterance: session_of.get(utterance) or data.utt2spk[utterance] for utterance in utterances}
+    by_session = len(set(group_of.values())) > 1
     if not by_session:
-        units = {name: data.segment(name).recording for name in names}
-    ordered = sorted(set(units.values()))
-    first = set(ordered[: max(len(ordered) // 2, 1)])
-    enrolled = [name for name in names if units[name] in first]
-    used = set(map(data.source, enrolled))
-    known = len({data.utt2spk[name] for name in names}) > 1 or all(map(sessions.get, names))
-    return enrolled, [name for name in names if data.source(name) not in used], by_session and known
+        group_of = {utterance: data.segment(utterance).recording for utterance in utterances}
+    groups = sorted(set(group_of.values()))
+    first_half = set(groups[: max(len(groups) // 2, 1)])
+    enrolment = [utterance for utterance in utterances if group_of[utterance] in first_half]
+    enrolled_sources = set(map(data.source, enrolment))
+    tests = [utterance for utterance in utterances if data.source(utterance) not in enrolled_sources]
+
+    is_several_speakers = len({data.utt2spk[utterance] for utterance in utterances}) > 1
+    sessions_are_known = is_several_speakers or all(map(session_of.get, utterances))
+    return _Person(name, enrolment, tests, sessions_differ=by_session and sessions_are_known)
+
+
+def _background_set(data: DataDir, people: Sequence[_Person]) -> DataDir:
+    utterances = []
+    for person in people:
+        utterances += person.enrolment + person.tests
+    return data.subset(utterances)
+
+
+def _enrolment_set(data: DataDir, people: Sequence[_Person]) -> DataDir:
+    model_of: dict[str, str] = {}
+    for person in people:
+        model_of |= dict.fromkeys(person.enrolment, person.name)
+    return as_models(data, model_of)
+
+
+def _test_set(data: DataDir, people: Sequence[_Person], max_tests: int) -> DataDir:
+    utterances = []
+    for person in people:
+        utterances += spread(person.tests, max_tests)
+    return as_tests(data, utterances)
+
+
+def _session_notes(tested: Sequence[_Person]) -> list[str]:
+    """Warn of the people whose enrolment and tests may be from one session."""
+    doubtful = sum(not person.sessions_differ for person in tested)
+    if not doubtful:
+        return []
+    note = (
+        f"The figures are optimistic: for {doubtful} of the {len(tested)} speakers no two sessions are known, "
+        "so enrolment and test may share a day, a room and a microphone."
+    )
+    return [note]
