@@ -1,19 +1,31 @@
-"""`bagvox evaluate` and `bagvox calibrate`: the recipe's figures for anybody's score files."""
+"""`bagvox evaluate`: the recipe's figures for anybody's score files."""
 
 import argparse
 import json
 import shlex
-import sys
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bagvox.commands.parsing import AddParser, add_command, percent
-from bagvox.commands.score_files import RATE, add_arguments, evaluation_options, protect_inputs, read_systems, several
+from bagvox.commands import calibration
+from bagvox.commands.parsing import AddParser, add_command
+from bagvox.commands.score_files import (
+    add_arguments,
+    evaluation_options,
+    plot_files,
+    plot_stem,
+    print_beside,
+    protect_inputs,
+    read_systems,
+)
 from bagvox.errors import BagvoxError
-from bagvox.files import descriptor_named
+
+if TYPE_CHECKING:
+    from bagvox.report.results import Results
 
 
 def register(add_parser: AddParser) -> None:
+    """Add the two commands that read score files: `evaluate` and `calibrate`."""
     parser = add_command(add_parser, evaluate)
     add_arguments(parser)
     parser.add_argument("--baseline", metavar="NAME", help="the system to compare with (default: the first)")
@@ -24,23 +36,7 @@ def register(add_parser: AddParser) -> None:
     parser.add_argument("--report", type=Path, metavar="FILE", help="write a report, as one HTML page")
     parser.add_argument("--tables", type=Path, metavar="DIR", help="write the report's tables there, as CSV")
     parser.add_argument("--utt2dur", type=Path, metavar="FILE", help="lines of 'name seconds', for errors by duration")
-
-    parser = add_command(add_parser, calibrate)
-    add_arguments(parser)
-    parser.add_argument(
-        "--false-accept",
-        type=several(percent),
-        action="extend",
-        metavar="PERCENT",
-        help=f"for a threshold (default: {RATE:g})",
-    )
-    parser.add_argument(
-        "--out", type=Path, metavar="FILE", help="write 'model test llr': held-out ratios, or those of --apply"
-    )
-    parser.add_argument(
-        "--apply", type=Path, nargs="+", metavar="SCORES", help="new score files of the same systems, in order"
-    )
-    parser.add_argument("--tippett", type=Path, metavar="STEM", help="write the Tippett plot to STEM.png and STEM.pdf")
+    calibration.register(add_parser)
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
@@ -50,112 +46,78 @@ def evaluate(arguments: argparse.Namespace) -> None:
     """
     from bagvox.evaluation.detection import negated
     from bagvox.evaluation.evaluator import Evaluator
-    from bagvox.report.sections import Section
-    from bagvox.report.summary import terminal_text
+    from bagvox.report.results import Results
 
-    protect_inputs(arguments, "--det", _plot_files(arguments.det))
-    protect_inputs(arguments, "--report", [arguments.report] if arguments.report else [])
-    if arguments.report and arguments.report.resolve() in map(Path.resolve, _plot_files(arguments.det)):
-        raise BagvoxError(f"--report and --det would both write {arguments.report}")
-    options, errors = evaluation_options(arguments), arguments.errors or arguments.utt2dur
-    notes: list[str] = []
-    trials, people, scores = read_systems(arguments, notes)
-    baseline = _system(arguments.baseline or next(iter(scores)), scores, "--baseline")
-    for name in {_system(given, scores, "--negate") for given in arguments.negate}:
-        scores[name] = negated(scores[name])
-    evaluator = Evaluator(trials, people, options, arguments.seed)
-    figures = {name: evaluator.figures(each) for name, each in scores.items()}
-    results = evaluator.results(figures, {name: baseline for name in scores if name != baseline})
-    results["notes"] = notes
-    written, failures = [f"The report is in {arguments.report}."] if arguments.report else [], Section("")
-    if errors or arguments.report or arguments.tables:
-        from bagvox.commands.reporting import assess_and_report
-
-        results |= assess_and_report(arguments, trials, people, scores, results, options)
-        failures = Section.from_dict(results["failures"])
-    hints = [
-        f"--negate {shlex.quote(name)} turns those scores round."
-        for name in scores
-        if figures[name].negated_eer is not None
-    ]
-    if stem := _stem(arguments.det):
-        from bagvox.report.plots import det_plot, save
-
-        save(det_plot(scores, evaluator.targets, arguments.trials.name), stem)
-        written.append(f"The DET plot is in {stem}.png and {stem}.pdf.")
-    written = written or ["For the DET plot, add --det STEM. For a whole report, add --report FILE."]
-    remarks, more = [*notes, *failures.paragraphs, *hints, *written], failures.tables if errors else []
-    text = json.dumps(results, indent=1) if arguments.json else terminal_text(results, list(scores), remarks, more)
-    _print_beside(arguments.report, text)
-
-
-def calibrate(arguments: argparse.Namespace) -> None:
-    """Calibrate score files to log-likelihood ratios, fuse them if there are several, and find a threshold.
-
-    Cllr and actual DCF come from cross-validation that holds out both people of each trial.
-    """
-    import numpy as np
-
-    from bagvox.evaluation import calibration_figures as calibrated
-    from bagvox.report.summary import bullets, calibration_remarks, calibration_table, threshold_table
-    from bagvox.trials.reading import read_scored
-    from bagvox.trials.trial_list import write_scores
-
-    protect_inputs(arguments, "--out", [arguments.out] if arguments.out else [])
-    protect_inputs(arguments, "--tippett", _plot_files(arguments.tippett))
+    _check_outputs(arguments)
     options = evaluation_options(arguments)
     notes: list[str] = []
-    trials, people, systems = read_systems(arguments, notes)
-    files, rates = list(systems), arguments.false_accept or [RATE]
-    if arguments.apply and (not arguments.out or len(arguments.apply) != len(files)):
-        raise BagvoxError("--apply needs --out, and as many files as there are score files")
-    if len(systems) > 1:
-        systems[" + ".join(files)] = np.column_stack(list(systems.values()))
-    figures, ratios = calibrated.calibrate(trials, people, systems, rates, options, arguments.seed)
-    by_rate = [{name: own | own.get("thresholds", [{}])[n] for name, own in figures.items()} for n in range(len(rates))]
-    last, remarks = list(systems)[-1], list(dict.fromkeys(each for one in by_rate for each in calibration_remarks(one)))
-    if last not in ratios and (arguments.out or arguments.tippett):
-        raise BagvoxError("there are too few people with target trials to calibrate; it needs five")
+    given = read_systems(arguments, notes)
+    scores = given.scores
+    baseline = _system_name(arguments.baseline or next(iter(scores)), scores, "--baseline")
+    for name in {_system_name(word, scores, "--negate") for word in arguments.negate}:
+        scores[name] = negated(scores[name])
 
-    if arguments.apply:
-        new = list(map(read_scored, arguments.apply))
-        pairs, scores = new[0].pairs, np.column_stack([each.of(new[0].pairs, notes) for each in new])
-        write_scores(arguments.out, pairs, calibrated.label(trials, people, systems[last]).calibration()(scores))
-    elif arguments.out:
-        write_scores(arguments.out, trials, ratios[last])
-    if stem := _stem(arguments.tippett):
-        from bagvox.report.plots import save, tippett_plot
+    evaluator = Evaluator(given.trials, given.people, options, arguments.seed)
+    figures = {name: evaluator.figures(scores[name]) for name in scores}
+    metrics = evaluator.metrics(figures, {name: baseline for name in scores if name != baseline})
+    results = Results.of_score_files(f"The trials in '{arguments.trials.name}'", list(scores), arguments.seed, notes)
+    if _wants_errors(arguments) or arguments.report or arguments.tables:
+        from bagvox.commands.reporting import diagnose_and_report
 
-        assert trials.targets is not None
-        save(tippett_plot(ratios, trials.targets, arguments.trials.name), stem)
-    inferred = ", inferred from the target trials, which overcounts them" if people.inferred else ""
-    remarks.append(f"{people.count} people{inferred}; {options}.")
-    if len(files) > 1:
-        remarks.append("The fusion's threshold is on its log-likelihood ratio.")
-    tables = [table.text() for table in (calibration_table(figures), *map(threshold_table, by_rate)) if table.rows]
-    if arguments.json:
-        _print_beside(arguments.out, json.dumps({"calibration": figures, "notes": notes}, indent=1))
+        diagnose_and_report(arguments, given, options, metrics, results)
     else:
-        _print_beside(arguments.out, "\n\n".join([*tables, bullets([*notes, *remarks])]))
+        results.add_measurements(metrics, diagnosis=None)
+
+    stem = plot_stem(arguments.det)
+    if stem:
+        from bagvox.report.plots import write_det_plot
+
+        write_det_plot(stem, scores, evaluator.targets, arguments.trials.name)
+    text = json.dumps(results.measurements(), indent=1) if arguments.json else _text(arguments, results)
+    print_beside(arguments.report, text)
 
 
-def _print_beside(output: Path | None, text: str) -> None:
-    """If the output file is the standard output, the text goes to the standard error, so that the two do not mix."""
-    is_taken = output is not None and descriptor_named(output) == sys.stdout.fileno()
-    print(text, file=sys.stderr if is_taken else sys.stdout)
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    """Refuse outputs that would overwrite an input, or each other."""
+    det_files = plot_files(arguments.det)
+    protect_inputs(arguments, "--det", det_files)
+    if arguments.report:
+        protect_inputs(arguments, "--report", [arguments.report])
+        if arguments.report.resolve() in [path.resolve() for path in det_files]:
+            raise BagvoxError(f"--report and --det would both write {arguments.report}")
 
 
-def _system(given: str, names: Collection[str], option: str) -> str:
-    """A system is named by its file's name or path."""
+def _wants_errors(arguments: argparse.Namespace) -> bool:
+    return bool(arguments.errors or arguments.utt2dur)
+
+
+def _system_name(given: str, names: Collection[str], option: str) -> str:
+    """Find the system that an option means. The user may give its file's name or path."""
     for name in (given, str(Path(given)), Path(given).name):
         if name in names:
             return name
     raise BagvoxError(f"{option} must be one of {', '.join(names)}")
 
 
-def _stem(path: Path | None) -> Path | None:
-    return path.with_suffix("") if path and path.suffix in (".png", ".pdf") else path
+def _text(arguments: argparse.Namespace, results: "Results") -> str:
+    """Lay out the results for the terminal, with hints on what to do next."""
+    from bagvox.report.summary import terminal_text
 
+    remarks = list(results.notes)
+    error_tables = []
+    if results.failures:
+        remarks += results.failures.paragraphs
+        if _wants_errors(arguments):
+            error_tables = results.failures.tables
+    for name, entry in results.verification.items():
+        if "negated_eer" in entry:
+            remarks.append(f"--negate {shlex.quote(name)} turns those scores round.")
 
-def _plot_files(path: Path | None) -> list[Path]:
-    return [Path(f"{_stem(path)}.{kind}") for kind in ("png", "pdf")] if path else []
+    stem = plot_stem(arguments.det)
+    if arguments.report:
+        remarks.append(f"The report is in {arguments.report}.")
+    if stem:
+        remarks.append(f"The DET plot is in {stem}.png and {stem}.pdf.")
+    if not arguments.report and not stem:
+        remarks.append("For the DET plot, add --det STEM. For a whole report, add --report FILE.")
+    return terminal_text(results, remarks, error_tables)

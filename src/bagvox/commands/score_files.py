@@ -1,26 +1,45 @@
-"""What `bagvox evaluate` and `bagvox calibrate` are given: trials, people, score files and operating points."""
+"""What `bagvox evaluate` and `bagvox calibrate` share: their options, reading their inputs, and guarding outputs."""
 
 import argparse
+import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bagvox.errors import BagvoxError, Problems
 from bagvox.evaluation.cost import EvaluationOptions
+from bagvox.files import descriptor_named
 from bagvox.kaldi.tables import Table, read_table
 from bagvox.settings.options import dashed
 
 if TYPE_CHECKING:
-    from bagvox.arrays import Floats
+    from bagvox.arrays import Bools, Floats
     from bagvox.evaluation.people import People
     from bagvox.trials.trial_list import Trials
 
 COSTS = {"c_miss": "cost of a miss", "c_fa": "cost of a false accept", "p_target": "prior probability of a target"}
-RATE = 1.0  # percent of false accepts that a threshold is for by default, as in the recipe
+DEFAULT_FALSE_ACCEPT = 1.0  # the percentage that a threshold is for, as in the recipe
 SEVERAL = "Give several operating points as in --p-target 0.01,0.05, or by repeating the option."
 
 
+@dataclass(frozen=True)
+class ScoreFiles:
+    """Labelled trials, their people, and each system's scores [trials]."""
+
+    trials: "Trials"
+    people: "People"
+    scores: dict[str, "Floats"]  # under the name of each file, or under its path if names repeat
+
+    @property
+    def targets(self) -> "Bools":
+        assert self.trials.targets is not None
+        return self.trials.targets
+
+
 def several(read: Callable[[str], float]) -> Callable[[str], list[float]]:
+    """Make an option's type for numbers that are separated by commas."""
+
     def numbers(text: str) -> list[float]:
         return [read(word) for word in text.split(",")]
 
@@ -28,6 +47,7 @@ def several(read: Callable[[str], float]) -> Callable[[str], list[float]]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments that both commands have."""
     parser.add_argument("trials", type=Path, help="such as 'model test target'; or a score file that has the labels")
     parser.add_argument("scores", type=Path, nargs="*", help="such as 'model test score', in any order")
     parser.add_argument("--spk2person", type=Path, metavar="FILE", help="lines of 'model person'")
@@ -44,67 +64,104 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def evaluation_options(arguments: argparse.Namespace) -> EvaluationOptions:
-    given = {name: tuple(values) for name in COSTS if (values := getattr(arguments, name))}
+    """Return the operating points and the number of resamples that the user asked for."""
+    given = {}
+    for name in COSTS:
+        if values := getattr(arguments, name):
+            given[name] = tuple(values)
     try:
         return EvaluationOptions(**given, resamples=arguments.resamples)
     except ValueError as error:
         raise BagvoxError(str(error)) from None
 
 
-def read_systems(arguments: argparse.Namespace, notes: list[str]) -> tuple["Trials", "People", dict[str, "Floats"]]:
-    """The labelled trials, their people, and each system's scores, under its file's name: the path if names repeat."""
+def read_systems(arguments: argparse.Namespace, notes: list[str]) -> ScoreFiles:
+    """Read the trials, the lists of people and the score files. What the user should know is added to `notes`."""
     from bagvox.evaluation.people import find_people
     from bagvox.trials.reading import read_list, read_scores
 
-    (trials, own, incidental), problems, lists = read_list(arguments.trials), Problems(), []
+    # A trial list may hold scores itself. They are incidental if they could be just a further column of it.
+    trials, scored_list, incidental = read_list(arguments.trials)
+    problems = Problems()
     if trials.targets is None or trials.targets.all() or not trials.targets.any():
         problems.add(arguments.trials, None, "needs both target and nontarget labels")
-    if not own and not arguments.scores:
+    if not scored_list and not arguments.scores:
         problems.add(arguments.trials, None, "has no scores; give a score file after it")
-    for path, names, side in (
-        (arguments.spk2person, trials.models, "model"),
-        (arguments.utt2person, trials.tests, "test"),
-    ):
-        lists.append(_people(path, names, side, problems, notes) if path else {})
+    spk2person = _read_people(arguments.spk2person, trials.models, "model", problems, notes)
+    utt2person = _read_people(arguments.utt2person, trials.tests, "test", problems, notes)
     problems.raise_if_any()
-    first = [arguments.trials] if own and not (incidental and arguments.scores) else []
-    paths = list(dict.fromkeys([*first, *arguments.scores]))
-    distinct = len({path.name for path in paths}) == len(paths)
-    systems = {}
+
+    paths = list(arguments.scores)
+    if scored_list and not (incidental and arguments.scores):
+        paths.insert(0, arguments.trials)
+    paths = list(dict.fromkeys(paths))
+    names_differ = len({path.name for path in paths}) == len(paths)
+    scores = {}
     for path in paths:
-        name = path.name if distinct else str(path)
-        systems[name] = own.scores if own and path == arguments.trials else read_scores(path, trials, notes)
-    return trials, find_people(trials, lists[0], lists[1]), systems
+        name = path.name if names_differ else str(path)
+        if scored_list and path == arguments.trials:
+            scores[name] = scored_list.scores
+        else:
+            scores[name] = read_scores(path, trials, notes)
+    return ScoreFiles(trials, find_people(trials, spk2person, utt2person), scores)
 
 
 def read_named(path: Path, shape: str, problems: Problems, notes: list[str], *sides: list[str]) -> Table:
-    """A table's entries for these models or tests, under the trials' own spelling of their names."""
+    """Read a table's entries for these models or tests, under the trials' spelling of their names."""
     from bagvox.trials.names import match_names, spelling_notes
 
     path.stat()  # an absent table would pass for an empty one
     table = read_table(path, problems, shape)
-    found = {name: own for names in sides for name, own in match_names(names, table).items()}
-    notes += spelling_notes(found, f"the trials that '{path.name}' spells differently")
-    named = Table({name: table[own] for name, own in found.items()}, path)
-    named.lines = {name: table.lines[own] for name, own in found.items()}
-    return named
+    spellings: dict[str, str] = {}  # the table's, by the trials'
+    for names in sides:
+        spellings.update(match_names(names, table))
+    notes += spelling_notes(spellings, f"the trials that '{path.name}' spells differently")
+    respelt = Table({name: table[spelling] for name, spelling in spellings.items()}, path)
+    respelt.lines = {name: table.lines[spelling] for name, spelling in spellings.items()}
+    return respelt
 
 
-def _people(path: Path, names: list[str], side: str, problems: Problems, notes: list[str]) -> dict[str, str]:
-    found = read_named(path, f"{side} person", problems, notes, names)
-    if not found:
+def _read_people(
+    path: Path | None, names: list[str], side: str, problems: Problems, notes: list[str]
+) -> dict[str, str]:
+    """Read the person behind each model or each test, if a list was given."""
+    if not path:
+        return {}
+    people = read_named(path, f"{side} person", problems, notes, names)
+    if not people:
         problems.add(path, None, f"no line for the {side} {names[0]}, or for any other; add one")
-        return found
+        return people
     for name in names:
-        if name not in found:
+        if name not in people:
             problems.add(path, None, f"no line for the {side} {name}; add one")
-    return found
+    return people
 
 
 def protect_inputs(arguments: argparse.Namespace, option: str, outputs: list[Path]) -> None:
     """Refuse an output that is one of the command's inputs, under any name."""
     inputs = [arguments.trials, arguments.spk2person, arguments.utt2person, arguments.utt2dur]
     inputs += [*arguments.scores, *arguments.apply]
-    for output in (output for output in outputs if output.is_file()):
-        if any(path and path.exists() and path.samefile(output) for path in inputs):
+    for output in outputs:
+        if output.is_file() and any(path and path.exists() and path.samefile(output) for path in inputs):
             raise BagvoxError(f"{option} would overwrite the input {output}; choose another name")
+
+
+def plot_stem(path: Path | None) -> Path | None:
+    """Return the stem of a plot's two files. The user may have named either file instead."""
+    if path and path.suffix in (".png", ".pdf"):
+        return path.with_suffix("")
+    return path
+
+
+def plot_files(path: Path | None) -> list[Path]:
+    """Return the files that a plot's option would write."""
+    if not path:
+        return []
+    stem = plot_stem(path)
+    return [Path(f"{stem}.png"), Path(f"{stem}.pdf")]
+
+
+def print_beside(output: Path | None, text: str) -> None:
+    """Print text. If the output file is the standard output, use the standard error, so that the two do not mix."""
+    stdout_is_taken = output is not None and descriptor_named(output) == sys.stdout.fileno()
+    print(text, file=sys.stderr if stdout_is_taken else sys.stdout)

@@ -1,21 +1,28 @@
 """The calibration part of results.json, for the recipe and for `bagvox calibrate`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from bagvox.arrays import Floats
 from bagvox.evaluation.cost import EvaluationOptions
 from bagvox.evaluation.cross_validation import CrossValidation, Labelled
 from bagvox.evaluation.detection import Ranking, eer_if_reversed, negated
+from bagvox.evaluation.metrics import Entry
 from bagvox.evaluation.people import People
 from bagvox.trials.trial_list import Trials
 
 
+class Calibrated(NamedTuple):
+    """The outcome of calibrating some systems, by their names."""
+
+    entries: dict[str, Entry]  # the figures and the threshold of each
+    ratios: dict[str, Floats]  # held-out log-likelihood ratios [trials], where there are people enough
+
+
 def label(trials: Trials, people: People, scores: Floats) -> Labelled:
-    """`scores` is [trials] or [trials, systems]."""
+    """Join scores, [trials] or [trials, systems], with the labels and the people of their trials."""
     assert trials.targets is not None
-    sides = people.of_model[trials.model_index], people.of_test[trials.test_index]
-    return Labelled(scores.reshape(len(trials), -1), trials.targets, *sides)
+    return Labelled(scores.reshape(len(trials), -1), trials.targets, *people.of_trials(trials))
 
 
 def calibrate(
@@ -25,29 +32,38 @@ def calibrate(
     rates: Sequence[float],
     options: EvaluationOptions,
     seed: int,
-) -> tuple[dict[str, dict[str, Any]], dict[str, Floats]]:
-    """Each system's figures and threshold, and its held-out ratios where there are people enough.
+) -> Calibrated:
+    """Cross-validate each system's calibration, and find its threshold for each false-accept rate, in percent.
 
     A system with several columns of scores is a fusion, whose threshold is on its ratios. Scores that run the wrong
-    way are negated. Of several false-accept rates, the first gives the system's own entries.
+    way are negated. The threshold for the first rate stands in the system's entry itself; if there are several
+    rates, all are also listed under "thresholds".
     """
-    validation, ratios = CrossValidation(people.count, options, seed), {}
-    figures: dict[str, dict[str, Any]] = {}
+    validation = CrossValidation(people.count, options, seed)
+    calibrated = Calibrated({}, {})
     for name, scores in systems.items():
-        if not (labelled := label(trials, people, scores)).has_both_kinds:
+        labelled = label(trials, people, scores)
+        if not labelled.has_both_kinds:
             continue
-        figures[name] = {}
-        if scores.ndim == 1:
-            eer = Ranking(scores, labelled.targets).figures(options.costs[0])[0]
+        entry: Entry = {}
+        is_fusion = scores.ndim > 1
+        if not is_fusion:
+            eer = Ranking(scores, labelled.targets).figures(options.costs[0]).eer
             if eer_if_reversed(scores, labelled.targets, eer) is not None:
-                figures[name], labelled = {"negated": True}, label(trials, people, negated(scores))
-        if (held_out := validation.held_out_ratios(labelled)) is not None:
-            figures[name] |= validation.figures(labelled, held_out)
-            ratios[name] = held_out
-        if scores.ndim > 1:
-            labelled = label(trials, people, labelled.calibration()(scores))
+                entry["negated"] = True
+                labelled = label(trials, people, negated(scores))
+
+        ratios = validation.held_out_ratios(labelled)
+        if ratios is not None:
+            entry |= validation.figures(labelled, ratios)
+            calibrated.ratios[name] = ratios
+
+        if is_fusion:
+            fusion = labelled.calibration()
+            labelled = label(trials, people, fusion(scores))
         decisions = [validation.decision(labelled, rate) for rate in rates]
-        figures[name] |= decisions[0]
+        entry |= decisions[0]
         if len(decisions) > 1:
-            figures[name]["thresholds"] = decisions
-    return figures, ratios
+            entry["thresholds"] = decisions
+        calibrated.entries[name] = entry
+    return calibrated

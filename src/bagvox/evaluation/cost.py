@@ -11,7 +11,10 @@ from bagvox.errors import require
 
 @dataclass(frozen=True)
 class Cost:
-    """The defaults are those of NIST's evaluations up to 2008."""
+    """An operating point: the costs of a miss and of a false accept, and the prior probability of a target.
+
+    The defaults are those of NIST's evaluations up to 2008.
+    """
 
     c_miss: float = 10
     c_fa: float = 1
@@ -25,14 +28,19 @@ class Cost:
         return f"Cmiss {self.c_miss:g}, Cfa {self.c_fa:g}, Ptarget {self.p_target:g}"
 
     def weights(self) -> tuple[float, float]:
-        """Of the miss and the false-accept rate, scaled so that the better fixed answer costs 1."""
-        per_miss, per_accept = self.c_miss * self.p_target, self.c_fa * (1 - self.p_target)
-        return per_miss / min(per_miss, per_accept), per_accept / min(per_miss, per_accept)
+        """Return the weights of the miss and the false-accept rate, scaled so that the better fixed answer costs 1."""
+        rejecting_all = self.c_miss * self.p_target
+        accepting_all = self.c_fa * (1 - self.p_target)
+        better = min(rejecting_all, accepting_all)
+        return rejecting_all / better, accepting_all / better
 
 
 @dataclass(frozen=True)
 class EvaluationOptions:
-    """Several values make several operating points. A single value serves them all."""
+    """The operating points of an evaluation, and the number of resamples behind each interval.
+
+    Several values of a setting make several operating points. A single value serves them all.
+    """
 
     c_miss: tuple[float, ...] = (Cost.c_miss,)
     c_fa: tuple[float, ...] = (Cost.c_fa,)
@@ -47,18 +55,26 @@ class EvaluationOptions:
 
     @property
     def costs(self) -> list[Cost]:
+        """The operating points. The first is the main one."""
         return [Cost(*map(float, point)) for point in np.broadcast(self.c_miss, self.c_fa, self.p_target)]
 
     @property
     def names(self) -> list[str]:
-        """What sets each operating point apart from the others."""
-        parts = [str(cost).split(", ") for cost in self.costs]
-        return [", ".join(part for part in own if not all(part in other for other in parts)) for own in parts]
+        """A name for each operating point, such as "Ptarget 0.05", from the settings that not all of them share."""
+        points = [str(cost).split(", ") for cost in self.costs]
+        shared = set(points[0]).intersection(*points)
+        names = []
+        for settings in points:
+            names.append(", ".join(setting for setting in settings if setting not in shared))
+        return names
 
     def __str__(self) -> str:
         return "; and ".join(map(str, self.costs))
 
 
 def log_losses(ratios: Floats, targets: Bools) -> Floats:
-    """In bits, of each natural-log likelihood ratio. Cllr is the mean of their means over the two kinds of trial."""
+    """Return the loss in bits of each natural-log likelihood ratio.
+
+    Cllr is halfway between the mean loss of the target trials and that of the nontarget trials.
+    """
     return np.asarray(np.logaddexp(0, np.where(targets, -ratios, ratios)) / np.log(2))

@@ -1,4 +1,6 @@
-"""EER, minDCF and the DET curve. Tied scores form one operating point, so order never matters."""
+"""EER, minDCF and the DET curve. Tied scores form one operating point, so the order of trials never matters."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,7 +8,16 @@ from bagvox.arrays import Bools, Floats, Ints
 from bagvox.evaluation.cost import Cost
 from bagvox.kernels.hulls import hull_figures
 
-USELESS_EER, CLEARLY = 0.4, 0.05
+USELESS_EER = 0.4  # above this, the scores may run the wrong way
+CLEAR_GAIN = 0.05  # they do, if negating them lowers the EER by more than this
+
+
+class DetectionFigures(NamedTuple):
+    """The figures that come from the convex hull of the ROC."""
+
+    eer: float  # as a fraction
+    min_dcf: float  # normalised
+    min_cllr: float
 
 
 class Ranking:
@@ -14,53 +25,79 @@ class Ranking:
 
     def __init__(self, scores: Floats, targets: Bools, people: tuple[Ints, Ints] | None = None) -> None:
         """`people` numbers the person on each side of each trial; only resampling needs it."""
-        own, others = scores[targets], scores[~targets]
-        self._people = 1 + max((int(side.max()) for side in people or ()), default=0)
+        target_scores = scores[targets]
+        nontarget_scores = scores[~targets]
         if people is None:
-            self._own, self._pairs = np.zeros(len(own), np.int32), (np.zeros(len(others), np.int32),) * 2
-            own, others = np.sort(own), np.sort(others)
+            self._people = 1
+            self._speakers = np.zeros(len(target_scores), np.int32)
+            nobody = np.zeros(len(nontarget_scores), np.int32)
+            self._pairs = (nobody, nobody)
+            self._steps = _roc_steps(np.sort(target_scores), np.sort(nontarget_scores))
         else:
-            left, right = (side.astype(np.int32, copy=False) for side in people)
-            first, second = np.argsort(own), np.argsort(others)
-            self._own, self._pairs = left[targets][first], (left[~targets][second], right[~targets][second])
-            own, others = own[first], others[second]
-        # The nontargets and the targets below each distinct target score, and then those up to it.
-        distinct = np.concatenate([own[:1], own[1:][own[1:] != own[:-1]]])
-        self._steps = np.zeros((2 * len(distinct) + 2, 2), int)
-        for column, each in enumerate((others, own)):
-            below, up_to = each.searchsorted(distinct), each.searchsorted(distinct, "right")
-            self._steps[1:-1:2, column], self._steps[2:-1:2, column], self._steps[-1, column] = below, up_to, len(each)
+            model_people = people[0].astype(np.int32, copy=False)
+            test_people = people[1].astype(np.int32, copy=False)
+            target_order = np.argsort(target_scores)
+            nontarget_order = np.argsort(nontarget_scores)
+            self._people = 1 + int(max(model_people.max(), test_people.max()))
+            self._speakers = model_people[targets][target_order]
+            self._pairs = (model_people[~targets][nontarget_order], test_people[~targets][nontarget_order])
+            self._steps = _roc_steps(target_scores[target_order], nontarget_scores[nontarget_order])
 
     def curve(self) -> tuple[Floats, Floats]:
-        """The miss and false-accept rates at every bend of the ROC, from the lowest threshold up."""
-        points = self._steps[np.r_[True, np.diff(self._steps, axis=0).any(axis=1)]]
+        """Return the miss and false-accept rates at every bend of the ROC, from the lowest threshold up."""
+        moves = np.diff(self._steps, axis=0).any(axis=1)
+        points = self._steps[np.r_[True, moves]]
         upright = np.diff(points[:, 0]) == 0
-        rejected, missed = points[np.r_[True, ~(upright[:-1] & upright[1:]), True]].T
+        bends = np.r_[True, ~(upright[:-1] & upright[1:]), True]
+        rejected, missed = points[bends].T
         return missed / missed[-1], 1 - rejected / rejected[-1]
 
-    def figures(self, cost: Cost) -> tuple[float, ...]:
-        """The EER of the ROC's convex hull, as a fraction, the normalised minDCF, and minCllr."""
-        return tuple(self.resampled(cost, np.ones((1, self._people), np.int16)).ravel().tolist())
+    def figures(self, cost: Cost) -> DetectionFigures:
+        """Return the figures of the trials as they are, with every person counted once."""
+        everyone_once = np.ones((1, self._people), np.int16)
+        return DetectionFigures(*self.resampled(cost, everyone_once).ravel().tolist())
 
     def resampled(self, cost: Cost, copies: Ints) -> Floats:
-        """The figures [3, rows of `copies`]; NaN where one kind of trial is absent.
+        """Return the EER, minDCF and minCllr [3, resamples]. They are NaN where one kind of trial is absent.
 
-        With person p present `copies[row, p]` times, a target trial counts that often, and a nontarget trial
+        With person p present `copies[resample, p]` times, a target trial counts that often, and a nontarget trial
         once for each pairing of its two people's copies.
         """
         # The hull can turn only below a target, with a nontarget since the last such turn.
-        below, turns = self._steps[1::2], np.ones(len(self._steps) // 2, bool)
+        below = self._steps[1::2]
+        turns = np.ones(len(below), bool)
         turns[1:-1] = below[1:-1, 0] > below[:-2, 0]
-        corners = below[turns]
-        return hull_figures(self._own, self._pairs, corners, copies, cost.weights())
+        return hull_figures(self._speakers, self._pairs, below[turns], copies, cost.weights())
+
+
+def _roc_steps(target_scores: Floats, nontarget_scores: Floats) -> Ints:
+    """From sorted scores, count the nontargets and the targets [thresholds, 2] that each threshold rejects.
+
+    The first threshold rejects nothing, and the last everything. Between them are two for each distinct target
+    score: one that rejects the scores below it, and one that rejects those equal to it too.
+    """
+    is_new = target_scores[1:] != target_scores[:-1]
+    distinct = np.concatenate([target_scores[:1], target_scores[1:][is_new]])
+    steps = np.zeros((2 * len(distinct) + 2, 2), int)
+    for column, scores in enumerate((nontarget_scores, target_scores)):
+        steps[1:-1:2, column] = scores.searchsorted(distinct)
+        steps[2:-1:2, column] = scores.searchsorted(distinct, "right")
+        steps[-1, column] = len(scores)
+    return steps
 
 
 def negated(scores: Floats) -> Floats:
-    """A trial without speech stays the lowest."""
+    """Turn the scores round. A trial without speech keeps the lowest score."""
     return np.where(np.isneginf(scores), scores, -scores)
 
 
 def eer_if_reversed(scores: Floats, targets: Bools, eer: float) -> float | None:
-    """The EER of the negated scores, if that shows that they run the wrong way, as distances do. Both are fractions."""
-    other = Ranking(negated(scores), targets).figures(Cost())[0] if eer > USELESS_EER else eer
-    return other if other < eer - CLEARLY else None
+    """Return the EER of the negated scores, if it shows that they run the wrong way, as distances do.
+
+    `eer` is that of the scores as they are. Both are fractions.
+    """
+    if eer > USELESS_EER:
+        negated_eer = Ranking(negated(scores), targets).figures(Cost()).eer
+        if negated_eer < eer - CLEAR_GAIN:
+            return negated_eer
+    return None

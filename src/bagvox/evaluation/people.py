@@ -14,21 +14,29 @@ CONTRADICTION = (
     "the label of {model} {test} contradicts who speaks in them, as the speakers or the person lists have it"
 )
 
-Link = tuple[tuple[str, str], tuple[str, str]]  # two things of one person, such as ("model", name)
+Node = tuple[str, str]  # a kind of thing and its name, such as ("model", "ada") or ("recording", "a.wav")
+Link = tuple[Node, Node]  # two things that belong to one person
 
 
 @dataclass(frozen=True)
 class People:
-    """People are numbered in the order of their first model or test by name, whatever the trials' order."""
+    """The number of the person behind each model and each test of a trial list.
 
-    of_model: Ints  # for each of the trials' models
-    of_test: Ints
-    inferred: bool
-    names: Sequence[str] = ()  # as given, or else that of each one's first model or test
+    People are numbered in the order of their first model or test by name, whatever the order of the trials.
+    """
+
+    of_model: Ints  # [models]
+    of_test: Ints  # [tests]
+    inferred: bool  # whether they had to be worked out from the target trials
+    names: Sequence[str] = ()  # as given, or else that of each person's first model or test
 
     @property
     def count(self) -> int:
         return int(max(self.of_model.max(), self.of_test.max())) + 1
+
+    def of_trials(self, trials: Trials) -> tuple[Ints, Ints]:
+        """Return the person behind each trial's model, and the person behind each trial's test."""
+        return self.of_model[trials.model_index], self.of_test[trials.test_index]
 
 
 def find_people(
@@ -37,50 +45,78 @@ def find_people(
     """Take people from the two lists, or from names like VoxCeleb's, or else infer them from the targets and the hints.
 
     Names count only if they agree with every label.
-    Inference overcounts: it cannot join two models of one person that no target trial connects. Hints, such
-    as a shared recording, are dropped if they would put one person on both sides of a nontarget trial.
     """
     assert trials.targets is not None
     listed = [*map(spk2person.get, trials.models), *map(utt2person.get, trials.tests)]
-
-    def contradictions(people: People) -> Ints:
-        same = people.of_model[trials.model_index] == people.of_test[trials.test_index]
-        return np.flatnonzero(same != trials.targets)
-
     if all(listed):
-        trials.complain(problems := Problems(), contradictions(people := _numbered(trials, listed)), CONTRADICTION)
+        people = _numbered(trials, listed)
+        problems = Problems()
+        trials.complain(problems, _contradictions(trials, people), CONTRADICTION)
         problems.raise_if_any()
         return people
-    named = [] if any(listed) else [*map(person_in, trials.models), *map(person_in, trials.tests)]
-    if named and all(named) and not len(contradictions(people := _numbered(trials, named))):
-        return people
-    links: list[Link] = [(node, ("person", who)) for node, who in zip(_nodes(trials), listed, strict=True) if who]
-    hints = [*hints, *((("model", name), ("test", name)) for name in set(trials.models).intersection(trials.tests))]
-    targets = zip(trials.model_index[trials.targets], trials.test_index[trials.targets], strict=True)
-    links += [(("model", trials.models[model]), ("test", trials.tests[test])) for model, test in targets]
-    hinted, plain = (_connect(trials, each) for each in ([*links, *hints], links))
-    return hinted if len(contradictions(hinted)) == len(contradictions(plain)) else plain
+
+    if not any(listed):
+        named = [*map(person_in, trials.models), *map(person_in, trials.tests)]
+        if all(named):
+            people = _numbered(trials, named)
+            if not len(_contradictions(trials, people)):
+                return people
+    return _inferred(trials, listed, hints)
 
 
-def _numbered(trials: Trials, people: Sequence[str | None]) -> People:
-    """From the person of each model, and then of each test."""
-    numbers = {person: number for number, person in enumerate(dict.fromkeys(people))}
-    found = np.fromiter(map(numbers.__getitem__, people), np.int32)
-    return People(found[: len(trials.models)], found[len(trials.models) :], False, list(map(str, numbers)))
+def _contradictions(trials: Trials, people: People) -> Ints:
+    """Return the rows of the trials whose labels disagree with these people."""
+    model_people, test_people = people.of_trials(trials)
+    return np.flatnonzero((model_people == test_people) != trials.targets)
 
 
-def _nodes(trials: Trials) -> list[tuple[str, str]]:
-    return [*(("model", name) for name in trials.models), *(("test", name) for name in trials.tests)]
+def _numbered(trials: Trials, names: Sequence[str | None]) -> People:
+    """Number the people, given the name of the person behind each model, and then behind each test."""
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    people = np.fromiter(map(numbers.__getitem__, names), np.int32)
+    models = len(trials.models)
+    return People(people[:models], people[models:], inferred=False, names=list(map(str, numbers)))
 
 
-def _connect(trials: Trials, links: list[Link]) -> People:
+def _inferred(trials: Trials, listed: Sequence[str | None], hints: Iterable[Link]) -> People:
+    """Join the models and tests that a target trial, a line of the lists or a hint connects.
+
+    This overcounts: it cannot join two models of one person that nothing connects. Hints, such as a shared
+    recording, are dropped if they would put one person on both sides of a nontarget trial.
+    """
+    nodes = [("model", name) for name in trials.models] + [("test", name) for name in trials.tests]
+    links: list[Link] = [(node, ("person", person)) for node, person in zip(nodes, listed, strict=True) if person]
+    for model, test in zip(trials.model_index[trials.targets], trials.test_index[trials.targets], strict=True):
+        links.append((("model", trials.models[model]), ("test", trials.tests[test])))
+
+    hints = list(hints)
+    for name in set(trials.models).intersection(trials.tests):
+        hints.append((("model", name), ("test", name)))
+
+    with_hints = _connected(trials, nodes, links + hints)
+    without_hints = _connected(trials, nodes, links)
+    if len(_contradictions(trials, with_hints)) == len(_contradictions(trials, without_hints)):
+        return with_hints
+    return without_hints
+
+
+def _connected(trials: Trials, nodes: list[Node], links: list[Link]) -> People:
+    """Make a person of each connected part of the graph. `nodes` are the models, and then the tests."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    named = _nodes(trials)
-    numbers = {node: number for number, node in enumerate(named)}
-    ends = np.array([numbers.setdefault(node, len(numbers)) for link in links for node in link], np.int32)
-    graph = coo_array((np.ones(len(links), bool), (ends[::2], ends[1::2])), (len(numbers), len(numbers)))
-    people = connected_components(graph, directed=False)[1]  # numbered in the order of their first node
-    names = [named[first][1] for first in np.unique(people[: len(named)], return_index=True)[1]]
-    return People(people[: len(trials.models)], people[len(trials.models) : len(named)], True, names)
+    numbers = {node: number for number, node in enumerate(nodes)}
+    starts = []
+    ends = []
+    for start, end in links:
+        starts.append(numbers.setdefault(start, len(numbers)))
+        ends.append(numbers.setdefault(end, len(numbers)))
+    edges = (np.array(starts, np.int32), np.array(ends, np.int32))
+    graph = coo_array((np.ones(len(links), bool), edges), (len(numbers), len(numbers)))
+
+    _, components = connected_components(graph, directed=False)  # numbered in the order of their first node
+    people = components[: len(nodes)]
+    _, first_nodes = np.unique(people, return_index=True)
+    names = [nodes[first][1] for first in first_nodes]
+    models = len(trials.models)
+    return People(people[:models], people[models:], inferred=True, names=names)

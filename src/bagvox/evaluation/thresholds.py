@@ -17,15 +17,17 @@ class Thresholds:
     supported: float  # the lowest rate that the data can vouch for
 
     def place(self, rate: float) -> int:
-        """The lowest threshold whose bound meets the rate, or else the strictest."""
-        return min(int(np.searchsorted(-np.array(self.bounds), -rate)), len(self.bounds) - 1)
+        """Return the index of the lowest threshold whose bound meets the rate, or else that of the strictest."""
+        too_lax = int(np.searchsorted(-np.array(self.bounds), -rate))
+        return min(too_lax, len(self.bounds) - 1)
 
     def at(self, rate: float) -> float:
+        """Return the threshold for a false-accept rate."""
         return self.scores[self.place(rate)]
 
 
 def least_cost_threshold(scores: Floats, targets: Bools, miss_weight: float, false_accept_weight: float) -> float:
-    """The threshold at which these trials cost least. It lies halfway between two scores, or is infinite."""
+    """Find the threshold at which these trials cost least. It lies halfway between two scores, or is infinite."""
     values, ranks = np.unique(scores, return_inverse=True)
     misses = np.cumsum(np.bincount(ranks[targets], minlength=len(values))) / targets.sum()
     rejections = np.cumsum(np.bincount(ranks[~targets], minlength=len(values))) / (~targets).sum()

@@ -1,15 +1,17 @@
 """report.html: one file, with its plots inside."""
 
 from base64 import b64encode
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 
+from bagvox.evaluation.metrics import Entry
+from bagvox.report.results import Results
 from bagvox.report.sections import Claim, Figure, ReportTable, Section
 from bagvox.report.summary import (
     CHANGE,
-    Results,
     calibration_remarks,
     calibration_table,
     claim_table,
@@ -22,91 +24,119 @@ from bagvox.report.summary import (
     threshold_table,
 )
 
-HEADLINES = [
-    ("vq_bagging", "identification", "accuracy", "Bagging VQ", "The identification rate"),
-    ("gmm_bootstrap", "verification", "eer", "Averaging bootstrap GMMs", "The EER"),
-    ("gmm_bagging", "verification", "eer", "Bagging GMM scores", "The EER"),
-    ("neural_bagging", "verification", "eer", "Bagging a network's enrolment segments", "The EER"),
-    ("neural_plda_bagging", "verification", "eer", "Bagging PLDA on a network's embeddings", "The EER"),
-    ("vectors_plda_bagging", "verification", "eer", "Bagging PLDA on the supplied vectors", "The EER"),
+
+class Question(NamedTuple):
+    """A comparison of a system with its baseline, which the top of the page answers if both were run."""
+
+    system: str
+    subject: str
+    by_identification: bool = False  # otherwise the EER decides
+
+
+QUESTIONS = [
+    Question("vq_bagging", "Bagging VQ", by_identification=True),
+    Question("gmm_bootstrap", "Averaging bootstrap GMMs"),
+    Question("gmm_bagging", "Bagging GMM scores"),
+    Question("neural_bagging", "Bagging a network's enrolment segments"),
+    Question("neural_plda_bagging", "Bagging PLDA on a network's embeddings"),
+    Question("vectors_plda_bagging", "Bagging PLDA on the supplied vectors"),
 ]
+
+
+class Answer(NamedTuple):
+    """A line at the top of the page: a verdict in bold, and the figures behind it."""
+
+    verdict: str
+    evidence: str
+
+
+@dataclass
+class Overview:
+    """The tables of the systems, by their place on the page."""
+
+    headline: list[ReportTable] = field(default_factory=list)
+    decisions: list[ReportTable] = field(default_factory=list)  # the calibration table comes first
+    by_sex: list[ReportTable] = field(default_factory=list)
+    all_systems: list[ReportTable] = field(default_factory=list)  # empty if all are in the headline
 
 
 @dataclass(frozen=True)
 class Report:
+    """The contents of the page, which the template report.html lays out."""
+
     folders: list[Path]  # in which its plots lie
     results: Results | None  # None for a report of the waveform experiment alone
     sections: list[Section]  # of the papers' experiments
     left_out: list[str]
 
     def claims(self) -> list[Claim]:
-        claims = [claim for section in self.sections for claim in section.claims]
-        return sorted(claims, key=lambda claim: claim.source if claim.source.startswith("VQ") else "~")
+        """Return the VQ paper's claims in the order of their sources, and then the others as they come."""
+        claims: list[Claim] = []
+        for section in self.sections:
+            claims += section.claims
+        vq_claims = [claim for claim in claims if claim.source.startswith("VQ")]
+        other_claims = [claim for claim in claims if not claim.source.startswith("VQ")]
+        return sorted(vq_claims, key=lambda claim: claim.source) + other_claims
 
     def failures(self) -> Section | None:
-        stored = self.results and self.results["failures"]
-        return Section.from_dict(stored) if stored else None
+        return self.results.failures if self.results else None
 
     def sweeps(self) -> list[Section]:
-        return list(map(Section.from_dict, self.results["sweeps"] if self.results else []))
+        return self.results.sweeps if self.results else []
 
-    def overview(self) -> dict[str, list[ReportTable]]:
-        """The tables of the systems: the headline ones, those by sex, and those of every system."""
-        if not (results := self.results) or not results["verification"]:
-            return {"headline": [], "decisions": [], "by_sex": [], "all": []}
-        headline, everything, by_sex = results["headline"], list(results["systems"]), []
-        for sex, part in results["by_sex"].items():
-            caption = "{sex}: {trials} trials, {people} people".format(sex=sex.capitalize(), **part["protocol"])
-            by_sex += [
-                summary_table(part, headline, f"summary_{sex}", caption),
-                difference_table(part, headline, f"differences_{sex}"),
-            ]
-        complete = [
-            summary_table(results, everything, "summary_all", "All systems"),
-            difference_table(results, everything, "differences_all"),
-        ]
-        return {
-            "headline": [summary_table(results, headline), difference_table(results, headline)],
-            "decisions": [
-                calibration_table(results["calibration"]),
-                threshold_table(results["calibration"]),
-                *([duration_table(results["model"])] if results["model"] else []),
-            ],
-            "by_sex": by_sex,
-            "all": complete if everything != headline else [],
-        }
+    def overview(self) -> Overview:
+        """Make the tables of the systems. There are none if the trials have no labels."""
+        overview = Overview()
+        results = self.results
+        if not results or not results.metrics:
+            return overview
+        metrics = results.metrics
+        overview.headline = [summary_table(metrics, results.headline), difference_table(metrics, results.headline)]
 
-    def answers(self) -> list[tuple[str, str]]:
-        """The lowest EER, and each headline comparison: its verdict, and then its figures."""
-        if not (results := self.results) or not (eers := results["verification"]):
+        overview.decisions = [calibration_table(results.calibration), threshold_table(results.calibration)]
+        if results.model:
+            overview.decisions.append(duration_table(results.model))
+
+        for sex, subset in results.by_sex.items():
+            caption = f"{sex.capitalize()}: {subset.protocol.trials} trials, {subset.protocol.people} people"
+            overview.by_sex.append(summary_table(subset, results.headline, f"summary_{sex}", caption))
+            overview.by_sex.append(difference_table(subset, results.headline, f"differences_{sex}"))
+
+        systems = list(results.systems)
+        if systems != results.headline:
+            overview.all_systems.append(summary_table(metrics, systems, "summary_all", "All systems"))
+            overview.all_systems.append(difference_table(metrics, systems, "differences_all"))
+        return overview
+
+    def answers(self) -> list[Answer]:
+        """Name the system with the lowest EER, and answer each question whose systems were run."""
+        results = self.results
+        if not results or not results.verification:
             return []
-        best = min(results["headline"], key=lambda name: eers[name]["eer"])
-        answers = [(f"The lowest EER is that of {best}.", f"It is {figure(eers[best], 'eer', '.1f')}%.")]
-        outside = [
-            (name, "verification", "eer", f"{name} in place of its baseline", "The EER") for name in results["outside"]
-        ]
-        for system, part, name, subject, measure in (*outside, *HEADLINES):
-            if "baseline" in (entry := results[part].get(system, {})):
-                before = f"{results[part][entry['baseline']][name]:.1f}% for {entry['baseline']}"
-                change = f"a change of {figure(entry, 'difference', CHANGE)} points"
-                people = entry.get("people_to_settle")
-                settling = f" About {people:,} people could settle it." if people else ""
-                answers.append(
-                    (
-                        f"{subject}: {entry['verdict']}.",
-                        f"{measure} is {entry[name]:.1f}%, against {before}: {change}.{settling}",
-                    )
-                )
+        best = min(results.headline, key=lambda name: results.verification[name]["eer"])
+        lowest_eer = figure(results.verification[best], "eer", ".1f")
+        answers = [Answer(f"The lowest EER is that of {best}.", f"It is {lowest_eer}%.")]
+
+        outside = [Question(name, f"{name} in place of its baseline") for name in results.outside]
+        for question in outside + QUESTIONS:
+            entries = results.identification if question.by_identification else results.verification
+            if "baseline" in entries.get(question.system, {}):
+                answers.append(_answer(question, entries))
         return answers
 
     def tables(self) -> list[ReportTable]:
-        """Some may have no rows."""
-        sections = filter(None, [self.failures(), *self.sweeps(), *self.sections])
-        claims = [claim_table(self.claims())] if self.claims() else []
-        groups = [claims, *self.overview().values(), *(section.tables for section in sections)]
-        return [table for group in groups for table in group]
+        """Return every table of the report. Some may have no rows."""
+        claims = self.claims()
+        tables = [claim_table(claims)] if claims else []
+        overview = self.overview()
+        tables += overview.headline + overview.decisions + overview.by_sex + overview.all_systems
+        for section in (self.failures(), *self.sweeps(), *self.sections):
+            if section:
+                tables += section.tables
+        return tables
 
     def html(self) -> str:
+        """Render the page."""
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("bagvox", "report"),
             autoescape=True,
@@ -114,12 +144,32 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters |= {"remarks": calibration_remarks, "embedded": self._embedded, "as_table": claim_table}
+        environment.filters["remarks"] = calibration_remarks
+        environment.filters["embedded"] = self._embedded
+        environment.filters["as_table"] = claim_table
         environment.filters["wrong_way"] = reversed_remarks
         environment.tests["figure"] = lambda cell: isinstance(cell, Figure)
-        protocol = protocol_lines(self.results["protocol"]) if self.results and self.results["verification"] else []
+        protocol = []
+        if self.results and self.results.protocol:
+            protocol = protocol_lines(self.results.protocol)
         return environment.get_template("report.html").render(report=self, results=self.results, protocol=protocol)
 
     def _embedded(self, stem: str) -> str:
-        path = next(path for folder in self.folders if (path := folder / f"{stem}.png").exists())
+        """Return a plot in base 64, from the first of the folders that has it."""
+        candidates = [folder / f"{stem}.png" for folder in self.folders]
+        path = next(path for path in candidates if path.exists())
         return b64encode(path.read_bytes()).decode()
+
+
+def _answer(question: Question, entries: dict[str, Entry]) -> Answer:
+    key = "accuracy" if question.by_identification else "eer"
+    measure = "The identification rate" if question.by_identification else "The EER"
+    entry = entries[question.system]
+    baseline = entry["baseline"]
+    evidence = (
+        f"{measure} is {entry[key]:.1f}%, against {entries[baseline][key]:.1f}% for {baseline}: "
+        f"a change of {figure(entry, 'difference', CHANGE)} points."
+    )
+    if people := entry.get("people_to_settle"):
+        evidence += f" About {people:,} people could settle it."
+    return Answer(f"{question.subject}: {entry['verdict']}.", evidence)

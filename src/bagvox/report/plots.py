@@ -5,6 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,36 +27,119 @@ DASHES = ("-", "--", "-.", ":")
 DET_TICKS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80])  # percent
 
 
-def new_axes(title: str, xlabel: str, ylabel: str, height: float) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(6.4, height), layout="constrained")
-    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
-    wrapped = "\n".join(textwrap.fill(line, 80) for line in title.splitlines())
-    axes.set_title(wrapped, fontsize=9, parse_math=False)
-    axes.grid(color="0.9")
-    return figure, axes
+class Style(NamedTuple):
+    """How a point is drawn."""
+
+    colour: str
+    marker: str
 
 
-def add_legend(figure: Figure, lines: Sequence[Line2D], labels: Sequence[str], columns: int = 2) -> None:
-    for text in figure.legend(
-        lines, labels, fontsize=8, loc="outside lower center", ncols=columns, frameon=False
-    ).texts:
-        text.set_parse_math(False)
+# By the words with which a claim's outcome starts.
+OUTCOME_STYLES = {
+    "holds": Style(COLOURS[3], "o"),
+    "does not hold": Style(COLOURS[4], "X"),
+    "cannot tell": Style("0.45", "s"),
+}
+
+
+def save(figure: Figure, stem: Path) -> None:
+    """Write `stem`.png and then `stem`.pdf. The same figure gives the same bytes."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        # Lay the figure out once. Otherwise each format would draw all of it once more for that.
+        engine = figure.get_layout_engine()
+        if engine:
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        for extension, metadata in (("png", None), ("pdf", {"CreationDate": None})):
+            with replacing(stem.with_name(f"{stem.name}.{extension}")) as file:
+                figure.savefig(file, format=extension, dpi=140, metadata=metadata)
+
+
+def write_det_plot(stem: Path, systems: Mapping[str, Floats], targets: Bools, title: str) -> None:
+    """Draw the DET plot of the headline systems into `stem`.png and then `stem`.pdf."""
+    save(det_plot(systems, targets, title), stem)
+
+
+def det_plot(systems: Mapping[str, Floats], targets: Bools, title: str, crowd: Floats | None = None) -> Figure:
+    """Plot the miss rate against the false-accept rate, on normal-deviate axes.
+
+    The columns of `crowd` [trials, replicates] are drawn faintly.
+    """
+    figure, axes = _new_axes(title, "False-accept rate (%)", "Miss rate (%)", 6.6 + 0.09 * len(systems))
+    lines = []
+    labels = []
+    eers = []
+    for index, (name, scores) in enumerate(systems.items()):
+        ranking = Ranking(scores, targets)
+        eer = 100 * ranking.figures(Cost()).eer
+        colour = COLOURS[index % len(COLOURS)]
+        dashes = DASHES[index % len(DASHES)]
+        lines += axes.plot(*_deviates(ranking), color=colour, linestyle=dashes, linewidth=1.4)
+        labels.append(f"{name} (EER {eer:.1f}%)")
+        eers.append(eer)
+    if crowd is not None:
+        for scores in crowd.T:
+            faint = axes.plot(*_deviates(Ranking(scores, targets)), color=COLOURS[-1], linewidth=0.4, zorder=1.5)
+        lines += faint
+        labels.append(f"{crowd.shape[1]} single replicates")
+    _add_legend(figure, lines, labels)
+    _set_det_axes(axes, eers)
+    return figure
+
+
+def _deviates(ranking: Ranking) -> tuple[Floats, Floats]:
+    """Return the x and y of a DET curve: its false-accept and miss rates as normal deviates."""
+    miss, false_accept = ranking.curve()
+    return ndtri(np.clip(false_accept, 1e-9, 1 - 1e-9)), ndtri(np.clip(miss, 1e-9, 1 - 1e-9))
+
+
+def _set_det_axes(axes: Axes, eers: Sequence[float]) -> None:
+    """Choose a range that suits these EERs, in percent, and draw the diagonal on which they lie."""
+    lowest = min(0.1, max(min(eers) / 5, 0.01)) / 10
+    highest = 80 if max(eers) > 25 else 60
+    ticks = DET_TICKS[(lowest < DET_TICKS) & (highest >= DET_TICKS)]
+    places = ndtri(ticks / 100)
+    texts = [f"{tick:g}" for tick in ticks]
+    axes.plot(places, places, color="0.75", linewidth=0.7, zorder=1)
+    axes.set_xticks(places, texts)
+    axes.set_yticks(places, texts)
+    axes.set(xlim=places[[0, -1]], ylim=places[[0, -1]])
+
+
+def tippett_plot(systems: Mapping[str, Floats], targets: Bools, title: str) -> Figure:
+    """Plot how many trials of each kind lie beyond each log-likelihood ratio."""
+    ylabel = "Targets below (rising), nontargets above (falling), %"
+    figure, axes = _new_axes(title, "Held-out log10 likelihood ratio", ylabel, 5)
+    shares = np.linspace(0, 1, 501)
+    lines = []
+    for ratios, colour in zip(systems.values(), itertools.cycle(COLOURS)):
+        target_ratios = np.quantile(ratios[targets], shares) / np.log(10)
+        nontarget_ratios = np.quantile(ratios[~targets], shares) / np.log(10)
+        lines += axes.plot(target_ratios, 100 * shares, color=colour)
+        axes.plot(nontarget_ratios, 100 - 100 * shares, color=colour, linestyle="--")
+    axes.axvline(0, color="0.6", linewidth=0.8)
+    _add_legend(figure, lines, list(systems))
+    return figure
 
 
 def interval_plot(
     curves: Mapping[str, Mapping[int, Estimate]], levels: Mapping[str, Estimate], title: str, xlabel: str, ylabel: str
 ) -> Figure:
-    """Figures with their intervals against a count, beside level lines."""
-    figure, axes = new_axes(title, xlabel, ylabel, 4.6)
+    """Plot figures with their intervals against a count, such as that of replicates. `levels` are level lines."""
+    figure, axes = _new_axes(title, xlabel, ylabel, 4.6)
     curves = {name: curve for name, curve in curves.items() if curve}
     lines = [axes.axhline(level.value, color=COLOURS[0], linestyle="--", linewidth=1) for level in levels.values()]
     for index, curve in enumerate(curves.values()):
-        places, colour = np.array(list(curve)) + 0.12 * (index - (len(curves) - 1) / 2), COLOURS[index + 1]
+        shift = 0.12 * (index - (len(curves) - 1) / 2)  # keeps the curves' intervals apart
+        places = np.array(list(curve)) + shift
+        colour = COLOURS[index + 1]
+        marker = "s" if index % 2 else "o"
         lows, highs = zip(*map(Estimate.interval, curve.values()), strict=True)
         axes.vlines(places, lows, highs, color=colour, linewidth=1)
-        lines += axes.plot(places, [each.value for each in curve.values()], color=colour, marker="os"[index % 2])
+        lines += axes.plot(places, [estimate.value for estimate in curve.values()], color=colour, marker=marker)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    add_legend(figure, lines, [*levels, *curves])
+    _add_legend(figure, lines, [*levels, *curves])
     return figure
 
 
@@ -65,98 +149,77 @@ def sweep_plot(
     setting: str,
     baseline: str,
 ) -> Figure:
-    """For each measure, its figure at each value of a setting, and beside that the paired change from a baseline."""
+    """Plot each measure at each value of a setting, and beside that its paired change from a baseline.
+
+    `measures` has, under each measure's name, its figure at each value and the baseline's figure.
+    """
     figure = Figure(figsize=(8.4, 0.6 + 2.8 * len(measures)), layout="constrained")
     figure.suptitle(textwrap.fill(title, 100), fontsize=9, parse_math=False)
-    for row, (name, (curve, base)) in zip(
-        figure.subplots(len(measures), 2, squeeze=False), measures.items(), strict=True
-    ):
-        changes = [each - base for each in curve.values()]
-        panels = (f"{name} (%)", curve.values(), base.value), (f"Minus {baseline} (points)", changes, 0)
-        for axes, (label, estimates, level) in zip(row, panels, strict=True):
-            axes.axhline(level, color=COLOURS[0], linestyle="--", linewidth=1)
-            axes.vlines(range(len(curve)), *zip(*map(Estimate.interval, estimates), strict=True), color=COLOURS[2])
-            axes.plot([each.value for each in estimates], color=COLOURS[2], marker="o", linewidth=0.8)
-            axes.set_xticks(range(len(curve)), list(curve), parse_math=False)
-            axes.set(xlabel=setting, ylabel=label, xlim=(-0.4, len(curve) - 0.6))
-            axes.grid(color="0.9")
+    panels = figure.subplots(len(measures), 2, squeeze=False)
+    for row, name in enumerate(measures):
+        curve, base = measures[name]
+        changes = {value: estimate - base for value, estimate in curve.items()}
+        _sweep_panel(panels[row, 0], curve, base.value, setting, f"{name} (%)")
+        _sweep_panel(panels[row, 1], changes, 0, setting, f"Minus {baseline} (points)")
     return figure
 
 
+def _sweep_panel(axes: Axes, curve: Mapping[str, Estimate], level: float, xlabel: str, ylabel: str) -> None:
+    places = range(len(curve))
+    lows, highs = zip(*map(Estimate.interval, curve.values()), strict=True)
+    axes.axhline(level, color=COLOURS[0], linestyle="--", linewidth=1)
+    axes.vlines(places, lows, highs, color=COLOURS[2])
+    axes.plot([estimate.value for estimate in curve.values()], color=COLOURS[2], marker="o", linewidth=0.8)
+    axes.set_xticks(places, list(curve), parse_math=False)
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(-0.4, len(curve) - 0.6))
+    axes.grid(color="0.9")
+
+
 def claims_plot(claims: Sequence[Claim], title: str) -> Figure:
-    """Each claim's interval under its words. The scale is even near zero and logarithmic beyond a point."""
-    figure, axes = new_axes(title, "Our change, in points (compressed beyond 1)", "", 1.5 + 0.42 * len(claims))
-    kinds = {"holds": (COLOURS[3], "o"), "does not hold": (COLOURS[4], "X"), "cannot tell": ("0.45", "s")}
+    """Plot each claim's interval under its words. The scale is even near zero and logarithmic beyond a point."""
+    figure, axes = _new_axes(title, "Our change, in points (compressed beyond 1)", "", 1.5 + 0.42 * len(claims))
+    farthest = 2.0
     for row, claim in enumerate(claims):
-        colour, marker = next(style for kind, style in kinds.items() if claim.outcome.startswith(kind))
-        axes.plot(claim.ours.interval, [row, row], color=colour, linewidth=2)
-        axes.plot(claim.ours.value, row, color=colour, marker=marker, markersize=6)
-        box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-        text = f"{claim.source}: {claim.claim}" + (f" Published: {claim.published}" if "(" in claim.published else "")
-        axes.text(0.005, row - 0.25, text, transform=axes.get_yaxis_transform(), fontsize=7.5, bbox=box)
-    reach = 1.15 * max(2, *(abs(end) for claim in claims for end in claim.ours.interval))
-    ticks = [sign * size for size in (0.5, 1, 2, 5, 10, 20, 50) for sign in (-1, 1) if size < reach]
+        _draw_claim(axes, row, claim)
+        low, high = claim.ours.interval
+        farthest = max(farthest, abs(low), abs(high))
+
+    reach = 1.15 * farthest
+    ticks: list[float] = []
+    for size in (0.5, 1, 2, 5, 10, 20, 50):
+        if size < reach:
+            ticks += [-size, size]
     axes.axvline(0, color="0.3", linewidth=0.8, zorder=1.8)
     axes.set_xscale("symlog", linthresh=1, linscale=0.6)
     axes.set_xticks([0, *ticks], ["0", *(f"{tick:+g}" for tick in ticks)], fontsize=8)
     axes.set(xlim=(-reach, reach), ylim=(len(claims) - 0.6, -0.8), yticks=[])
     axes.minorticks_off()
-    add_legend(figure, [Line2D([], [], color=c, marker=m) for c, m in kinds.values()], list(kinds), columns=3)
+    samples = [Line2D([], [], color=style.colour, marker=style.marker) for style in OUTCOME_STYLES.values()]
+    _add_legend(figure, samples, list(OUTCOME_STYLES), columns=3)
     return figure
 
 
-def det_plot(systems: Mapping[str, Floats], targets: Bools, title: str, crowd: Floats | None = None) -> Figure:
-    """Miss against false-accept rate, on normal-deviate axes. The columns of `crowd` are drawn faintly."""
-    figure, axes = new_axes(title, "False-accept rate (%)", "Miss rate (%)", 6.6 + 0.09 * len(systems))
-    lines, labels, eers = [], [], []
-    styles = zip(itertools.cycle(COLOURS), itertools.cycle(DASHES))
-    for (name, scores), (colour, dashes) in zip(systems.items(), styles, strict=False):
-        ranking = Ranking(scores, targets)
-        eers.append(100 * ranking.figures(Cost())[0])
-        lines += axes.plot(*_deviates(ranking), color=colour, linestyle=dashes, linewidth=1.4)
-        labels.append(f"{name} (EER {eers[-1]:.1f}%)")
-    if crowd is not None:
-        for column in crowd.T:
-            faint = axes.plot(*_deviates(Ranking(column, targets)), color=COLOURS[-1], linewidth=0.4, zorder=1.5)
-        lines, labels = [*lines, *faint], [*labels, f"{crowd.shape[1]} single replicates"]
-    add_legend(figure, lines, labels)
-
-    low = min(0.1, max(min(eers) / 5, 0.01))
-    ticks = DET_TICKS[(low / 10 < DET_TICKS) & ((80 if max(eers) > 25 else 60) >= DET_TICKS)]
-    places, texts = ndtri(ticks / 100), [f"{tick:g}" for tick in ticks]
-    axes.plot(places, places, color="0.75", linewidth=0.7, zorder=1)
-    axes.set_xticks(places, texts)
-    axes.set_yticks(places, texts)
-    axes.set(xlim=places[[0, -1]], ylim=places[[0, -1]])
-    return figure
+def _draw_claim(axes: Axes, row: int, claim: Claim) -> None:
+    style = next(style for outcome, style in OUTCOME_STYLES.items() if claim.outcome.startswith(outcome))
+    axes.plot(claim.ours.interval, [row, row], color=style.colour, linewidth=2)
+    axes.plot(claim.ours.value, row, color=style.colour, marker=style.marker, markersize=6)
+    text = f"{claim.source}: {claim.claim}"
+    if "(" in claim.published:
+        text += f" Published: {claim.published}"
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    axes.text(0.005, row - 0.25, text, transform=axes.get_yaxis_transform(), fontsize=7.5, bbox=box)
 
 
-def tippett_plot(systems: Mapping[str, Floats], targets: Bools, title: str) -> Figure:
-    """How many trials of each kind lie beyond each log-likelihood ratio."""
-    figure, axes = new_axes(
-        title, "Held-out log10 likelihood ratio", "Targets below (rising), nontargets above (falling), %", 5
-    )
-    shares, lines = np.linspace(0, 1, 501), []
-    for ratios, colour in zip(systems.values(), itertools.cycle(COLOURS)):
-        lines += axes.plot(np.quantile(ratios[targets], shares) / np.log(10), 100 * shares, color=colour)
-        axes.plot(np.quantile(ratios[~targets], shares) / np.log(10), 100 - 100 * shares, color=colour, linestyle="--")
-    axes.axvline(0, color="0.6", linewidth=0.8)
-    add_legend(figure, lines, list(systems))
-    return figure
+def _new_axes(title: str, xlabel: str, ylabel: str, height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(6.4, height), layout="constrained")
+    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
+    wrapped = "\n".join(textwrap.fill(line, 80) for line in title.splitlines())
+    axes.set_title(wrapped, fontsize=9, parse_math=False)
+    axes.grid(color="0.9")
+    return figure, axes
 
 
-def _deviates(ranking: Ranking) -> tuple[Floats, Floats]:
-    miss, false_accept = (ndtri(np.clip(rates, 1e-9, 1 - 1e-9)) for rates in ranking.curve())
-    return false_accept, miss
-
-
-def save(figure: Figure, stem: Path) -> None:
-    """Write `stem`.png and then `stem`.pdf; the same figure gives the same bytes."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        if engine := figure.get_layout_engine():  # once, where each format would draw it all once more for that
-            engine.execute(figure)
-            figure.set_layout_engine(None)
-        for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-            with replacing(stem.with_name(f"{stem.name}.{kind}")) as file:
-                figure.savefig(file, format=kind, dpi=140, metadata=metadata)
+def _add_legend(figure: Figure, lines: Sequence[Line2D], labels: Sequence[str], columns: int = 2) -> None:
+    legend = figure.legend(lines, labels, fontsize=8, loc="outside lower center", ncols=columns, frameon=False)
+    for text in legend.texts:
+        text.set_parse_math(False)

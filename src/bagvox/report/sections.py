@@ -11,11 +11,11 @@ class Figure:
 
     value: float
     interval: tuple[float, float]
-    spec: str
+    spec: str  # the format of the three numbers, such as ".2f"
 
     def __str__(self) -> str:
-        value, low, high = (format(number, self.spec) for number in (self.value, *self.interval))
-        return f"{value} [{low}, {high}]"
+        low, high = self.interval
+        return f"{self.value:{self.spec}} [{low:{self.spec}}, {high:{self.spec}}]"
 
 
 @dataclass(frozen=True)
@@ -34,34 +34,48 @@ Cell = Figure | Verdict | str
 
 @dataclass(frozen=True)
 class ReportTable:
+    """A table, which is shown on the page or in the terminal, and written as CSV."""
+
     name: str  # of its CSV file
     caption: str
     header: list[str]
     rows: list[list[Cell]]
     shown: int | None = None  # how many rows are for reading. The CSV file has all
 
+    @property
+    def shown_rows(self) -> list[list[Cell]]:
+        return self.rows[: self.shown]
+
     def text(self) -> str:
-        lines = [self.header, *([str(cell) for cell in row] for row in self.rows[: self.shown])]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-        return "\n".join([self.caption, *padded])
+        """Lay out the caption and the shown rows in aligned columns."""
+        rows = [self.header]
+        for row in self.shown_rows:
+            rows.append([str(cell) for cell in row])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [self.caption]
+        for texts in rows:
+            padded = [text.ljust(width) for text, width in zip(texts, widths, strict=True)]
+            lines.append("  ".join(padded).rstrip())
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True)
 class Claim:
     """What a paper says, and what the same comparison gives here."""
 
-    source: str
+    source: str  # the paper, and the table or figure in it
     claim: str
     published: str
-    measure: str
+    measure: str  # which difference stands for the claim here
     ours: Figure
     outcome: str
-    people: int | None = None  # who would settle it
+    people: int | None = None  # how many people would settle it
 
 
 @dataclass
 class Section:
+    """A part of the report under one heading."""
+
     title: str
     paragraphs: list[str] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
@@ -75,16 +89,20 @@ class Section:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Section":
-        """The inverse of `dataclasses.asdict`."""
-        claims = [Claim(**claim | {"ours": Figure(**claim["ours"])}) for claim in stored["claims"]]
-        section = cls(stored["title"], stored["paragraphs"], claims, [], stored["plots"])
+        """Rebuild a section from what `dataclasses.asdict` made of it."""
+        section = cls(stored["title"], stored["paragraphs"], plots=stored["plots"])
+        for claim in stored["claims"]:
+            fields = claim | {"ours": Figure(**claim["ours"])}
+            section.claims.append(Claim(**fields))
         for table in stored["tables"]:
-            rows = (list(map(_cell, row)) for row in table["rows"])
-            section.add_table(**table | {"rows": rows})
+            rows = [list(map(_stored_cell, row)) for row in table["rows"]]
+            section.add_table(table["name"], table["caption"], table["header"], rows, table["shown"])
         return section
 
 
-def _cell(stored: Any) -> Cell:
+def _stored_cell(stored: Any) -> Cell:
     if isinstance(stored, str):
         return stored
-    return Verdict(**stored) if "word" in stored else Figure(**stored)
+    if "word" in stored:
+        return Verdict(**stored)
+    return Figure(**stored)

@@ -8,32 +8,52 @@ from pathlib import Path
 from bagvox.files import replacing
 from bagvox.report.sections import Cell, Figure, ReportTable, Verdict
 
-ENDINGS: dict[type, list[str]] = {Figure: ["", " low", " high"], Verdict: ["", ", people to settle it"]}
-
 
 def write_csv(path: Path, table: ReportTable, data: str) -> None:
-    """A figure becomes three columns. The last column names the `data`, since a file travels without its report."""
-    kinds = ([ENDINGS.get(type(row[n]), [""]) for row in table.rows] for n in range(len(table.header)))
-    endings = [max(column, key=len, default=[""]) for column in kinds]
-    lines: list[list[object]] = [
-        [_text(name + end) for name, own in zip(table.header, endings, strict=True) for end in own]
-    ]
-    for row in table.rows:
-        padded = ([*_values(cell), "", ""][: len(own)] for cell, own in zip(row, endings, strict=True))
-        lines.append([value for values in padded for value in values])
+    """Write all the rows of a table. A figure becomes three columns, and a verdict two.
+
+    The last column names the `data`, since a file travels without its report.
+    """
+    header = []
+    widths = []
+    for column, heading in enumerate(table.header):
+        headings = _headings(heading, [row[column] for row in table.rows])
+        header += [_escaped(text) for text in headings]
+        widths.append(len(headings))
+
     text = io.StringIO()
-    csv.writer(text).writerows([[*lines[0], "Data"], *([*line, _text(data)] for line in lines[1:])])
+    writer = csv.writer(text)
+    writer.writerow([*header, "Data"])
+    for row in table.rows:
+        line: list[object] = []
+        for cell, width in zip(row, widths, strict=True):
+            values = _values(cell)
+            line += values + [""] * (width - len(values))
+        writer.writerow([*line, _escaped(data)])
     with replacing(path) as file:
         file.write(text.getvalue().encode())
+
+
+def _headings(heading: str, cells: list[Cell]) -> list[str]:
+    """Return the headings of the CSV columns that one column of a table needs."""
+    if any(isinstance(cell, Figure) for cell in cells):
+        return [heading, f"{heading} low", f"{heading} high"]
+    if any(isinstance(cell, Verdict) for cell in cells):
+        return [heading, f"{heading}, people to settle it"]
+    return [heading]
 
 
 def _values(cell: Cell) -> list[object]:
     if isinstance(cell, Figure):
         return [round(number, 4) for number in (cell.value, *cell.interval)]
-    return [cell.word, cell.people or ""] if isinstance(cell, Verdict) else [_text(cell)]
+    if isinstance(cell, Verdict):
+        return [cell.word, cell.people or ""]
+    return [_escaped(cell)]
 
 
-def _text(cell: str) -> str:
+def _escaped(cell: str) -> str:
     """Keep a spreadsheet from taking the cell for a formula."""
-    risky = cell.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+(\.\d+)?(e[-+]\d+)?", cell)
-    return f"'{cell}" if risky else cell
+    looks_like_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
+    if looks_like_formula and not re.fullmatch(r"-\d+(\.\d+)?(e[-+]\d+)?", cell):  # a negative number is harmless
+        return f"'{cell}"
+    return cell

@@ -1,63 +1,73 @@
-"""Everything that is measured on a finished run."""
+"""Everything that is measured on a finished run, as tasks that run side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
+from bagvox.evaluation.assessment import Assessment
 from bagvox.evaluation.cost import EvaluationOptions
-from bagvox.evaluation.evaluator import Evaluator
+from bagvox.evaluation.evaluator import Evaluator, Figures
+from bagvox.evaluation.metrics import Metrics
 from bagvox.files import read_json, write_json
 from bagvox.papers import gmm_paper, vq_paper
 from bagvox.recipe.finished_run import Run
 from bagvox.recipe.jobs.dispatch import Jobs
 from bagvox.recipe.jobs.tasks import task
 from bagvox.recipe.work import Work
-from bagvox.report.assessment import Assessment
-from bagvox.report.plots import save
+from bagvox.report.diagnosing import diagnose
+from bagvox.report.plots import write_det_plot
+from bagvox.report.results import Diagnosis, Results
+from bagvox.report.sections import Section
 from bagvox.research import sweeping
 from bagvox.research.study import Study
 from bagvox.settings.sweeps import Sweep
 
 
 def measure(
+    results: Results,
     run: Run,
     assessment: Assessment,
-    headline: list[str],
     baselines: Mapping[str, str],
     sweeps: Sequence[Sweep],
-    title: str,
     jobs: Jobs,
     work: Work,
-) -> dict[str, Any]:
-    """The measured parts of results.json. Plots are written into the work's staging."""
-    evaluator = Evaluator(run.trials, run.people, assessment.options, assessment.seed)
-    figures = {name: evaluator.figures(run.scores(name), run.voters(name)) for name in run.files}
-    study = Study(run, evaluator, figures, assessment.seed, title, work.staging)
-    tasks = [
-        task(work.scratch / "gmm.json", _gmm_paper, study),
-        task(work.scratch / "assessed.json", _assess, study, assessment, headline),
-        task(work.scratch / "rest.json", _the_rest, study, assessment.options, headline, baselines, sweeps),
-    ]
-    jobs.run(work, "evaluate", [*tasks, task(work.staging / "det.pdf", _draw_det, study, headline)])
-    gmm, assessed, rest = (read_json(done.output) for done in tasks)
-    return dict(evaluator.results(figures, baselines) | assessed | rest | {"sections": rest["sections"] + gmm})
+) -> None:
+    """Fill in the measured parts of the results. Plots and ratios are written into the work's staging."""
+    options = assessment.options
+    headline = results.headline
+    evaluator = Evaluator(run.trials, run.people, options, results.seed)
+    figures = _figures(evaluator, run, run.files)
+    study = Study(run, evaluator, figures, results.seed, results.title, work.staging)
+
+    gmm_task = task(work.scratch / "gmm.json", _gmm_paper, study)
+    diagnosis_task = task(work.scratch / "assessed.json", _diagnose, study, assessment, headline)
+    short_task = task(work.scratch / "rest.json", _short_studies, study, options, headline, baselines, sweeps)
+    det_task = task(work.staging / "det.pdf", _draw_det, study, headline)
+    jobs.run(work, "evaluate", [gmm_task, diagnosis_task, short_task, det_task])
+
+    diagnosis = Diagnosis.from_dict(read_json(diagnosis_task.output))
+    results.add_measurements(evaluator.metrics(figures, baselines), diagnosis)
+    short = read_json(short_task.output)
+    results.by_sex = {sex: Metrics.from_dict(metrics) for sex, metrics in short["by_sex"].items()}
+    results.sweeps = [Section.from_dict(section) for section in short["sweeps"]]
+    results.sections = [Section.from_dict(section) for section in short["vq_paper"] + read_json(gmm_task.output)]
 
 
-def _draw_det(output: Path, study: Study, headline: list[str]) -> None:
-    save(study.det(study.scores(*headline)), output.with_suffix(""))
+def _figures(evaluator: Evaluator, run: Run, systems: Iterable[str]) -> dict[str, Figures]:
+    return {name: evaluator.figures(run.scores(name), run.voters(name)) for name in systems}
 
 
 def _gmm_paper(output: Path, study: Study) -> None:
-    write_json(output, list(map(asdict, gmm_paper.sections(study))))
+    write_json(output, [asdict(section) for section in gmm_paper.sections(study)])
 
 
-def _assess(output: Path, study: Study, assessment: Assessment, headline: list[str]) -> None:
+def _diagnose(output: Path, study: Study, assessment: Assessment, headline: list[str]) -> None:
     eers = {name: study.figures[name].eer.value for name in headline}
-    write_json(output, assessment.of(study.scores(*headline), eers, study.title, study.out, study.out / "llr"))
+    diagnosis = diagnose(assessment, study.scores(*headline), eers, study.title, study.out, study.out / "llr")
+    write_json(output, asdict(diagnosis))
 
 
-def _the_rest(
+def _short_studies(
     output: Path,
     study: Study,
     options: EvaluationOptions,
@@ -65,13 +75,23 @@ def _the_rest(
     baselines: Mapping[str, str],
     sweeps: Sequence[Sweep],
 ) -> None:
-    run, by_sex = study.run, {}
+    """Measure men and women apart, the VQ paper's experiments and the sweeps, which share one task."""
+    run = study.run
+    by_sex = {}
     for sex, subset in run.by_sex().items():
-        part = Evaluator(run.trials, run.people, options, study.seed, subset)
-        own = {name: part.figures(run.scores(name), run.voters(name)) for name in headline}
-        by_sex[sex] = part.results(own, baselines)
-    swept = (sweeping.section(study, sweep, f"sweep_{number}") for number, sweep in enumerate(sweeps, 1))
-    sections = {"sections": [vq_paper.section(study)], "sweeps": swept}
-    write_json(
-        output, {"by_sex": by_sex} | {key: [asdict(each) for each in own if each] for key, own in sections.items()}
-    )
+        evaluator = Evaluator(run.trials, run.people, options, study.seed, subset)
+        by_sex[sex] = asdict(evaluator.metrics(_figures(evaluator, run, headline), baselines))
+
+    vq_section = vq_paper.section(study)
+    vq_sections = [asdict(vq_section)] if vq_section else []
+
+    sweep_sections = []
+    for number, sweep in enumerate(sweeps, 1):
+        section = sweeping.section(study, sweep, f"sweep_{number}")
+        if section:
+            sweep_sections.append(asdict(section))
+    write_json(output, {"by_sex": by_sex, "vq_paper": vq_sections, "sweeps": sweep_sections})
+
+
+def _draw_det(output: Path, study: Study, headline: list[str]) -> None:
+    write_det_plot(output.with_suffix(""), study.scores(*headline), study.evaluator.targets, study.title)
