@@ -15,8 +15,10 @@ set -euo pipefail
 
 exp=  # directory for the run and the result (default: exp/benchmark)
 only=mfcc,em,ubm,top,plda,plda_scoring,vq_training,vq_scoring,kernels,bagging,jobs  # comparisons to make
+uses_common_options nj cmd config set force
 
 parse_options 1 "$@"
 [[ -d $recipe/benchmarks ]] || die "the benchmarks are not installed with the package; run this from a clone of bagvox"
-launcher=$recipe/benchmarks module=compare
+launcher=$recipe/benchmarks
+module=compare
 exec_step "corpus=${args[0]}" "exp=${exp:-$recipe/exp/benchmark}" "only=$only"

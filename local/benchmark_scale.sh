@@ -12,8 +12,10 @@ set -euo pipefail
 
 exp=  # directory for the run and the result (default: exp/benchmark)
 only=sre,background,recording,voxceleb,change  # cases to measure
+uses_common_options nj cmd config set force
 
 parse_options 1 "$@"
 [[ -d $recipe/benchmarks ]] || die "the benchmarks are not installed with the package; run this from a clone of bagvox"
-launcher=$recipe/benchmarks module=scale
+launcher=$recipe/benchmarks
+module=scale
 exec_step "corpus=${args[0]}" "exp=${exp:-$recipe/exp/benchmark}" "only=$only"

@@ -13,6 +13,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 exp=  # directory for the run (default: exp/ready)
+uses_common_options nj cmd config set force
 
 parse_options 2 "$@"
 exp=${exp:-$recipe/exp/ready}

@@ -11,6 +11,7 @@ exp=  # directory for the result (default: exp/coverage)
 people=40  # in each simulated corpus
 repeats=300  # simulated corpora
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set force
 
 parse_options 0 "$@"
 run_step "exp=${exp:-$recipe/exp/coverage}"

@@ -12,17 +12,18 @@ set -euo pipefail
 exp=  # directory of the run (default: the latest run)
 seeds=5  # how many seeds, counting up from the run's own
 compared=vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # systems, with their baselines
+uses_common_options nj cmd config pretrained force
 
 parse_options 0 "$@"
 [[ $seeds =~ ^[1-9][0-9]*$ ]] || die "--seeds must be a positive whole number"
 [[ -z $set ]] || die "this repeats a run with that run's settings; to change one, give it to run.sh first"
 open_finished_run
 out=$exp/experiments/seeds
-for ((each = seed; each < seed + seeds; each++)); do
-  echo "Seed $each" >&2
+for ((repeat_seed = seed; repeat_seed < seed + seeds; repeat_seed++)); do
+  echo "Seed $repeat_seed" >&2
   BAGVOX_INNER_RUN=true supervise "$recipe/run.sh" --corpus kaldi --corpus-dir "$data" --key '' --background-dir '' \
     --trials '' --sweep '' --scores '' --set '' --set "$set" \
-    --data "$out/data" --exp "$out/$each" --seed "$each" --systems "$compared" --stage 0 \
+    --data "$out/data" --exp "$out/$repeat_seed" --seed "$repeat_seed" --systems "$compared" --stage 0 \
     --stop-stage 6 --nj "$nj" --cmd "$cmd" --config "$config" --pretrained "$pretrained" --force "$force"
 done
 supervise exec_step "data=$data" "exp=$exp" "systems=$compared" "seeds=$seeds" "typed=systems $typed"

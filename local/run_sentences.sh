@@ -10,6 +10,7 @@ set -euo pipefail
 . "$recipe/utils/stages.sh"
 
 exp=  # directory of the run (default: the latest run)
+uses_common_options config set force
 
 parse_options 0 "$@"
 open_finished_run

@@ -12,6 +12,7 @@ set -euo pipefail
 
 exp=  # directory for the result, which may be a finished run's (default: exp/waveform)
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set force
 
 parse_options 0 "$@"
 exp=${exp:-$recipe/exp/waveform}

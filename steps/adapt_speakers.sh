@@ -12,6 +12,7 @@ set -euo pipefail
 systems=gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # GMM systems, from conf/systems.conf
 apply_cmn=  # false for a UBM that Kaldi trained with --apply-cmn false
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set sweep force
 
 parse_options 3 "$@"
 module=enroll

@@ -12,6 +12,7 @@ set -euo pipefail
 augmentation=augmented  # section of conf/ that describes it
 rate=0  # sample rate of the copies; 0 keeps each recording's own
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set force
 
 parse_options 2 "$@"
 run_step source="${args[0]}" out="${args[1]}"

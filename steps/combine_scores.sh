@@ -9,6 +9,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 systems=vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # as they were given for scoring; after steps/score.sh's default, give auto
+uses_common_options config set sweep pretrained force
 
 parse_options 3 "$@"
 run_step scoring="${args[0]}" trials="${args[1]}" out="${args[2]}"

@@ -12,6 +12,7 @@ set -euo pipefail
 systems=auto  # as for run.sh
 of_stage=0  # take only those that run.sh enrols at this stage: 2, 3 or 5; 0 takes all
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set sweep pretrained force
 
 parse_options 2 "$@"
 run_step data="${args[0]}" exp="${args[1]}"

@@ -10,6 +10,7 @@ set -euo pipefail
 
 systems=auto  # as they were given for scoring; the setting model.system names the one to export
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set sweep pretrained force
 
 parse_options 2 "$@"
 run_step data="${args[0]}" exp="${args[1]}"

@@ -13,6 +13,7 @@ set -euo pipefail
 frontends=mfcc_vq,mfcc_gmm  # front ends, from conf/
 systems=  # make what these systems need, in place of --frontends
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set sweep pretrained force
 
 parse_options 1 "$@"
 run_step data="${args[0]}"

@@ -10,6 +10,7 @@ set -euo pipefail
 
 frontend=mfcc_gmm  # front end, from conf/
 max_rate=0  # process at no more than this sample rate; 0 sets no limit
+uses_common_options nj cmd config set pretrained force
 
 parse_options 2 "$@"
 run_step source="${args[0]}" out="${args[1]}"

@@ -8,5 +8,7 @@ set -euo pipefail
 # shellcheck source=utils/step.sh
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
+uses_common_options force
+
 parse_options 1 "$@"
 run_step exp="${args[0]}"

@@ -14,6 +14,7 @@ key=  # the answer key, for --corpus sre
 trials=  # your own trial list, for the corpora folders, csv, voxceleb and kaldi
 background_dir=  # other speakers to train on: a folder of audio, or a Kaldi data directory
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set force
 
 parse_options 2 "$@"
 run_step corpus="${args[0]}" out="${args[1]}"

@@ -10,6 +10,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 systems=auto  # as they were given for enrolling
+uses_common_options nj cmd config set sweep pretrained force
 
 parse_options 4 "$@"
 run_step data="${args[0]}" exp="${args[1]}" trials="${args[2]}" out="${args[3]}"

@@ -9,6 +9,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 systems=gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging  # GMM systems, from conf/systems.conf
+uses_common_options nj cmd config set sweep force
 
 parse_options 4 "$@"
 module=score

@@ -17,6 +17,7 @@ enroll_data=  # data directory whose utt2spk groups the enrolment into models (d
 backend_dir=  # folder with Kaldi's mean.vec, transform.mat and plda, in place of training
 adapt_vectors=  # unlabelled vectors from the domain of the trials, to adapt to
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set sweep force
 
 parse_options 4 "$@"
 run_step enroll_vectors="${args[0]}" test_vectors="${args[1]}" trials="${args[2]}" out="${args[3]}"

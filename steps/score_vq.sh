@@ -9,6 +9,7 @@ set -euo pipefail
 . "$(dirname -- "$(readlink -f -- "$0")")/../utils/step.sh"
 
 systems=vq,vq_bagging  # VQ systems, from conf/systems.conf
+uses_common_options nj cmd config set sweep force
 
 parse_options 4 "$@"
 module=score

@@ -10,6 +10,7 @@ set -euo pipefail
 
 ubm=ubm  # section in conf/ that describes the model
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set force
 
 parse_options 2 "$@"
 run_step background="${args[0]}" out="${args[1]}"

@@ -12,6 +12,7 @@ set -euo pipefail
 ubms=ubm  # sections of conf/ that describe the models
 systems=  # train the UBMs that these systems need, in place of --ubms
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set sweep pretrained force
 
 parse_options 2 "$@"
 run_step data="${args[0]}" exp="${args[1]}"

@@ -10,6 +10,7 @@ set -euo pipefail
 
 systems=vq,vq_bagging  # VQ systems, from conf/systems.conf
 seed=0  # seed of every random choice
+uses_common_options nj cmd config set sweep force
 
 parse_options 3 "$@"
 module=enroll

@@ -6,6 +6,12 @@ import pytest
 from running import ROOT, call
 
 SCRIPTS = sorted(path for path in [ROOT / "run.sh", *ROOT.glob("*/*.sh")] if path.stat().st_mode & 0o100)
+COMMON_OPTIONS = ("nj", "cmd", "config", "set", "sweep", "pretrained", "force")
+
+
+def common_options_in(help_text):
+    listed = re.findall(r"^  --(\S+)", help_text.partition("\nOptions:\n")[2], re.MULTILINE)
+    return [name for name in listed if name in COMMON_OPTIONS]
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: str(path.relative_to(ROOT)))
@@ -13,9 +19,30 @@ def test_every_script_has_help(script, tmp_path):
     text = call(script, "--help", cwd=tmp_path).stdout
     assert f"{script.name}" in text
     assert "Usage:" in text
-    if script.parent.name == "steps":
-        assert "--nj" in text
-        assert "--cmd" in text
+    if script.parent.name in ("steps", "local"):
+        (used,) = re.findall(r"^uses_common_options (.*)", script.read_text(), re.MULTILINE)
+        assert common_options_in(text) == used.split()
+
+
+@pytest.mark.parametrize(
+    ("script", "used"),
+    [
+        ("run.sh", "nj cmd config set sweep pretrained force"),
+        ("steps/prepare_data.sh", "nj cmd config set force"),
+        ("steps/train_vq.sh", "nj cmd config set sweep force"),
+        ("steps/combine_scores.sh", "config set sweep pretrained force"),
+        ("steps/make_report.sh", "force"),
+        ("local/run_seeds.sh", "nj cmd config pretrained force"),
+    ],
+)
+def test_help_lists_only_the_common_options_that_a_script_uses(script, used, tmp_path):
+    assert common_options_in(call(ROOT / script, "--help", cwd=tmp_path).stdout) == used.split()
+
+
+def test_a_step_accepts_the_common_options_that_it_does_not_list(tmp_path):
+    options = [f"--{name}=1" for name in COMMON_OPTIONS]
+    refusal = call(ROOT / "steps/make_report.sh", *options, cwd=tmp_path, ok=False).stderr
+    assert "expected 1 arguments besides options, and got 0" in refusal
 
 
 def test_help_shows_the_real_default(recipe):

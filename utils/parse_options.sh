@@ -3,7 +3,7 @@
 #
 # A line `some_name=default  # meaning` at the left margin, above the call of parse_options, declares --some-name.
 # Help is made from the script's opening comment and from those lines, so it shows the real defaults. Values are never
-# evaluated.
+# evaluated. Options that are named in `unlisted_options` are accepted, but left out of the help.
 #
 # `parse_options N "$@"` sets the variables, puts the N positional arguments in the array `args`, and
 # lists the options that the user gave in `typed`.
@@ -30,14 +30,29 @@ declared_options() {
     }' "${option_files[@]}"
 }
 
+# Print the script's opening comment, and then its options with their defaults.
 print_help() {
   local _name _meaning
   awk 'NR > 1 && !/^#/ { exit } NR > 1 && !/^# shellcheck/ { print substr($0, 3) }' "$script"
   printf '\nOptions:\n'
   while read -r _name _meaning; do
-    printf '  %-17s %s%s\n' "--${_name//_/-}" "$_meaning" "${!_name:+ (default: ${!_name})}"
+    if [[ " ${unlisted_options:-} " != *" $_name "* ]]; then
+      printf '  %-17s %s%s\n' "--${_name//_/-}" "$_meaning" "${!_name:+ (default: ${!_name})}"
+    fi
   done < <(declared_options)
   printf '  %-17s %s\n' --help 'print this and exit'
+}
+
+# List the names of the declared options in `option_names`.
+find_option_names() {
+  local _name
+  option_names=
+  while read -r _name _; do
+    if [[ " args script settings typed " == *" $_name "* ]]; then
+      die "$0 cannot have an option --$_name, since the recipe uses that variable; choose another name"
+    fi
+    option_names+="$_name "
+  done < <(declared_options)
 }
 
 parse_options() {
@@ -49,13 +64,7 @@ parse_options() {
       exit 0
     fi
   done
-  option_names=
-  while read -r _name _; do
-    if [[ " args script settings typed " == *" $_name "* ]]; then
-      die "$0 cannot have an option --$_name, since the recipe uses that variable; choose another name"
-    fi
-    option_names+="$_name "
-  done < <(declared_options)
+  find_option_names
   typed=
   args=()
   while (($#)); do

@@ -11,6 +11,7 @@ recipe=${recipe:-/}
 . "$recipe/cmd.sh"
 option_files+=("$recipe/utils/step.sh")
 
+# The common options. Every script accepts them all, so that a caller can pass the same ones to any step.
 nj=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)  # number of parallel jobs
 cmd=$bagvox_cmd  # job runner, with its options; set in cmd.sh
 config=  # file of settings that override those in conf/
@@ -22,15 +23,27 @@ force=false  # redo work that is up to date
 # Left alone, glibc hands each large array back to the system, and faults the next one in afresh.
 export MALLOC_MMAP_THRESHOLD_=$((1 << 25)) MALLOC_TRIM_THRESHOLD_=$((1 << 27))
 
+# Name the common options that a script uses, so that its --help lists no others. Without this call it lists all.
+uses_common_options() {
+  local _name
+  unlisted_options=
+  for _name in nj cmd config set sweep pretrained force; do
+    if [[ " $* " != *" $_name "* ]]; then
+      unlisted_options+=" $_name"
+    fi
+  done
+}
+
 find_python() {
   # shellcheck source=path.sh
   . "$recipe/path.sh"
 }
 
-# A script runs its namesake in bagvox.steps, unless it names another module, and a program that launches that.
-# These are no options, so they do not stand at the margin.
-declare launcher='' module=${script##*/}
+# A script runs the module of its own name in bagvox.steps, unless it sets `module` to another. For a module outside
+# that package, it sets `launcher` to a Python program that runs it. `declare` keeps these two from being options.
+declare module=${script##*/}
 declare module=${module%.sh}
+declare launcher=''
 
 # Run the module, with the common options and any name=value arguments. A new Python takes the shell's place, so that
 # signals reach it.
@@ -44,7 +57,7 @@ exec_step() {
   exec "$BAGVOX_PYTHON" -P -m bagvox.steps "$@"
 }
 
-# The same, passing on all of the script's options.
+# Run the module as exec_step does, and pass it the script's own options too.
 run_step() {
   collect_options
   exec_step "${settings[@]}" "$@"
