@@ -1,6 +1,9 @@
 """The kernels that no one system owns, and the cache of their machine code."""
 
+import inspect
+import operator
 import os
+import re
 import shutil
 import sys
 
@@ -8,7 +11,9 @@ import numpy as np
 import pytest
 from running import ENVIRONMENT, ROOT, call
 
-from bagvox.kernels import caching, halves
+from bagvox.kernels import caching, halves, lanes
+from bagvox.kernels.calling import kernel
+from bagvox.kernels.lanes import LANES
 from bagvox.kernels.panels import Linear
 
 
@@ -26,9 +31,72 @@ def test_products_of_halves_are_those_of_their_values(rng):
     np.testing.assert_allclose(halves.products(many, few), many.astype(float) @ few.T, rtol=1e-12)
 
 
+def every_operation(numbers, results, transposed):
+    """Store in `results` what each operation of `lanes` gives. This runs both as plain Python and as a kernel."""
+    a = lanes.load(numbers, 0)
+    b = lanes.load(numbers, 19)
+    c = lanes.load(numbers, 41)
+    lanes.prefetch(numbers, 10**6)
+    lanes.transpose(numbers, 21, transposed)
+    vectors = (
+        lanes.fma(a, b, c),
+        lanes.exp(lanes.splat(0.0) - a * a),
+        a,
+        operator.add(a, b),
+        operator.sub(a, b),
+        operator.mul(a, b),
+        lanes.splat(0.1),
+        lanes.splat_at(numbers, 77),
+        lanes.where_less(a, b, c, a * c),
+        lanes.minimum(a, b),
+        lanes.maximum(a, b),
+        lanes.splat(lanes.highest(c)),
+        lanes.root(a * a + b * b),
+        lanes.rounded(b),
+        lanes.power_of_two(lanes.rounded(c * lanes.splat(4.0))),
+    )
+    for row, vector in enumerate(vectors):
+        lanes.store(results, row * LANES + 1, vector)
+
+
+def test_every_operation_on_lanes_is_compared():
+    functions = inspect.getmembers(lanes, inspect.isfunction)
+    operations = {name for name, function in functions if function.__module__ == lanes.__name__}
+    assert operations - set(every_operation.__code__.co_names) == {"aligned"}  # which kernels cannot call
+
+
+def test_compiled_operations_on_lanes_do_what_their_numpy_bodies_say():
+    rng = np.random.default_rng(0)
+    compiled = kernel(every_operation)
+    for attempt in range(100):
+        numbers = rng.normal(0, 4, (22, LANES)).astype(np.float32)
+        if attempt % 2:
+            numbers = np.rint(2 * numbers) / 2  # for ties, in comparing and in rounding
+        outputs = []
+        for run in (every_operation, compiled):
+            results = np.zeros(16 * LANES, np.float32)
+            transposed = np.zeros((LANES, LANES), np.float32)
+            run(numbers, results, transposed)
+            outputs.append((*np.split(results, [LANES + 1, 2 * LANES + 1]), transposed))
+        fma, exp, rest, transposed = outputs[0]
+        compiled_fma, compiled_exp, compiled_rest, compiled_transposed = outputs[1]
+        # The first two may differ by rounding, since a fused multiply-add rounds once where NumPy rounds twice.
+        np.testing.assert_allclose(compiled_fma, fma, rtol=1e-6, atol=1e-5)
+        np.testing.assert_allclose(compiled_exp, exp, rtol=1e-5)
+        np.testing.assert_array_equal(compiled_rest, rest)
+        np.testing.assert_array_equal(compiled_transposed, transposed)
+
+
+def test_the_cache_knows_every_file_that_kernels_are_made_with():
+    """A kernel's own file is in its key. What it takes from any other file must be in the key of the whole cache."""
+    sources = {path.name: path.read_text() for path in (ROOT / "src/bagvox/kernels").glob("*.py")}
+    imported = set(re.findall(r"from bagvox\.kernels(?:\.| import )(\w+)", "\n".join(sources.values())))
+    assert {f"{module}.py" for module in imported} == set(caching.TOOLS)
+
+
 def test_damaged_machine_code_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setattr(caching, "cache_folder", lambda: tmp_path)
-    assert [caching.kept_code("a", 1, each.encode) for each in ("first", "second")] == [b"first"] * 2
+    assert [caching.kept_code("a", 1, code.encode) for code in ("first", "second")] == [b"first"] * 2
     (path,) = tmp_path.iterdir()
     path.write_bytes(path.read_bytes()[:-1])
     assert caching.kept_code("a", 1, "third".encode) == b"third"

@@ -1,13 +1,15 @@
-"""What can happen to speech on its way into a file: a room, a noise, and a channel."""
+"""What can happen to speech on its way into a file: a room, a noise, and a channel.
+
+The order of the random draws decides which condition a seed gives.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Bools, Floats
 from bagvox.errors import require
 from bagvox.features import sounds
 
@@ -27,8 +29,9 @@ class DistortionOptions:
     max_snr: float = 30
 
     def __post_init__(self) -> None:
-        for name in ("room", "noise", "channel"):
-            require(0 <= getattr(self, f"{name}_share") <= 1, f"{name}-share must be between 0 and 1")
+        require(0 <= self.room_share <= 1, "room-share must be between 0 and 1")
+        require(0 <= self.noise_share <= 1, "noise-share must be between 0 and 1")
+        require(0 <= self.channel_share <= 1, "channel-share must be between 0 and 1")
         require(self.min_snr <= self.max_snr, "min-snr must not be above max-snr")
 
 
@@ -40,86 +43,133 @@ def distort(
     rooms: Sounds = sounds.room,
     noises: Sounds = sounds.noise,
 ) -> Floats:
-    """The speech in a condition that is drawn from `rng`, with the same length and, short of clipping, level."""
-    in_room, noisy, coloured = rng.random(3) < (options.room_share, options.noise_share, options.channel_share)
-    if not (level := float(speech.std())):
+    """Put speech in a condition that is drawn from `rng`. It keeps its length and, short of clipping, its level."""
+    shares = (options.room_share, options.noise_share, options.channel_share)
+    has_room, has_noise, has_channel = rng.random(3) < shares
+    level = float(speech.std())
+    if not level:
         return speech
-    changed = sounds.unit(speech - speech.mean())
-    if in_room:
-        response = rooms(rate, rng)
-        changed = sounds.unit(_filter(changed, len(response), lambda size: np.fft.rfft(response, size, norm="forward")))
-    if noisy:
-        noise = noises(rate, rng)
-        noise = sounds.unit(np.resize(np.roll(noise, rng.integers(len(noise))), len(speech)))
-        changed = sounds.unit(changed + noise * 10 ** (-rng.uniform(options.min_snr, options.max_snr) / 20))
-    if coloured:
-        for effect in np.sort(rng.choice(len(EFFECTS), rng.integers(1, 3), replace=False)):
-            changed = sounds.unit(EFFECTS[effect](changed, rate, rng))
-    return changed * min(level, PEAK / max(float(np.abs(changed).max()), 1))
+    samples = sounds.unit(speech - speech.mean())
+    if has_room:
+        samples = _reverberate(samples, rooms(rate, rng))
+    if has_noise:
+        samples = _add_noise(samples, noises(rate, rng), options, rng)
+    if has_channel:
+        samples = _pass_through_channel(samples, rate, rng)
+    highest_level = PEAK / max(float(np.abs(samples).max()), 1)
+    return samples * min(level, highest_level)
 
 
-def _filter(samples: Floats, ringing: int, response: Callable[[int], ArrayLike]) -> Floats:
-    size = sounds.quick_size(len(samples) + ringing)
-    return sounds.filtered(samples, size, response(size))
+def _reverberate(samples: Floats, impulse_response: Floats) -> Floats:
+    fft_size = sounds.quick_size(len(samples) + len(impulse_response))
+    gain = np.fft.rfft(impulse_response, fft_size, norm="forward")
+    return sounds.unit(sounds.filtered(samples, fft_size, gain))
+
+
+def _add_noise(samples: Floats, loop: Floats, options: DistortionOptions, rng: np.random.Generator) -> Floats:
+    """Add a loop of noise, from a random place in it and at a random signal-to-noise ratio."""
+    rolled = np.roll(loop, rng.integers(len(loop)))
+    noise = sounds.unit(np.resize(rolled, len(samples)))
+    snr = rng.uniform(options.min_snr, options.max_snr)
+    return sounds.unit(samples + noise * 10 ** (-snr / 20))
+
+
+def _pass_through_channel(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
+    count = rng.integers(1, 3)
+    for effect in np.sort(rng.choice(len(EFFECTS), count, replace=False)):
+        samples = sounds.unit(EFFECTS[effect](samples, rate, rng))
+    return samples
+
+
+def _filter_size(samples: Floats, rate: int) -> int:
+    """Return the size of an FFT that leaves a filter a tenth of a second to ring."""
+    return sounds.quick_size(len(samples) + rate // 10)
 
 
 def _microphone(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
-    """A colour, and a loss of bass."""
-    corner, spread = rng.uniform(20, 500), rng.uniform(2, 8)
-
-    def gain(size: int) -> Floats:
-        hertz = sounds.frequencies(size, rate)
-        return np.asarray(sounds.frequency_response(hertz, rng, spread) * hertz**2 / np.sqrt(hertz**4 + corner**4))
-
-    return _filter(samples, rate // 10, gain)
+    """Colour the sound, and take away some bass."""
+    corner_hertz = rng.uniform(20, 500)
+    spread_db = rng.uniform(2, 8)
+    fft_size = _filter_size(samples, rate)
+    hertz = sounds.frequencies(fft_size, rate)
+    colour = sounds.frequency_response(hertz, rng, spread_db)
+    return sounds.filtered(samples, fft_size, colour * hertz**2 / np.sqrt(hertz**4 + corner_hertz**4))
 
 
 def _band_limit(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
-    edge, order = rng.uniform(0.41, 0.98) * max(rate, 12000) / 2, sounds.between(rng, 4, 100)
-    return _filter(samples, rate // 10, lambda size: (1 + (np.fft.rfftfreq(size, 1 / rate) / edge) ** order) ** -1)
+    """Take away the treble, with a low-pass filter of random edge and steepness."""
+    edge_hertz = rng.uniform(0.41, 0.98) * max(rate, 12000) / 2
+    order = sounds.between(rng, 4, 100)
+    fft_size = _filter_size(samples, rate)
+    hertz = np.fft.rfftfreq(fft_size, 1 / rate)
+    return sounds.filtered(samples, fft_size, (1 + (hertz / edge_hertz) ** order) ** -1)
 
 
 def _whine(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
-    """Interference: one pure tone, which may come and go."""
+    """Add interference: one pure tone, which may come and go."""
     time = np.arange(len(samples)) / rate
-    on = time % rng.uniform(0.3, 2) < rng.choice([2, rng.uniform(0.1, 0.5)])
-    return np.asarray(samples + on * np.sin(time * rng.uniform(0, np.pi * rate)) * sounds.between(rng, 0.01, 0.5))
+    period_seconds = rng.uniform(0.3, 2)
+    burst_seconds = rng.uniform(0.1, 0.5)
+    on_seconds = rng.choice([2, burst_seconds])  # the first outlasts any period
+    is_on = time % period_seconds < on_seconds
+    tone = np.sin(time * rng.uniform(0, np.pi * rate))
+    amplitude = sounds.between(rng, 0.01, 0.5)
+    return np.asarray(samples + is_on * tone * amplitude)
 
 
 def _overload(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
+    """Clip the peaks, softly or hard."""
     limit = rng.uniform(0.7, 4)
-    return np.asarray(np.tanh(samples / limit) if rng.random() < 0.5 else np.clip(samples, -limit, limit))
+    if rng.random() < 0.5:
+        return np.asarray(np.tanh(samples / limit))
+    return np.asarray(np.clip(samples, -limit, limit))
 
 
 def _few_bits(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
-    """Coarse rounding, on a scale from linear to nearly logarithmic."""
-    power, step = rng.uniform(0.3, 1), sounds.between(rng, 0.03, 0.4)
-    return np.asarray(np.sign(samples) * (np.rint(np.abs(samples) ** power / step) * step) ** (1 / power))
+    """Round coarsely, on a scale from linear to nearly logarithmic."""
+    power = rng.uniform(0.3, 1)
+    step = sounds.between(rng, 0.03, 0.4)
+    rounded = np.rint(np.abs(samples) ** power / step) * step
+    return np.asarray(np.sign(samples) * rounded ** (1 / power))
 
 
 def _dynamics(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
-    """A compressor, which lifts the quiet parts, or a noise gate, which lowers them."""
-    size = int(rate * sounds.between(rng, 0.005, 0.05))
-    starts = np.arange(0, len(samples), size)
-    levels = np.sqrt(np.add.reduceat(samples**2, starts) / size) + 1e-3
-    compressed, gated = levels ** -rng.uniform(0.3, 0.9), np.minimum(levels / rng.uniform(0.1, 0.7), 1) ** 3
-    gains = compressed if rng.random() < 0.4 else gated
-    return np.asarray(samples * np.interp(np.arange(len(samples)), starts + size / 2, gains))
+    """Apply a compressor, which lifts the quiet parts, or a noise gate, which lowers them."""
+    frame_size = int(rate * sounds.between(rng, 0.005, 0.05))
+    starts = np.arange(0, len(samples), frame_size)
+    levels = np.sqrt(np.add.reduceat(samples**2, starts) / frame_size) + 1e-3
+    compression = rng.uniform(0.3, 0.9)
+    gate_level = rng.uniform(0.1, 0.7)
+    is_compressor = rng.random() < 0.4
+    gains = levels**-compression if is_compressor else np.minimum(levels / gate_level, 1) ** 3
+    return np.asarray(samples * np.interp(np.arange(len(samples)), starts + frame_size / 2, gains))
 
 
 def _codec(samples: Floats, rate: int, rng: np.random.Generator) -> Floats:
-    """What codecs and noise reducers do to short spectra: drop the weak parts, or blur the phases of the treble."""
+    """Do to short spectra what codecs and noise reducers do: blur the phases of the treble, or drop the weak parts."""
     hop = rate // 1000 * int(rng.choice([4, 8, 16]))
-    window, padded = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)), np.pad(samples, (hop, 2 * hop))
-    spectra = np.fft.rfft(sliding_window_view(padded, 2 * hop)[::hop] * window)
-    sizes, hertz = np.abs(spectra), np.fft.rfftfreq(2 * hop, 1 / rate)
+    frame_size = 2 * hop
+    window = np.sin(np.pi * (np.arange(frame_size) + 0.5) / frame_size)
+    padded = np.pad(samples, (hop, frame_size))
+    spectra = np.fft.rfft(sliding_window_view(padded, frame_size)[::hop] * window)
     if rng.random() < 0.3:
-        spectra *= np.exp(1j * rng.normal(0, np.minimum(hertz / rng.uniform(500, 4000), 3), spectra.shape))
+        hertz = np.fft.rfftfreq(frame_size, 1 / rate)
+        phase_spread = np.minimum(hertz / rng.uniform(500, 4000), 3)
+        spectra *= np.exp(1j * rng.normal(0, phase_spread, spectra.shape))
     else:
-        floor = sizes.mean(axis=0) ** rng.uniform(0, 1) * (sizes.mean(axis=1, keepdims=True) + 1e-9) ** rng.random()
-        spectra *= sizes > floor * np.quantile(sizes / (floor + 1e-12), rng.uniform(0.2, 0.8))
-    pieces = np.fft.irfft(spectra) * window
-    return np.asarray((pieces[1:, :hop] + pieces[:-1, hop:]).ravel()[: len(samples)])
+        spectra *= _strong_bins(np.abs(spectra), rng)
+    frames = np.fft.irfft(spectra) * window
+    overlapped = frames[1:, :hop] + frames[:-1, hop:]
+    return np.asarray(overlapped.ravel()[: len(samples)])
+
+
+def _strong_bins(magnitudes: Floats, rng: np.random.Generator) -> Bools:
+    """Choose which of [frames, bins] to keep: those above a floor that partly follows each bin's and frame's level."""
+    bin_floor = magnitudes.mean(axis=0) ** rng.uniform(0, 1)
+    frame_floor = (magnitudes.mean(axis=1, keepdims=True) + 1e-9) ** rng.random()
+    floor = bin_floor * frame_floor
+    dropped_share = rng.uniform(0.2, 0.8)
+    return np.asarray(magnitudes > floor * np.quantile(magnitudes / (floor + 1e-12), dropped_share))
 
 
 # A channel is one or two of these, in this order.

@@ -15,7 +15,8 @@ from bagvox.arrays import Bools, Floats
 from bagvox.features.mfcc import MfccOptions, cosines, mfcc
 
 WEIGHTS = Path(__file__).with_name("speech_detector.npz")
-RATE, STEP = 8000, 0.02  # Hz, and seconds from one frame to the next
+RATE = 8000  # Hz
+STEP = 0.02  # seconds from one frame to the next
 BANDS = 40
 ANALYSIS = MfccOptions(
     sample_frequency=RATE,
@@ -33,57 +34,78 @@ ANALYSIS = MfccOptions(
 )
 NEARBY = 75  # frames to each side, among which the loudest is sought
 FLOOR = -14  # nats below that, or 60 dB
-DILATIONS = (1, 2, 4, 8, 16, 32, 1)  # each layer also looks this many frames back and ahead
+DILATIONS = (1, 2, 4, 8, 16, 32, 1)  # each hidden layer also looks this many frames back and ahead
+CONTEXT = 1 + sum(DILATIONS)  # frames to each side that the network's output depends on
 FRAMES_PER_BLOCK = 3000
 LONGEST_PAUSE = 40  # frames, within one stretch
-SURE_FRAMES, SURE_ODDS = 5, 4
-RUN_FRAMES, RUN_ODDS = 15, 1.2
+
+# A stretch is speech if it has so many frames above these log odds, anywhere in it,
+SURE_FRAMES = 5
+SURE_ODDS = 4
+# or so many in a row above these.
+RUN_FRAMES = 15
+RUN_ODDS = 1.2
 
 
 def find_speech(samples: Floats) -> Bools:
-    """Which steps of `STEP` seconds hold speech, for samples at `RATE`.
+    """Say which steps of `STEP` seconds hold speech, for samples at `RATE`.
 
     A stretch counts only if some of it is beyond doubt, or likely for longer than a bark or a knock lasts.
     """
     odds = speech_odds(samples)
-    likely, speech = np.flatnonzero(odds > 0), np.zeros(len(odds), bool)
-    ends_run = sliding_window_view(np.pad(odds > RUN_ODDS, (RUN_FRAMES, 0)), RUN_FRAMES)[1:].sum(axis=1) == RUN_FRAMES
-    for stretch in np.split(likely, np.flatnonzero(np.diff(likely) > LONGEST_PAUSE) + 1):
-        speech[stretch] = (odds[stretch] > SURE_ODDS).sum() >= SURE_FRAMES or ends_run[stretch].any()
-    return speech
+    recent_frames = sliding_window_view(np.pad(odds > RUN_ODDS, (RUN_FRAMES, 0)), RUN_FRAMES)[1:]
+    ends_run = recent_frames.sum(axis=1) == RUN_FRAMES
+
+    likely_frames = np.flatnonzero(odds > 0)
+    after_pauses = np.flatnonzero(np.diff(likely_frames) > LONGEST_PAUSE) + 1
+    is_speech = np.zeros(len(odds), bool)
+    for stretch in np.split(likely_frames, after_pauses):
+        is_sure = (odds[stretch] > SURE_ODDS).sum() >= SURE_FRAMES
+        is_speech[stretch] = is_sure or ends_run[stretch].any()
+    return is_speech
 
 
 def speech_odds(samples: Floats) -> Floats:
-    """The log odds of speech every `STEP` seconds, for samples at `RATE`."""
-    bands, reach, odds = band_levels(samples), 1 + sum(DILATIONS), [np.zeros(0, np.float32)]
+    """Return the log odds of speech every `STEP` seconds, for samples at `RATE`."""
+    bands = band_levels(samples)
+    odds: list[Floats] = [np.zeros(0, np.float32)]
     for start in range(0, len(bands), FRAMES_PER_BLOCK):
-        first = max(start - reach, 0)
-        block = layers(bands[None, first : start + FRAMES_PER_BLOCK + reach], _weights())[-1]
-        odds.append(block[0, start - first :, 0][:FRAMES_PER_BLOCK])
+        context_start = max(start - CONTEXT, 0)
+        block = bands[None, context_start : start + FRAMES_PER_BLOCK + CONTEXT]
+        block_odds = layers(block, _weights())[-1][0, :, 0]
+        odds.append(block_odds[start - context_start :][:FRAMES_PER_BLOCK])
     return np.concatenate(odds)
 
 
 def band_levels(samples: Floats) -> Floats:
-    """The network's input [frames, BANDS]: log mel energies, from -1 at the floor to 1 at the loudest nearby."""
+    """Return the network's input [frames, BANDS]: log mel energies, from -1 at the floor to 1 at the loudest nearby."""
     levels = mfcc(samples, ANALYSIS) @ cosines(ANALYSIS).T  # all the cepstra are kept, so this undoes the DCT
     if not len(levels):
         return np.asarray(levels)
-    loudest = sliding_window_view(np.pad(levels.max(axis=1), NEARBY, mode="edge"), 2 * NEARBY + 1).max(axis=1)
-    return np.asarray(1 - 2 * np.maximum(levels - np.maximum(loudest, 0)[:, None], FLOOR) / FLOOR)
+    frame_peaks = np.pad(levels.max(axis=1), NEARBY, mode="edge")
+    loudest = sliding_window_view(frame_peaks, 2 * NEARBY + 1).max(axis=1)
+    relative = np.maximum(levels - np.maximum(loudest, 0)[:, None], FLOOR)
+    return np.asarray(1 - 2 * relative / FLOOR)
 
 
 def layers(bands: Floats, weights: Mapping[str, Floats]) -> list[Floats]:
-    """Each layer's output [clips, frames, units]. The hidden ones add to their input, and the last is the log odds."""
-    outputs = [np.maximum(with_neighbours(bands, 1) @ weights["first"] + weights["first_bias"], 0)]
+    """Run the network on [clips, frames, BANDS], and return each layer's output [clips, frames, units].
+
+    The hidden layers add to their input, and the last layer gives the log odds.
+    """
+    hidden = np.maximum(with_neighbours(bands, 1) @ weights["first"] + weights["first_bias"], 0)
+    outputs = [hidden]
     for dilation, matrix, bias in zip(DILATIONS, weights["hidden"], weights["hidden_bias"], strict=True):
-        outputs.append(outputs[-1] + np.maximum(with_neighbours(outputs[-1], dilation) @ matrix + bias, 0))
-    return [*outputs, outputs[-1] @ weights["last"] + weights["last_bias"]]
+        hidden = hidden + np.maximum(with_neighbours(hidden, dilation) @ matrix + bias, 0)
+        outputs.append(hidden)
+    outputs.append(hidden @ weights["last"] + weights["last_bias"])
+    return outputs
 
 
 def with_neighbours(frames: Floats, distance: int) -> Floats:
-    """Each frame between an earlier and a later one. Beyond the ends are zeros."""
-    units = frames.shape[2]
-    joined = np.zeros((*frames.shape[:2], 3 * units), np.float32)
+    """Put each frame between an earlier and a later one: [clips, frames, 3 * units]. Beyond the ends are zeros."""
+    clips, length, units = frames.shape
+    joined = np.zeros((clips, length, 3 * units), np.float32)
     joined[:, distance:, :units] = frames[:, :-distance]
     joined[:, :, units:-units] = frames
     joined[:, :-distance, -units:] = frames[:, distance:]

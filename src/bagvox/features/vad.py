@@ -8,12 +8,13 @@ from bagvox.arrays import Bools, Floats
 from bagvox.errors import require
 
 MIN_DYNAMICS = 1.5  # nats, or 6.5 dB
-DIGITAL_SILENCE, QUIET_SPEECH = -15.942, 14  # log energies of a frame; the second is 55 dB below full scale
+DIGITAL_SILENCE = -15.942  # the log energy of a frame of zeros
+QUIET_SPEECH = 14  # the log energy of a frame that is 55 dB below full scale
 
 
 @dataclass(frozen=True)
 class VadOptions:
-    """The names and defaults are Kaldi's."""
+    """How voiced frames are told from silence. The names and defaults are Kaldi's, but for those marked otherwise."""
 
     vad_energy_threshold: float = 5
     vad_energy_mean_scale: float = 0.5
@@ -37,37 +38,49 @@ EVERY_FRAME = VadOptions(vad_energy_threshold=-1e30, vad_energy_mean_scale=0)
 
 
 def is_log_energy(frames: Floats) -> bool:
-    """Whether column 0 could be the log energy of speech on the 16-bit scale, for which the thresholds are set.
+    """Say whether column 0 could be the log energy of speech on the 16-bit scale, for which the thresholds are set.
 
     A filterbank's lowest band is not. It is told by the other columns, which are as large; cepstra lie around zero.
     """
-    column, means = frames[:, 0], frames.mean(axis=0)
-    if len(means) > 1 and means[1:].min() > 0.4 * abs(means[0]):
+    means = frames.mean(axis=0)
+    is_filterbank = len(means) > 1 and means[1:].min() > 0.4 * abs(means[0])
+    if is_filterbank:
         return False
-    heard = column[np.abs(column - DIGITAL_SILENCE) > 0.01]
-    return not len(heard) or bool(np.quantile(heard, 0.1) >= 0 and np.quantile(heard, 0.9) >= QUIET_SPEECH)
+    column = frames[:, 0]
+    audible = column[np.abs(column - DIGITAL_SILENCE) > 0.01]
+    if not len(audible):
+        return True
+    return bool(np.quantile(audible, 0.1) >= 0 and np.quantile(audible, 0.9) >= QUIET_SPEECH)
 
 
 def detect_voice(log_energy: Floats, options: VadOptions) -> Bools:
-    """Which frames have enough loud frames around them."""
+    """Say which frames are voiced: those that have enough loud frames around them."""
     if not len(log_energy):
         return np.zeros(0, bool)
     mean = log_energy.mean(dtype=np.float64)
-    loud = log_energy > options.vad_energy_threshold + options.vad_energy_mean_scale * mean
+    is_loud = log_energy > options.vad_energy_threshold + options.vad_energy_mean_scale * mean
     if options.vad_range:
-        loud &= log_energy > _relative_threshold(log_energy, options.vad_range)
+        is_loud &= log_energy > _relative_threshold(log_energy, options.vad_range)
     if not options.vad_frames_context:
-        return np.asarray(loud)
-    loud_before = np.r_[0, np.cumsum(loud)]
-    time = np.arange(len(loud))
-    start = np.maximum(time - options.vad_frames_context, 0)
-    end = np.minimum(time + options.vad_frames_context + 1, len(loud))
-    needed = (end - start).astype(np.float32) * np.float32(options.vad_proportion_threshold)
-    return np.asarray(loud_before[end] - loud_before[start] >= needed)
+        return np.asarray(is_loud)
+    return _vote(is_loud, options.vad_frames_context, options.vad_proportion_threshold)
 
 
-def _relative_threshold(log_energy: Floats, reach: float) -> float:
-    """A threshold that moves with the recording's gain. Steady sound, such as hiss or a tone, never passes it."""
+def _vote(is_loud: Bools, context: int, proportion: float) -> Bools:
+    """Say for each frame whether this proportion of the frames within `context` of it are loud."""
+    loud_before = np.r_[0, np.cumsum(is_loud)]
+    frames = np.arange(len(is_loud))
+    starts = np.maximum(frames - context, 0)
+    ends = np.minimum(frames + context + 1, len(is_loud))
+    needed = (ends - starts).astype(np.float32) * np.float32(proportion)
+    return np.asarray(loud_before[ends] - loud_before[starts] >= needed)
+
+
+def _relative_threshold(log_energy: Floats, range_nats: float) -> float:
+    """Return a threshold that moves with the recording's gain. Steady sound, such as hiss or a tone, never passes."""
     quiet, loud, loudest = np.quantile(log_energy, [0.05, 0.95, 0.995])
     peak = max(loud, loudest - 3)  # the second serves a recording that is nearly all silence
-    return float(max(peak - reach, quiet + (peak - quiet) / 4)) if peak - quiet > MIN_DYNAMICS else np.inf
+    dynamics = peak - quiet
+    if dynamics > MIN_DYNAMICS:
+        return float(max(peak - range_nats, quiet + dynamics / 4))
+    return np.inf

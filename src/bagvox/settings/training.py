@@ -10,10 +10,15 @@ from bagvox.features.distortion import DistortionOptions
 from bagvox.systems.interface import BACKGROUND
 from bagvox.systems.maths.em import EmOptions
 
+SPEED = re.compile(r"\d(\.\d+)?(:\d(\.\d+)?)?")  # a factor, or two with a colon between
+
 
 @dataclass(frozen=True, kw_only=True)
 class AugmentationOptions(DistortionOptions):
-    """Each utterance is copied once for each entry of `speeds`: a factor, or a range such as 1.1:1.3."""
+    """How distorted copies of the background are made.
+
+    Each utterance is copied once for each entry of `speeds`: a factor, or a range such as 1.1:1.3.
+    """
 
     speeds: tuple[str, ...]
     seconds: float  # a copy is cut into pieces of about this length, each in a condition of its own
@@ -24,21 +29,29 @@ class AugmentationOptions(DistortionOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         message = "speeds must be factors from 0.5 to 2, or ranges of them such as 1.1:1.3"
-        require(bool(self.speeds) and all(re.fullmatch(r"\d(\.\d+)?(:\d(\.\d+)?)?", s) for s in self.speeds), message)
+        require(bool(self.speeds), message)
+        require(all(SPEED.fullmatch(speed) for speed in self.speeds), message)
         require(all(0.5 <= low <= high <= 2 for low, high in self.speed_ranges), message)
         require(self.seconds >= 1, "seconds must be at least 1")
         require(self.max_hours > 0, "max-hours must be positive")
 
     @property
     def speed_ranges(self) -> list[tuple[float, float]]:
-        return [(float(ends[0]), float(ends[-1])) for ends in (each.split(":") for each in self.speeds)]
+        """The lowest and the highest factor of each entry of `speeds`."""
+        ranges = []
+        for speed in self.speeds:
+            low, _, high = speed.partition(":")
+            ranges.append((float(low), float(high or low)))
+        return ranges
 
 
 @dataclass(frozen=True, kw_only=True)
 class UbmOptions(EmOptions):
+    """What a universal background model is trained on, or where a trained one is taken from."""
+
     frontend: str
     background: str = BACKGROUND
-    by_sex: bool
+    by_sex: bool  # whether a half is trained for each sex, and the two are joined
     seed_name: str = ""  # from which its random start derives, in place of its own name
     pretrained: Path | None = None  # a directory whose final.dubm is used in place of training
     apply_cmn: bool = True  # whether Kaldi trained that one with sliding mean subtraction

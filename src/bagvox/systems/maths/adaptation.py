@@ -12,24 +12,29 @@ MIN_VARIANCE_RATIO = 1e-3  # of the UBM's; only a relevance factor near zero can
 
 
 def map_adapt(ubm: Gmm, statistics: Floats, parameters: str, relevance: float) -> Gmm:
-    """Adapt any of "w", "m" and "v": weights, means and variances.
+    """Adapt a UBM to statistics [components, 2D + 1]. `parameters` has any of "w", "m" and "v".
 
-    A component that saw n frames moves n / (n + relevance) of the way from the UBM to the data. Variances
-    are taken about the model's own means, whether or not those were adapted.
+    Those stand for the weights, means and variances. A component that saw n frames moves n / (n + relevance) of the way
+    from the UBM to the data. Variances are taken about the model's own means, whether or not those were adapted.
     """
-    counts, first, second = split_statistics(statistics.astype(np.float64, copy=False))
+    counts, sums, squares = split_statistics(statistics.astype(np.float64, copy=False))
     if not counts.any():
         return ubm
-    weights, means, variances = ubm.weights, ubm.means, ubm.variances
     scale = 1 / (counts + relevance)
+
+    weights = ubm.weights
     if "w" in parameters:
-        share = (counts * scale)[:, 0]
-        weights = share * counts[:, 0] / counts.sum() + (1 - share) * ubm.weights
+        data_share = (counts * scale)[:, 0]
+        weights = data_share * counts[:, 0] / counts.sum() + (1 - data_share) * ubm.weights
         weights = weights / weights.sum()
+
+    means = ubm.means
     if "m" in parameters:
-        means = (first + relevance * ubm.means) * scale
+        means = (sums + relevance * ubm.means) * scale
+
+    variances = ubm.variances
     if "v" in parameters:
-        from_data = second - means * (2 * first - counts * means)
+        from_data = squares - means * (2 * sums - counts * means)
         from_prior = relevance * (ubm.variances + (ubm.means - means) ** 2)
         variances = np.maximum((from_data + from_prior) * scale, MIN_VARIANCE_RATIO * ubm.variances)
     return Gmm(weights, means, variances)
@@ -37,14 +42,15 @@ def map_adapt(ubm: Gmm, statistics: Floats, parameters: str, relevance: float) -
 
 def average(models: Sequence[Gmm], how: Literal["mean", "median"]) -> Gmm:
     """Combine replicates parameter by parameter (GMM paper, section 4.2)."""
+    weights = _combine([model.weights for model in models], how)
+    means = _combine([model.means for model in models], how)
+    variances = _combine([model.variances for model in models], how)
+    return Gmm(weights / weights.sum(), means, variances)
 
-    def combined(values: list[Floats]) -> Floats:
-        if all(value is values[0] for value in values):  # not adapted
-            return values[0]
-        if how == "mean":
-            return np.asarray(np.mean(values, axis=0))
-        return middle_of(np.sort(np.stack(values, axis=-1)))  # several times as fast as np.median on such short rows
 
-    weights = combined([model.weights for model in models])
-    means = combined([model.means for model in models])
-    return Gmm(weights / weights.sum(), means, combined([model.variances for model in models]))
+def _combine(arrays: list[Floats], how: Literal["mean", "median"]) -> Floats:
+    if all(array is arrays[0] for array in arrays):  # this parameter was not adapted
+        return arrays[0]
+    if how == "mean":
+        return np.asarray(np.mean(arrays, axis=0))
+    return middle_of(np.sort(np.stack(arrays, axis=-1)))  # several times as fast as np.median on such short rows

@@ -16,32 +16,36 @@ MIN_SEGMENTS = 12
 
 
 def segment_numbers(frames: int, frame_seconds: float) -> Ints:
-    """Each frame's segment, when T seconds are cut into max(12, round(T / 10)) equal contiguous ones."""
+    """Number each frame's segment, when T seconds are cut into max(12, round(T / 10)) equal contiguous ones."""
     segments = max(MIN_SEGMENTS, round(frames * frame_seconds / SEGMENT_SECONDS))
     return np.arange(frames) * segments // max(frames, 1)
 
 
 def unit_numbers(unit: Unit, voiced: Sequence[Bools], frame_seconds: float) -> Ints:
-    """Each voiced frame's unit, given the voice activity of an enrolment's utterances.
+    """Number each voiced frame's unit, given the voice activity of an enrolment's utterances.
 
     Cuts are made in time, silence included. A unit without speech gets no number and is never drawn.
     """
-    mask = np.concatenate(voiced)
+    is_voiced = np.concatenate(voiced)
     if unit == "frame":
-        numbers: Ints = np.arange(len(mask))
+        numbers: Ints = np.arange(len(is_voiced))
     elif unit == "segment":
-        numbers = segment_numbers(len(mask), frame_seconds)
+        numbers = segment_numbers(len(is_voiced), frame_seconds)
     elif unit == "utterance":
         numbers = np.repeat(np.arange(len(voiced)), [len(utterance) for utterance in voiced])
     else:
-        numbers = np.zeros(len(mask), int)
-    return np.unique(numbers[mask], return_inverse=True)[1]
+        numbers = np.zeros(len(is_voiced), int)
+    _, without_gaps = np.unique(numbers[is_voiced], return_inverse=True)
+    return without_gaps
 
 
 def draw_counts(units: int, replicates: int, seed: int, speaker: str) -> Ints:
-    """How often each unit occurs [replicates, units] in draws of `units` with replacement.
+    """Draw `units` units with replacement for each replicate, and return how often each occurs: [replicates, units].
 
-    Each replicate has its own stream, so the first 10 of 21 replicates are the 10.
+    Each replicate has its own random stream, so asking for more replicates leaves the first ones as they were.
     """
-    draws = (stream(seed, "draw", speaker, index).integers(units, size=units) for index in range(replicates))
-    return np.stack([np.bincount(draw, minlength=units) for draw in draws])
+    counts = []
+    for replicate in range(replicates):
+        draw = stream(seed, "draw", speaker, replicate).integers(units, size=units)
+        counts.append(np.bincount(draw, minlength=units))
+    return np.stack(counts)
