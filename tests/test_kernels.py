@@ -26,7 +26,8 @@ def test_a_linear_map_matches_the_formula_whatever_its_company(rng, rows, inputs
 
 
 def test_products_of_halves_are_those_of_their_values(rng):
-    few, many = rng.normal(size=(2, 70)), (rng.normal(size=(37, 70)) * np.geomspace(1e-7, 100, 70)).astype(np.float16)
+    few = rng.normal(size=(2, 70))
+    many = (rng.normal(size=(37, 70)) * np.geomspace(1e-7, 100, 70)).astype(np.float16)
     assert np.array_equal(halves.widened(many), many.astype(float))
     np.testing.assert_allclose(halves.products(many, few), many.astype(float) @ few.T, rtol=1e-12)
 
