@@ -12,6 +12,7 @@ from running import PAPER_SYSTEMS, QUICK, ROOT
 
 from bagvox.features.frontend import Processing
 from bagvox.kaldi.dubm import read_dubm
+from bagvox.recipe import ubm_training
 from bagvox.recipe.context import Context
 from bagvox.recipe.jobs.dispatch import Jobs
 from bagvox.settings.conf import Settings
@@ -140,7 +141,7 @@ def test_scores_depend_on_neither_jobs_nor_other_trials_nor_labels(demo, recipe,
 
 
 def test_em_spread_over_many_jobs_gives_the_same_ubm(demo, tmp_path, monkeypatch):
-    monkeypatch.setattr(train_ubm, "MIN_SHARED_WORK", 0)
+    monkeypatch.setattr(ubm_training, "MIN_SHARED_WORK", 0)
     monkeypatch.setenv("BAGVOX_PYTHON", sys.executable)
     context = Context(ROOT, Settings(ROOT / "conf", demo.root / "my.conf"), Jobs("run_local.sh", 3, ROOT))
     train_ubm.run(context, demo.root / "data/demo/mfcc_gmm/background", tmp_path, "ubm", 0)

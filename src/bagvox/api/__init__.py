@@ -39,7 +39,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The estimators need scikit-learn, which takes a second to load."""
+    """Import an estimator when it is first asked for, since scikit-learn takes a second to load."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from bagvox.api import estimators

@@ -1,4 +1,4 @@
-"""Both papers' systems with scikit-learn's habits. A sample is one recording: an array [frames, dimensions]."""
+"""Both papers' systems as scikit-learn estimators. A sample is one recording: an array [frames, dimensions]."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -18,12 +18,14 @@ from bagvox.files import SHIPPED_RECIPE
 from bagvox.recipe.jobs.tasks import split
 from bagvox.settings.conf import Settings
 from bagvox.settings.options import convert
-from bagvox.systems import Background, Speech, System
+from bagvox.systems import Background, Scorer, Speech, System
 from bagvox.systems.comparison import join_parts, score_all
 from bagvox.systems.maths import em
 
 
 class _Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """What the estimators share: enrolling and scoring with one of the recipe's systems."""
+
     replicates: int
     resample: str
     combine: str
@@ -31,47 +33,76 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit(self, X: Iterable[ArrayLike], y: ArrayLike, background: Iterable[ArrayLike] | None = None) -> Self:
         """Enrol each speaker in `y`. The `background` is other people's recordings; by default it is `X` itself."""
-        system, own, labels, seed = self._system(), _pieces(X), np.asarray(y), int(self.random_state)
-        require(labels.shape == (len(own),), f"there are {len(own)} recordings, and labels of the shape {labels.shape}")
-        width = own[0][0].shape[1]
-        others = own if background is None else _pieces(background, width)
-        scorer = system.scorer(system, FrontEnd.as_given(width), self._ubm(others, seed), seed)
-        fitted = scorer.fit(Background([others], sum(len(frames) for frames, _ in others)))
-        self.n_features_in_, self._scorer = width, replace(scorer, state={**scorer.state, **fitted})
-        self.classes_, speakers = np.unique(labels, return_inverse=True)
-        speech = [[own[n] for n in rows] for rows in group_rows(speakers).values()]
-        self._models = self._scorer.enrol(speech, list(map(str, self.classes_)))
+        system = self._system()
+        recordings = _checked_recordings(X)
+        labels = np.asarray(y)
+        seed = int(self.random_state)
+        require(
+            labels.shape == (len(recordings),),
+            f"there are {len(recordings)} recordings, and labels of the shape {labels.shape}",
+        )
+        dimensions = recordings[0].shape[1]
+        background_recordings = recordings
+        if background is not None:
+            background_recordings = _checked_recordings(background, dimensions)
+
+        self._scorer = self._fit_scorer(system, background_recordings, seed)
+        self.n_features_in_ = dimensions
+        self.classes_, speaker_numbers = np.unique(labels, return_inverse=True)
+        speech = []
+        for rows in group_rows(speaker_numbers).values():
+            speech.append(_as_speech([recordings[row] for row in rows]))
+        self._models = self._scorer.enrol(speech, [str(label) for label in self.classes_])
         return self
 
     def decision_function(self, X: Iterable[ArrayLike]) -> Floats:
-        """Scores [recordings, speakers], as in the recipe's score files. The columns follow `classes_`."""
-        members = self._members(X)
-        return np.asarray(self._scorer.system.combined(members).T)
+        """Return scores [recordings, speakers], as in the recipe's score files. The columns follow `classes_`."""
+        member_scores = self._member_scores(X)
+        return np.asarray(self._scorer.system.combined(member_scores).T)
 
     def predict(self, X: Iterable[ArrayLike]) -> NDArray[Any]:
-        """Each recording's speaker: the members' choice if they vote, and otherwise the best score's."""
-        members, system = self._members(X), self._scorer.system
-        return np.asarray(self.classes_[elect(members) if system.votes else system.combined(members).argmax(axis=0)])
+        """Return each recording's speaker: the members' choice if they vote, and otherwise the best score's."""
+        member_scores = self._member_scores(X)
+        system = self._scorer.system
+        if system.votes:
+            return np.asarray(self.classes_[elect(member_scores)])
+        scores = system.combined(member_scores)
+        return np.asarray(self.classes_[scores.argmax(axis=0)])
 
-    def _members(self, X: Iterable[ArrayLike]) -> Floats:
+    def _fit_scorer(self, system: System, background: list[Floats], seed: int) -> Scorer[Any]:
+        """Return the system's scorer, with all that it learns from the background."""
+        frontend = FrontEnd.as_given(background[0].shape[1])
+        scorer = system.scorer(system, frontend, self._train_ubm(background, seed), seed)
+        frame_count = sum(len(frames) for frames in background)
+        fitted = scorer.fit(Background([_as_speech(background)], frame_count))
+        return replace(scorer, state={**scorer.state, **fitted})
+
+    def _member_scores(self, X: Iterable[ArrayLike]) -> Floats:
+        """Return the scores [speakers, recordings, members] of each member of the ensemble."""
         check_is_fitted(self)
-        tests = self._scorer.represent([[piece] for piece in _pieces(X, self.n_features_in_)])
+        recordings = _checked_recordings(X, self.n_features_in_)
+        tests = self._scorer.represent([_as_speech([frames]) for frames in recordings])
         return join_parts([score_all(self._scorer, self._models, tests)])
 
-    def _ubm(self, background: Speech, seed: int) -> Arrays:
+    def _train_ubm(self, background: list[Floats], seed: int) -> Arrays:
+        """Return the arrays of the system's UBM. By default a system has none."""
         return {}
 
     @abstractmethod
-    def _system(self) -> System: ...
+    def _system(self) -> System:
+        """Return the system that the estimator's parameters describe."""
 
-    def _like(self, name: str, *own: str) -> System:
-        """One of the recipe's systems, with these options. A single replicate takes all the speech."""
-        options = {option: getattr(self, option) for option in (*own, "replicates", "resample", "combine")}
-        (system,) = _shipped().systems([name])
-        kinds, values = get_type_hints(type(system)), {}
-        for option, value in (options | ({"resample": "none"} if self.replicates == 1 else {})).items():
+    def _shipped_system(self, name: str, *parameters: str) -> System:
+        """Return one of the recipe's systems, with the estimator's values for bagging and for these parameters."""
+        options = {option: getattr(self, option) for option in (*parameters, "replicates", "resample", "combine")}
+        if self.replicates == 1:
+            options["resample"] = "none"  # a single replicate takes all the speech
+        (system,) = _shipped_settings().systems([name])
+        types = get_type_hints(type(system))
+        values = {}
+        for option, value in options.items():
             try:
-                values[option] = convert(str(value), kinds[option])
+                values[option] = convert(str(value), types[option])
             except ValueError as error:
                 raise ValueError(f"{option} must be {error}, not {value!r}") from None
         return replace(system, **values)
@@ -89,7 +120,7 @@ class BaggingVQ(_Classifier):
     random_state: int = 0
 
     def _system(self) -> System:
-        return self._like("vq", "codewords")
+        return self._shipped_system("vq", "codewords")
 
 
 @dataclass(repr=False, eq=False)
@@ -110,28 +141,35 @@ class GmmUbm(_Classifier):
     random_state: int = 0
 
     def _system(self) -> System:
-        return self._like("gmm_baseline", "adapt", "relevance_factor", "top_gauss")
+        return self._shipped_system("gmm_baseline", "adapt", "relevance_factor", "top_gauss")
 
-    def _ubm(self, background: Speech, seed: int) -> Arrays:
-        options = replace(_shipped().ubm("ubm"), num_gauss=self.components)
-        frames = [each for each, _ in background]
-        shards = [np.concatenate(share) for share in split(frames, em.FRAMES_PER_SHARD, list(map(len, frames)))]
+    def _train_ubm(self, background: list[Floats], seed: int) -> Arrays:
+        options = replace(_shipped_settings().ubm("ubm"), num_gauss=self.components)
+        lengths = [len(frames) for frames in background]
+        shards = [np.concatenate(share) for share in split(background, em.FRAMES_PER_SHARD, lengths)]
         ubm = em.train(shards, options, seed, "ubm", "pooled")
         self.components_ = ubm.size
         return asdict(ubm)
 
 
-def _shipped() -> Settings:
+def _shipped_settings() -> Settings:
     return Settings(SHIPPED_RECIPE / "conf")
 
 
-def _pieces(recordings: Iterable[ArrayLike], width: int | None = None) -> Speech:
-    arrays = [np.asarray(each, np.float32) for each in recordings]
+def _checked_recordings(recordings: Iterable[ArrayLike], dimensions: int | None = None) -> list[Floats]:
+    """Return each recording as a float32 array [frames, dimensions]. By default the first one sets `dimensions`."""
+    arrays = [np.asarray(recording, np.float32) for recording in recordings]
     require(bool(arrays), "there are no recordings")
     for number, frames in enumerate(arrays):
         require(frames.ndim == 2, f"give a list of arrays [frames, dimensions]; recording {number} is {frames.shape}")
-        width = frames.shape[1] if width is None else width
-        require(frames.shape[1] == width, f"recording {number} has {frames.shape[1]} dimensions, not {width}")
+        if dimensions is None:
+            dimensions = frames.shape[1]
+        require(frames.shape[1] == dimensions, f"recording {number} has {frames.shape[1]} dimensions, not {dimensions}")
         require(frames.size > 0, f"recording {number} has no frames; does it hold speech?")
         require(bool(np.isfinite(frames).all()), f"recording {number} has values that are NaN or infinite")
-    return [(frames, np.ones(len(frames), bool)) for frames in arrays]
+    return arrays
+
+
+def _as_speech(recordings: list[Floats]) -> Speech:
+    """Return recordings as a scorer takes them, with every frame marked as speech."""
+    return [(frames, np.ones(len(frames), bool)) for frames in recordings]

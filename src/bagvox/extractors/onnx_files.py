@@ -19,18 +19,21 @@ EXTERNAL_DATA = re.compile(b"\x0a\x08location\x12([\x01-\x7f])")
 
 @dataclass(frozen=True)
 class LoadedNetwork:
-    session: Any  # onnxruntime's
+    """A network that is ready to run."""
+
+    session: Any  # an onnxruntime.InferenceSession
     digest: str  # of the graph and all its weights
 
 
 def load_network(file: str) -> LoadedNetwork:
+    """Load an ONNX file. The last two networks stay in memory for as long as their files do not change."""
     if not Path(file).is_file():
         raise BagvoxError(f"{file}: there is no such network file")
     return _load(file, *stamp(file))
 
 
 def read_network(file: Path) -> bytes:
-    """The contents of an ONNX file that needs no other. Weights that this one keeps beside it are put in."""
+    """Return a network as the contents of a single ONNX file, with any weights that lie in other files put in."""
     contents = file.read_bytes()
     weights = _weight_files(file, contents)
     if not weights:
@@ -41,36 +44,51 @@ def read_network(file: Path) -> bytes:
     # onnx refuses files that are links, as those in the hub's cache are, so it is given copies.
     with tempfile.TemporaryDirectory() as folder:
         for name, source in weights.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, Path(folder, name))
+            copy = Path(folder, name)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
         try:
             model = onnx.load_model_from_string(contents)
             onnx.load_external_data_for_model(model, folder)
             return bytes(model.SerializeToString())
         except Exception as error:  # its errors have no narrower base
-            raise BagvoxError(f"{file} is not a whole ONNX network ({' '.join(str(error).split())})") from None
+            raise _broken_network(file, error) from None
 
 
 def network_files(file: Path) -> list[Path]:
-    """The file, and any that hold its weights."""
+    """Return the ONNX file, and any other files that hold its weights."""
     return [file, *_weight_files(file, file.read_bytes()).values()]
 
 
 def _weight_files(file: Path, contents: bytes) -> dict[str, Path]:
-    """By the names that the network has for them. None may lie outside its folder."""
-    names = {os.fsdecode(contents[key.end() : key.end() + ord(key[1])]) for key in EXTERNAL_DATA.finditer(contents)}
+    """Find the files of a network's weights, by the names that it has for them. None may lie outside its folder."""
     files = {}
-    for name in names:
-        places = [folder / name for folder in (file.parent, file.resolve().parent) if (folder / name).is_file()]
-        if not places or Path(name).is_absolute() or ".." in Path(name).parts:
+    for name in _weight_file_names(contents):
+        folders = (file.parent, file.resolve().parent)  # these differ if the file is a link
+        candidates = [folder / name for folder in folders if (folder / name).is_file()]
+        leaves_folder = Path(name).is_absolute() or ".." in Path(name).parts
+        if not candidates or leaves_folder:
             raise BagvoxError(f"{file} keeps its weights in another file, {name}, which must lie beside it")
-        files[name] = places[0]
+        files[name] = candidates[0]
     return files
+
+
+def _weight_file_names(contents: bytes) -> set[str]:
+    """Search the bytes of an ONNX file for the names of the other files that its tensors refer to."""
+    names = set()
+    for match in EXTERNAL_DATA.finditer(contents):
+        start = match.end()
+        length = ord(match[1])
+        names.add(os.fsdecode(contents[start : start + length]))
+    return names
 
 
 @lru_cache(2)
 def _load(file: str, *_stamp: int) -> LoadedNetwork:
-    """Optimising the graph takes longer than hearing two files, so the result is kept."""
+    """Start a session on a network. The file's stamp only serves as part of the key of the cache in memory.
+
+    Optimising the graph takes longer than embedding two recordings, so the optimised graph is kept on disk.
+    """
     from bagvox.kernels.caching import host_features, kept_code
 
     onnxruntime = _import_onnxruntime()
@@ -79,21 +97,23 @@ def _load(file: str, *_stamp: int) -> LoadedNetwork:
 
     def optimise() -> bytes:
         with tempfile.TemporaryDirectory() as folder:
-            _start(file, contents, optimized_model_filepath=f"{folder}/network.onnx")
+            _start_session(file, contents, optimized_model_filepath=f"{folder}/network.onnx")
             return Path(folder, "network.onnx").read_bytes()
 
-    optimised = kept_code("network", (digest, onnxruntime.__version__, host_features()), optimise)
-    session = _start(file, optimised, graph_optimization_level=onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL)
+    cache_key = (digest, onnxruntime.__version__, host_features())
+    optimised = kept_code("network", cache_key, optimise)
+    no_optimisation = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = _start_session(file, optimised, graph_optimization_level=no_optimisation)
     return LoadedNetwork(session, digest)
 
 
-def _start(file: str, contents: bytes, **settings: object) -> Any:
-    """A session with one thread, as every job has."""
+def _start_session(file: str, contents: bytes, **settings: object) -> Any:
+    """Start a session with one thread, as every job has. `settings` are further fields of its SessionOptions."""
     onnxruntime = _import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
-    options.log_severity_level = 4
+    options.log_severity_level = 4  # only fatal errors
     for name, value in settings.items():
         setattr(options, name, value)
     try:
@@ -101,11 +121,19 @@ def _start(file: str, contents: bytes, **settings: object) -> Any:
     except Exception as error:  # its errors have no narrower base
         if "bad_alloc" in str(error):
             raise MemoryError from None
-        raise BagvoxError(f"{file} is not a whole ONNX network ({' '.join(str(error).split())})") from None
+        raise _broken_network(file, error) from None
+
+
+def _broken_network(file: Path | str, error: Exception) -> BagvoxError:
+    reason = " ".join(str(error).split())  # on one line
+    return BagvoxError(f"{file} is not a whole ONNX network ({reason})")
 
 
 def _import_onnxruntime() -> Any:
-    """Unless it is told not to before its import, onnxruntime reports on its use and stores a device id."""
+    """Import onnxruntime with its telemetry off.
+
+    Unless it is told not to before its import, it reports on its use and stores a device id.
+    """
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 

@@ -1,4 +1,8 @@
-"""`python -m bagvox.recipe ACTION name=value...`, for utils/stages.sh."""
+"""`python -m bagvox.recipe ACTION name=value...`, for utils/stages.sh.
+
+The actions are `settle` (work out a run's options), `lock` (take its directories), `compile` (the kernels),
+`remember` (store its options) and `recall` (print one of them).
+"""
 
 import os
 import sys
@@ -26,7 +30,8 @@ def check(recipe: Path, options: RunOptions) -> None:
     settings.check()
     outside_scores(values.get("scores", ""), settings.names("system"))
     if values.get("systems", "auto") != "auto":
-        settings.systems(values["systems"].replace(",", " ").split())
+        names = values["systems"].replace(",", " ").split()
+        settings.systems(names)  # this refuses a name that is not a system's
     jobs = Jobs(values["cmd"], int(values["nj"]), recipe)
     for name in ("data", "exp"):
         jobs.check(Path(values[name]))
@@ -39,13 +44,16 @@ def settle(recipe: Path, values: dict[str, str]) -> None:
     options = RunOptions(recipe, values, typed)
     check(recipe, options)
     options.announce()
-    variables = options.values | {"run_memory": options.memory(script)}
+    variables = options.values | {"run_memory": options.memory(script).to_json()}
     assignments = "".join(f"{name}={value}\0" for name, value in variables.items())
     sys.stdout.buffer.write(os.fsencode(assignments))
 
 
 def compile_kernels() -> None:
-    """Once for each Python, processor and installation. If this fails, each job compiles what it needs."""
+    """Compile the kernels, once for each Python, processor and installation.
+
+    If this fails, each job compiles what it needs.
+    """
     from bagvox.kernels.caching import cache_folder
 
     folder = cache_folder()
@@ -62,7 +70,26 @@ def compile_kernels() -> None:
         marker.touch(0o600)
 
 
+def lock_directories(values: dict[str, str]) -> None:
+    """Lock a run's directories for the process `owner`.
+
+    Every other name in `values` is an open file descriptor, and its value is the file `<directory>/.bagvox/*.lock`.
+    """
+    owner = int(values.pop("owner"))
+    for descriptor, path in values.items():
+        lock_file = Path(path)
+        directory = lock_file.parents[1]
+        lock_for(owner, int(descriptor), lock_file, directory)
+
+
+def print_remembered(recipe: Path, exp: str, option: str) -> None:
+    """Print the value that an option had in a run's last call, or nothing if the run had no such option."""
+    value = recall(recipe, exp).get(option, "")
+    sys.stdout.buffer.write(os.fsencode(value))
+
+
 def main() -> None:
+    """Carry out the action that the command line names."""
     with program():
         action = sys.argv[1]
         values = dict(argument.split("=", 1) for argument in sys.argv[2:])
@@ -70,15 +97,13 @@ def main() -> None:
         if action == "settle":
             settle(recipe, values)
         elif action == "lock":
-            owner = int(values.pop("owner"))
-            for descriptor, path in values.items():
-                lock_for(owner, int(descriptor), Path(path), Path(path).parents[1])
+            lock_directories(values)
         elif action == "compile":
             compile_kernels()
         elif action == "remember":
             remember(recipe, Path(values["exp"]), values["memory"])
         else:
-            sys.stdout.buffer.write(os.fsencode(recall(recipe, values["exp"]).get(values["option"], "")))
+            print_remembered(recipe, values["exp"], values["option"])
 
 
 if __name__ == "__main__":

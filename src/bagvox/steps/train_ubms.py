@@ -1,14 +1,20 @@
-"""Several UBMs of a prepared corpus at once."""
+"""Train several universal background models (UBMs) of a prepared corpus at once."""
 
 from pathlib import Path
 
 from bagvox.recipe.context import Context
+from bagvox.recipe.ubm_training import UbmRequest, train_ubms
 from bagvox.settings.selection import systems_for
-from bagvox.steps.train_ubm import train
 
 
 def run(context: Context, data: Path, exp: Path, ubms: tuple[str, ...], systems: tuple[str, ...], seed: int) -> None:
+    """Train the UBMs that `systems` need, or else those named in `ubms`. Each goes to `<exp>/<its name>`."""
     settings = context.settings
-    names = settings.needed(systems_for(settings, systems, data), "ubm") if systems else ubms
-    options = {ubm: settings.ubm(ubm) for ubm in names}
-    train(context, {ubm: (data / each.frontend / each.background, exp / ubm) for ubm, each in options.items()}, seed)
+    names = list(ubms)
+    if systems:
+        names = list(settings.needed(systems_for(settings, systems, data), "ubm"))
+    requests = []
+    for name in dict.fromkeys(names):  # a UBM that is named twice is trained once
+        options = settings.ubm(name)
+        requests.append(UbmRequest(name, data / options.frontend / options.background, exp / name))
+    train_ubms(context, requests, seed)
