@@ -11,9 +11,9 @@ from timing import in_turns
 
 from bagvox.array_files import read_arrays
 from bagvox.arrays import Floats
-from bagvox.features.frontend import FrontEnd
+from bagvox.features.frontend import FrameFrontEnd
 from bagvox.kernels.codebooks import mean_distortions
-from bagvox.systems.maths.bootstrap import draw_counts
+from bagvox.maths.bootstrap import draw_counts
 from bagvox.systems.vq import VqSystem
 
 CODEWORDS = 32
@@ -40,7 +40,7 @@ def vq_training(bench: Bench) -> Iterator[Row]:
     draws = _draws(frames_of)
 
     system = VqSystem(name="", kind="vq", frontend="", codewords=CODEWORDS, resample="frame", replicates=VOTERS)
-    scorer = system.scorer(system, FrontEnd.as_given(draws[0].points.shape[1]), {}, 0)
+    scorer = system.scorer(system, FrameFrontEnd.as_given(draws[0].points.shape[1]), {}, 0)
 
     def train_ours() -> list[Floats]:
         speech = [[(frames, np.ones(len(frames), bool))] for frames in frames_of.values()]

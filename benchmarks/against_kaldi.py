@@ -17,14 +17,14 @@ from bagvox.kaldi.datadir import DataDir, read_data_dir
 from bagvox.kaldi.dubm import read_dubm, write_dubm
 from bagvox.kaldi.tables import Table
 from bagvox.kernels.top_scoring import select_components
+from bagvox.maths.adaptation import map_adapt
+from bagvox.maths.mixture import Gmm, split_statistics
 from bagvox.recipe.context import Context
 from bagvox.recipe.storage.enrolled import Enrolled
-from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.storage.feature_dir import FeatureDir
 from bagvox.recipe.storage.members import MEMBERS
 from bagvox.recipe.storage.ubm import MODEL
 from bagvox.steps import make_mfcc, score, train_ubm
-from bagvox.systems.maths.adaptation import map_adapt
-from bagvox.systems.maths.mixture import Gmm, split_statistics
 from bagvox.trials.trial_list import make_trials
 
 TASKS_ALONE = "... its tasks alone"
@@ -152,7 +152,7 @@ def top(bench: Bench) -> Iterator[Row]:
     """Score every model on every test. Kaldi is given finished models and processed frames; our time makes both."""
     speakers = bench.exp / "speakers"
     enrolled = Enrolled.read(speakers, bench.context.settings.systems(["gmm_baseline"])[0])
-    names = enrolled.description["speakers"]
+    names = enrolled.description.speakers
     ubm_file = speakers / MODEL
     background_model = read_dubm(ubm_file)
     tests = bench.frames("mfcc_gmm", "test")

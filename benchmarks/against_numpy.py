@@ -20,10 +20,10 @@ from bagvox.kaldi.datadir import read_data_dir
 from bagvox.kaldi.dubm import read_dubm
 from bagvox.kernels import codebooks, halves, top_scoring
 from bagvox.kernels.panels import Linear
+from bagvox.maths.adaptation import map_adapt
+from bagvox.maths.mixture import Gmm
 from bagvox.recipe.storage.ubm import MODEL
 from bagvox.seeds import stream
-from bagvox.systems.maths.adaptation import map_adapt
-from bagvox.systems.maths.mixture import Gmm
 from bagvox.trials.reading import read_scores, read_trials
 
 TESTS = 200

@@ -18,7 +18,7 @@ from bagvox.kaldi.datadir import read_data_dir
 from bagvox.recipe.context import Context
 from bagvox.recipe.jobs.dispatch import Jobs
 from bagvox.recipe.jobs.tasks import Task
-from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.storage.feature_dir import FeatureDir
 from bagvox.recipe.work import Work
 
 PAPER_SYSTEMS = "vq,vq_bagging,gmm_baseline,gmm_baseline_full,gmm_bootstrap,gmm_bagging"

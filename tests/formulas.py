@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import logsumexp
 
-from bagvox.systems.maths.mixture import Gmm
+from bagvox.maths.mixture import Gmm
 
 
 def random_gmm(rng, size=12, dimension=5):

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from bagvox.maths.enrolment import Enrolment
 from formulas import naive_map, random_gmm
 
-from bagvox.features.frontend import FrontEnd, Processing
-from bagvox.systems.maths.adaptation import map_adapt
-from bagvox.systems.maths.bootstrap import draw_counts, segment_numbers, unit_numbers
-from bagvox.systems.maths.enrolment import Enrolment
+from bagvox.features.frontend import FrontEnd
+from bagvox.features.processing import Processing
+from bagvox.maths.adaptation import map_adapt
+from bagvox.maths.bootstrap import draw_counts, segment_numbers, unit_numbers
 
 
 def test_a_draw_of_frames_leaves_out_37_percent():

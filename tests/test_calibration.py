@@ -20,6 +20,7 @@ from bagvox.evaluation.cross_validation import CrossValidation, Labelled
 from bagvox.evaluation.people import find_people
 from bagvox.evaluation.thresholds import Thresholds
 from bagvox.features.frontend import FrontEnd
+from bagvox.maths.adaptation import map_adapt
 from bagvox.recipe.cohorts import cohort_speakers
 from bagvox.recogniser.calibration.cuts import Design
 from bagvox.recogniser.durations import DurationTable, GridPoint
@@ -28,7 +29,6 @@ from bagvox.research.coverage import WORLDS, simulated_trials
 from bagvox.systems import Background
 from bagvox.systems import supervector as kind
 from bagvox.systems.comparison import Comparison
-from bagvox.systems.maths.adaptation import map_adapt
 from bagvox.systems.normalisation import cohort_tests
 from bagvox.trials.reading import read_scores
 from bagvox.trials.trial_list import make_trials, write_scores

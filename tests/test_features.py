@@ -10,8 +10,9 @@ from scipy.signal import lfilter
 from synthetic_audio import babble
 
 from bagvox.audio.resample import resample
-from bagvox.features.frontend import Extraction, Processing
+from bagvox.features.frontend import Extraction
 from bagvox.features.mfcc import MfccOptions, mfcc
+from bagvox.features.processing import Processing
 from bagvox.features.sound import Sound
 from bagvox.features.transforms import add_deltas, rasta
 from bagvox.features.vad import VadOptions, detect_voice

@@ -8,9 +8,9 @@ from scipy.special import logsumexp, softmax
 from sklearn.mixture import GaussianMixture
 
 from bagvox.kernels import top_scoring
-from bagvox.systems.maths import em
-from bagvox.systems.maths.adaptation import average, map_adapt
-from bagvox.systems.maths.mixture import Gmm
+from bagvox.maths import em
+from bagvox.maths.adaptation import average, map_adapt
+from bagvox.maths.mixture import Gmm
 
 
 def some_frames(rng, count=700, dimension=5):

@@ -10,15 +10,15 @@ from list_files import edit, read_matrices, read_vectors
 from llreval.pav_rocch import PAV, ROCCH
 from running import PAPER_SYSTEMS, QUICK, ROOT
 
-from bagvox.features.frontend import Processing
+from bagvox.features.processing import Processing
 from bagvox.kaldi.dubm import read_dubm
+from bagvox.maths.bootstrap import draw_counts
+from bagvox.maths.mixture import Gmm
 from bagvox.recipe import ubm_training
 from bagvox.recipe.context import Context
 from bagvox.recipe.jobs.dispatch import Jobs
 from bagvox.settings.conf import Settings
 from bagvox.steps import train_ubm
-from bagvox.systems.maths.bootstrap import draw_counts
-from bagvox.systems.maths.mixture import Gmm
 
 SPEAKER = "synthetic001"
 

@@ -2,8 +2,8 @@ import pytest
 from running import ROOT
 
 from bagvox.errors import BagvoxError
+from bagvox.recipe.sharing import ensembles
 from bagvox.settings.conf import Settings
-from bagvox.settings.sharing import ensembles
 
 
 def settings(tmp_path, text):

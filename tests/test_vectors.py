@@ -9,8 +9,8 @@ from running import ROOT, Recipe, call, worked_on
 from scipy.stats import multivariate_normal
 
 from bagvox.api import eer
-from bagvox.systems.maths.bootstrap import draw_counts
-from bagvox.systems.maths.plda import Plda, Scatter, share_out, tally, train_plda
+from bagvox.maths.bootstrap import draw_counts
+from bagvox.maths.plda import Plda, Scatter, share_out, tally, train_plda
 
 SIZE, LDA = 24, 16
 FLOAT32 = {"atol": 5e-4, "rtol": 1e-5}  # Kaldi and we both round in the LDA, and the scores here reach thousands

@@ -4,7 +4,7 @@ from formulas import naive_distortion
 from sklearn.cluster import KMeans
 
 from bagvox.kernels import codebooks as vq
-from bagvox.systems.maths.bootstrap import draw_counts
+from bagvox.maths.bootstrap import draw_counts
 
 
 @pytest.mark.parametrize("seed", range(12))

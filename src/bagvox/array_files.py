@@ -64,6 +64,12 @@ def map_arrays(path: Path, *names: str) -> dict[str, Any]:
         return {name: arrays[name] for name in names or arrays}
 
 
+def array_names(path: Path) -> list[str]:
+    """Return the names of the arrays in an .npz file, without reading them."""
+    with _naming_damage(path), np.load(path) as archive:
+        return list(archive.files)
+
+
 def check_arrays(path: Path) -> None:
     """Refuse a file whose arrays do not match their checksums, which `map_arrays` does not look at."""
     with _naming_damage(path), zipfile.ZipFile(path) as archive:

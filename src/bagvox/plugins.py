@@ -19,7 +19,7 @@ def find_module(name: str) -> ModuleType | None:
 
 
 def users_files() -> set[Path]:
-    """The files of the user's loaded modules: the plugins, and whatever is neither Python's, bagvox's nor a library's."""
+    """The files of the loaded plugins, and of any other module that is not Python's, bagvox's or a library's."""
     files = set()
     for name, module in list(sys.modules.items()):
         package = name.partition(".")[0]

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from bagvox.arrays import Floats
 from bagvox.audio.reading import AnyAudio, take_audio
 from bagvox.audio.sources import MIX
-from bagvox.features.frontend import Extraction, Processing
+from bagvox.features.frontend import Extraction
+from bagvox.features.processing import Processing
 from bagvox.features.sound import Sound
 from bagvox.files import SHIPPED_RECIPE
 from bagvox.settings.conf import Settings
@@ -31,12 +32,14 @@ def mfcc(
     given: Any = audio if rate is None else (audio, rate)
     read = take_audio(given, channel)
     extraction, processing = _shipped(frontend) if config is None else _front_end(frontend, Path(config))
-    return processing(*extraction.limited_to(read.rate, frontend)(Sound(read.samples, read.rate)))
+    extraction = extraction.limited_to(read.rate, frontend)
+    values, voiced = extraction(Sound(read.samples, read.rate))
+    return processing(values, voiced)
 
 
 def _front_end(name: str, config: Path | None = None) -> tuple[Extraction, Processing]:
-    settings = Settings(SHIPPED_RECIPE / "conf", config)
-    return settings.extraction(name), settings.processing(name)
+    frontend = Settings(SHIPPED_RECIPE / "conf", config).frontend(name)
+    return frontend.extraction(), frontend.processing()
 
 
 _shipped = cache(_front_end)

@@ -13,14 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 from bagvox.arrays import Arrays, Floats, group_rows
 from bagvox.errors import require
 from bagvox.evaluation.identification import elect
-from bagvox.features.frontend import FrontEnd
+from bagvox.features.frontend import FrameFrontEnd
 from bagvox.files import SHIPPED_RECIPE
+from bagvox.maths import em
 from bagvox.recipe.jobs.tasks import split
 from bagvox.settings.conf import Settings
 from bagvox.settings.options import convert
 from bagvox.systems import Background, Scorer, Speech, System
-from bagvox.systems.comparison import join_parts, score_all
-from bagvox.systems.maths import em
+from bagvox.systems.comparison import join_parts
+from bagvox.systems.normalisation import score_all
 
 
 class _Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -71,7 +72,7 @@ class _Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _fit_scorer(self, system: System, background: list[Floats], seed: int) -> Scorer[Any]:
         """Return the system's scorer, with all that it learns from the background."""
-        frontend = FrontEnd.as_given(background[0].shape[1])
+        frontend = FrameFrontEnd.as_given(background[0].shape[1])
         scorer = system.scorer(system, frontend, self._train_ubm(background, seed), seed)
         frame_count = sum(len(frames) for frames in background)
         fitted = scorer.fit(Background([_as_speech(background)], frame_count))

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from bagvox.array_files import array_names
 from bagvox.errors import BagvoxError
 from bagvox.files import replacing
 from bagvox.kaldi.archive import BINARY_MARK, decode, encode, read_matrix, read_vector
-from bagvox.systems.maths.backend import BackEnd
-from bagvox.systems.maths.plda import Plda
+from bagvox.maths.backend import BackEnd
+from bagvox.maths.plda import Plda
 
 MEAN = "mean.vec"
 TRANSFORM = "transform.mat"
@@ -24,7 +25,8 @@ def read_back_end(folder: Path, size: int, plda: bool) -> BackEnd:
     Kaldi's i-vector recipes up to SRE 2010 leave no `transform.mat`: they have no LDA, and normalise the length first.
     """
     needed = [MEAN, PLDA] if plda else [MEAN]
-    if missing := [name for name in needed if not (folder / name).is_file()]:
+    missing = [name for name in needed if not (folder / name).is_file()]
+    if missing:
         raise BagvoxError(f"{folder} has no {' or '.join(missing)}; name the folder in which Kaldi trained them")
     centre = read_vector(str(folder / MEAN))
     lda = read_matrix(str(folder / TRANSFORM)) if (folder / TRANSFORM).exists() else np.eye(size)
@@ -32,9 +34,9 @@ def read_back_end(folder: Path, size: int, plda: bool) -> BackEnd:
         raise BagvoxError(f"{folder}: its {MEAN} or {TRANSFORM} is not for vectors of {size} values, as these are")
     model = _read_plda(folder / PLDA, len(lda)) if plda else None
     normalises_first = not (folder / TRANSFORM).exists()
-    if (ours := folder / "member.1.npz").exists():  # bagvox wrote this folder, and says which chain it is for
-        with np.load(ours) as arrays:
-            normalises_first = "normalises_first" in arrays
+    our_state = folder / "member.1.npz"
+    if our_state.exists():  # bagvox wrote this folder, and says which chain it is for
+        normalises_first = "normalises_first" in array_names(our_state)
     return BackEnd(centre, np.pad(lda, ((0, 0), (0, size + 1 - lda.shape[1]))), model, normalises_first)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from bagvox.errors import BagvoxError
 from bagvox.files import replacing
 from bagvox.kaldi.archive import BINARY_MARK, decode, encode
-from bagvox.systems.maths.mixture import Gmm
+from bagvox.maths.mixture import Gmm
 
 
 def write_dubm(path: Path, gmm: Gmm) -> None:

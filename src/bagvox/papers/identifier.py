@@ -10,14 +10,15 @@ from bagvox.evaluation.cost import EvaluationOptions
 from bagvox.evaluation.evaluator import Evaluator
 from bagvox.evaluation.intervals import Estimate
 from bagvox.evaluation.people import People
-from bagvox.features.frontend import MIN_SPEECH_FRAMES, FrontEnd
+from bagvox.features.frames import MIN_SPEECH_FRAMES
+from bagvox.features.frontend import FrameFrontEnd
 from bagvox.systems import Speech
 from bagvox.systems.comparison import Comparison
 from bagvox.systems.vq import VqScorer, VqSystem
 from bagvox.trials.trial_list import Trials
 
 
-def vq_scorer(frontend: FrontEnd, seed: int, codewords: int, voters: int = 0) -> VqScorer:
+def vq_scorer(frontend: FrameFrontEnd, seed: int, codewords: int, voters: int = 0) -> VqScorer:
     """Make a scorer for plain VQ, or, given `voters`, for that many codebooks bagged over frames."""
     system = VqSystem(name="vq", kind="vq", frontend="", codewords=codewords)
     if voters:
@@ -38,7 +39,7 @@ class Identifier:
         trials: Trials,
         people: People,
         tests: Mapping[str, Speech],
-        frontend: FrontEnd,
+        frontend: FrameFrontEnd,
         options: EvaluationOptions,
         seed: int,
     ) -> None:

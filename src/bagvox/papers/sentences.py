@@ -7,11 +7,11 @@ from bagvox.errors import require
 from bagvox.evaluation.cost import EvaluationOptions
 from bagvox.evaluation.intervals import Estimate, range_estimate
 from bagvox.evaluation.people import find_people
-from bagvox.features.frontend import FrontEnd
+from bagvox.features.frontend import FrameFrontEnd
 from bagvox.papers.identifier import Identifier
 from bagvox.papers.small_database import CUT_SECONDS, PEOPLE_PER_SEX, TEST_CUTS, TRAINING_CUTS, cut_database
 from bagvox.recipe.finished_run import Run
-from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.storage.feature_dir import FeatureDir
 from bagvox.report.sections import Cell, Claim, Section
 from bagvox.research.claims import IDENTIFIED, Published, cell
 
@@ -36,7 +36,7 @@ def add_tables_2_5_and_6(
     section: Section,
     run: Run,
     enroll: FeatureDir,
-    frontend: FrontEnd,
+    frontend: FrameFrontEnd,
     codewords: int,
     options: EvaluationOptions,
     seed: int,
@@ -81,7 +81,7 @@ def add_tables_2_5_and_6(
 
 
 def add_table_3(
-    section: Section, run: Run, enroll: FeatureDir, frontend: FrontEnd, identifier: Identifier, codewords: int
+    section: Section, run: Run, enroll: FeatureDir, frontend: FrameFrontEnd, identifier: Identifier, codewords: int
 ) -> None:
     """Identify the run's own tests among its own candidates, with each enrolment utterance in turn as the training."""
     utterances = enroll.speakers

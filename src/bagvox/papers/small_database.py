@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from bagvox.features.frontend import FrontEnd
+from bagvox.features.frontend import FrameFrontEnd
 from bagvox.papers.identifier import has_speech
 from bagvox.recipe.finished_run import Run
-from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.storage.feature_dir import FeatureDir
 from bagvox.seeds import stream
 from bagvox.systems import Speech
 from bagvox.trials.trial_list import Trials, make_trials
@@ -46,7 +46,7 @@ class SmallDatabase:
         return tests, trials
 
 
-def cut_database(run: Run, enroll: FeatureDir, frontend: FrontEnd, seed: int) -> SmallDatabase:
+def cut_database(run: Run, enroll: FeatureDir, frontend: FrameFrontEnd, seed: int) -> SmallDatabase:
     """Cut the database, with tests from another session if possible, since within one there are hardly any errors."""
     database = _choose_people(run, enroll, frontend, seed, across_sessions=True)
     if database.complete:
@@ -54,7 +54,9 @@ def cut_database(run: Run, enroll: FeatureDir, frontend: FrontEnd, seed: int) ->
     return _choose_people(run, enroll, frontend, seed, across_sessions=False)
 
 
-def _choose_people(run: Run, enroll: FeatureDir, frontend: FrontEnd, seed: int, across_sessions: bool) -> SmallDatabase:
+def _choose_people(
+    run: Run, enroll: FeatureDir, frontend: FrameFrontEnd, seed: int, across_sessions: bool
+) -> SmallDatabase:
     """Take 16 cuts from each of 8 men and 8 women (or 16 people, if sex is unknown), as far as there are any.
 
     The training cuts come from one model's enrolment. The test cuts follow them there, or, `across_sessions`, come
@@ -91,7 +93,7 @@ def _choose_people(run: Run, enroll: FeatureDir, frontend: FrontEnd, seed: int, 
     return SmallDatabase(chosen, across_sessions)
 
 
-def _cut(enroll: FeatureDir, utterances: list[str], frontend: FrontEnd) -> Speech:
+def _cut(enroll: FeatureDir, utterances: list[str], frontend: FrameFrontEnd) -> Speech:
     """Cut utterances into pieces of CUT_SECONDS, and keep those that hold speech."""
     length = round(CUT_SECONDS / frontend.frame_seconds)
     cuts = []

@@ -10,7 +10,8 @@ from bagvox.arrays import Floats, Ints
 from bagvox.errors import require
 from bagvox.evaluation.identification import elect
 from bagvox.evaluation.intervals import Estimate, resample_people
-from bagvox.features.frontend import FrontEnd
+from bagvox.features.frontend import FrameFrontEnd
+from bagvox.maths.bootstrap import draw_counts
 from bagvox.papers import breiman
 from bagvox.papers.bias_variance import decompose
 from bagvox.papers.identifier import vq_scorer
@@ -18,7 +19,6 @@ from bagvox.report.sections import Cell, Claim, Section
 from bagvox.research.claims import Expected, Published, Yardstick, cell
 from bagvox.seeds import stream
 from bagvox.systems.comparison import Comparison
-from bagvox.systems.maths.bootstrap import draw_counts
 
 CLASSES = len(breiman.PAIRS)
 RESAMPLES = 1000
@@ -100,7 +100,7 @@ def _vq_answers(
     points: Floats, classes: Ints, tests: Floats, options: WaveformOptions, seed: int, set_name: str
 ) -> list[Ints]:
     """Classify `tests` with plain VQ and then bagged VQ. To them a class is a speaker, and a test is one frame."""
-    frontend = FrontEnd.as_given(points.shape[1])
+    frontend = FrameFrontEnd.as_given(points.shape[1])
     speech = []
     for label in range(CLASSES):
         frames = points[classes == label]

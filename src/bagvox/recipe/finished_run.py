@@ -11,8 +11,8 @@ from bagvox.descriptions import read_description
 from bagvox.evaluation.people import Link, People, find_people
 from bagvox.files import digest
 from bagvox.kaldi.datadir import read_data_dir
+from bagvox.recipe.sharing import ensembles
 from bagvox.recipe.storage.members import read_members
-from bagvox.settings.sharing import ensembles
 from bagvox.systems import System
 from bagvox.trials.reading import read_scores, read_trials
 from bagvox.trials.trial_list import Trials

@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from bagvox.array_files import read_arrays, write_array, write_arrays
-from bagvox.features.frontend import FrontEnd
+from bagvox.features.frontend import FrameFrontEnd
+from bagvox.maths import em
+from bagvox.maths.mixture import Gmm
 from bagvox.program import say
 from bagvox.recipe.jobs.tasks import Task, task
-from bagvox.recipe.storage.featuredir import Utterance
+from bagvox.recipe.storage.feature_dir import Utterance
 from bagvox.recipe.ubm_plan import Submixture
 from bagvox.seeds import stream
 from bagvox.settings.training import UbmOptions
-from bagvox.systems.maths import em
-from bagvox.systems.maths.mixture import Gmm
 
 RunTasks = Callable[[str, Sequence[Task]], None]  # runs a named round of tasks, and returns when all are done
 
@@ -30,7 +30,7 @@ class EmTrainer:
     """Trains the mixtures of one UBM. It can be handed to a job."""
 
     scratch: Path  # the folder of the checkpoints
-    frontend: FrontEnd
+    frontend: FrameFrontEnd
     options: UbmOptions
     seed_name: str  # the random streams derive from this name and the seed
     seed: int
@@ -114,7 +114,7 @@ def _train_in_one_job(_final_checkpoint: Path, trainer: EmTrainer, part: Submixt
     trainer.train([part], run_here)
 
 
-def _cache_frames(shard: Path, utterances: list[Utterance], frontend: FrontEnd) -> None:
+def _cache_frames(shard: Path, utterances: list[Utterance], frontend: FrameFrontEnd) -> None:
     """Write the utterances' speech frames as one array [frames, dimensions]."""
     write_array(shard, np.concatenate([utterance.frames(frontend) for utterance in utterances]))
 

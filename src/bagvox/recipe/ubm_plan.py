@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bagvox.errors import BagvoxError
+from bagvox.maths import em
 from bagvox.program import shown
 from bagvox.recipe.jobs.tasks import split
-from bagvox.recipe.storage.featuredir import FeatureDir, Utterance
+from bagvox.recipe.storage.feature_dir import FeatureDir, Utterance
 from bagvox.settings.training import UbmOptions
-from bagvox.systems.maths import em
 
 MIN_SHARE_OF_A_SEX = 0.1  # of the speech; with less, that sex does not get half of the model
 

@@ -5,26 +5,25 @@ they are joined here.
 """
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from bagvox.descriptions import DESCRIPTION, write_description
-from bagvox.features.frontend import FrontEnd
 from bagvox.files import digest
 from bagvox.fingerprints import fingerprint
 from bagvox.kaldi.dubm import read_dubm, write_dubm
+from bagvox.maths import em
 from bagvox.program import say, shown
 from bagvox.recipe.context import Context
 from bagvox.recipe.jobs.tasks import Task
-from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.storage.feature_dir import FeatureDir
 from bagvox.recipe.storage.ubm import MODEL, describe_ubm
 from bagvox.recipe.ubm_em import EmTrainer
 from bagvox.recipe.ubm_plan import UbmPlan, plan_ubm
 from bagvox.recipe.work import Work
 from bagvox.settings.training import UbmOptions
-from bagvox.systems.maths import em
 
 STEP = "train_ubm"
 OUTPUTS = (DESCRIPTION, MODEL)
@@ -81,7 +80,8 @@ class Training:
         for part in self.plan.parts:
             history = self.trainer.log_likelihoods(part)
             summary[part.name] = {"components": part.size, "frames": part.frames, "log_likelihood": history}
-        write_description(staging, "ubm", frontend=asdict(self.trainer.frontend), parts=summary, notes=self.plan.notes)
+        frontend = self.trainer.frontend.to_dict()
+        write_description(staging, "ubm", frontend=frontend, parts=summary, notes=self.plan.notes)
         self.work.publish()
 
 
@@ -145,9 +145,9 @@ def _begin_training(
 def _copy_pretrained(context: Context, source: Path, apply_cmn: bool, features: FeatureDir, out: Path) -> None:
     """Publish the UBM in `source` in place of training one, provided that it fits the features."""
     description = describe_ubm(source, features, apply_cmn)
-    features.require(FrontEnd.from_dict(description["frontend"]), source)
+    features.require(description.frontend, source)
     work = Work(out, STEP, [description, digest(source / MODEL)], OUTPUTS)
     if context.start(work, f"taking the UBM in {shown(source)}"):
         write_dubm(work.staging / MODEL, read_dubm(source / MODEL))
-        write_description(work.staging, "ubm", frontend=description["frontend"], notes=description["notes"])
+        write_description(work.staging, "ubm", frontend=description.frontend.to_dict(), notes=description.notes)
         work.publish()

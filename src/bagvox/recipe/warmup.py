@@ -12,7 +12,7 @@ from bagvox.evaluation.cost import Cost
 from bagvox.evaluation.detection import Ranking
 from bagvox.features.mfcc import MfccOptions, mfcc
 from bagvox.kernels import codebooks, halves, panels, top_scoring
-from bagvox.systems.maths.mixture import Gmm
+from bagvox.maths.mixture import Gmm
 
 FRAMES = np.arange(64, dtype=np.float32).reshape(32, 2)  # only the types matter, since kernels are compiled for those
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 from bagvox.errors import require
 from bagvox.features.distortion import DistortionOptions
+from bagvox.maths.em import EmOptions
 from bagvox.systems.interface import BACKGROUND
-from bagvox.systems.maths.em import EmOptions
 
 SPEED = re.compile(r"\d(\.\d+)?(:\d(\.\d+)?)?")  # a factor, or two with a colon between
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from bagvox.descriptions import DESCRIPTION
 from bagvox.errors import BagvoxError, counted
-from bagvox.features.frontend import MIN_SPEECH_FRAMES
+from bagvox.features.frames import MIN_SPEECH_FRAMES
 from bagvox.files import read_json, write_json
 from bagvox.program import versions
 from bagvox.recipe.context import Context
 from bagvox.recipe.finished_run import Run
+from bagvox.recipe.memory import RunMemory
 from bagvox.recipe.storage.places import Places
 from bagvox.recipe.work import MEMORY, Work
 from bagvox.recogniser.support import can_accept
@@ -81,7 +82,7 @@ def _has_the_runs_settings(settings: Settings, exp: Path) -> bool:
     """Tell whether these are the settings with which run.sh made `exp`. A step that is called alone may have others."""
     if not (exp / MEMORY).exists():
         return True
-    remembered = read_json(exp / MEMORY)["settled"]
+    remembered = RunMemory.read(exp).settled
     config = str(settings.config.resolve()) if settings.config else ""
     if config != remembered["config"]:
         return False
@@ -112,7 +113,7 @@ def _descriptions(chosen: Sequence[System], outside: Mapping[str, Path], corpus:
     descriptions = {}
     for system in chosen:
         descriptions[system.name] = system.description
-        if corpus["features"] and not system.takes_vectors:
+        if corpus["features"] and not system.traits.takes_embeddings:
             descriptions[system.name] += " (on the supplied features)"
     for name, path in outside.items():
         descriptions[name] = f"An outside system, from the scores in '{path.name}'"
@@ -157,9 +158,12 @@ def _speech_seconds(settings: Settings, run: Run, ours: str) -> list[dict[str, f
 
     Both are empty if those features are not there.
     """
-    seconds: list[dict[str, float]] = [{}, {}]
-    if (part := settings.parts(run.systems[ours])[0]).frontend != SUPPLIED and (run.data / part.frontend).exists():
-        sets = [Places(run.data, run.exp).features(part, name) for name in ("enroll", "test")]
-        step = sets[0].frontend(settings.processing(part.frontend)).frame_seconds
-        seconds = [{name: count * step for name, count in features.frames.items()} for features in sets]
+    part = settings.parts(run.systems[ours])[0]
+    if part.frontend == SUPPLIED or not (run.data / part.frontend).exists():
+        return [{}, {}]
+    seconds = []
+    for set_name in ("enroll", "test"):
+        features = Places(run.data, run.exp).features(part, set_name)
+        frame_seconds = features.frontend(settings.processing(part.frontend)).frame_seconds
+        seconds.append({name: count * frame_seconds for name, count in features.frames.items()})
     return seconds

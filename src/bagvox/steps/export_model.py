@@ -21,7 +21,7 @@ from bagvox.recipe.context import Context
 from bagvox.recipe.finished_run import Run
 from bagvox.recipe.jobs.tasks import Task, split, task
 from bagvox.recipe.storage.enrolled import Enrolled
-from bagvox.recipe.storage.featuredir import FeatureDir, Utterance
+from bagvox.recipe.storage.feature_dir import FeatureDir, Utterance
 from bagvox.recipe.storage.places import Places
 from bagvox.recipe.storage.utterances import Segmented, recordings_of
 from bagvox.recipe.work import Work

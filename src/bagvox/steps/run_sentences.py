@@ -9,7 +9,7 @@ from bagvox.papers.identifier import Identifier
 from bagvox.recipe import additions
 from bagvox.recipe.context import Context
 from bagvox.recipe.finished_run import Run
-from bagvox.recipe.storage.featuredir import FeatureDir
+from bagvox.recipe.storage.feature_dir import FeatureDir
 from bagvox.recipe.work import Work
 from bagvox.report.sections import Section
 from bagvox.steps.evaluate import RESULTS

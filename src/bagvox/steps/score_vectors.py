@@ -4,8 +4,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from bagvox.recipe.storage.enrolled import Enrolled
-from bagvox.systems import System
 from bagvox.errors import BagvoxError, Problems
 from bagvox.kaldi.datadir import DataDir
 from bagvox.kaldi.tables import Table, read_table
@@ -14,10 +12,12 @@ from bagvox.program import say
 from bagvox.recipe.context import Context
 from bagvox.recipe.enrolling import enrol
 from bagvox.recipe.scoring import score
+from bagvox.recipe.storage.enrolled import Enrolled
 from bagvox.recipe.storage.places import Places
-from bagvox.recipe.storage.vectordir import VectorDir
+from bagvox.recipe.storage.vector_dir import VectorDir
 from bagvox.recipe.work import Work
 from bagvox.steps.combine_scores import combine
+from bagvox.systems import System
 from bagvox.systems.interface import SUPPLIED, uses_background
 from bagvox.systems.vectors import VectorSystem
 from bagvox.trials.names import match_names

@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 OUTSIDE = "bagvox_kind_"  # a module on Python's path whose name starts so is a kind too
-NOT_KINDS = ("comparison", "enrolment", "interface", "maths", "normalisation", "stored")
+NOT_KINDS = ("comparison", "enrolment", "interface", "normalisation", "stored")
 
 
 @cache

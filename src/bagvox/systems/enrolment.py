@@ -9,8 +9,8 @@ import numpy as np
 from bagvox.arrays import Floats, Ints
 from bagvox.features.frames import Frames, Speech
 from bagvox.features.processing import Processing
-from bagvox.systems.maths.bootstrap import Unit, draw_counts, segment_numbers, unit_numbers
-from bagvox.systems.maths.mixture import Gmm
+from bagvox.maths.bootstrap import Unit, draw_counts, segment_numbers, unit_numbers
+from bagvox.maths.mixture import Gmm
 
 MAX_KEPT_UNITS = 64  # the statistics of a longer enrolment are computed again for each use
 

@@ -18,11 +18,11 @@ from bagvox.arrays import Arrays, Bools, Floats
 from bagvox.errors import require
 from bagvox.features.frames import Frames, Speech
 from bagvox.fingerprints import fingerprint
+from bagvox.maths.adaptation import average, map_adapt
+from bagvox.maths.bootstrap import Unit
+from bagvox.maths.mixture import Gmm
 from bagvox.systems.enrolment import Enrolment, Replicates
 from bagvox.systems.interface import Part, Scorer, Sensitivity, System, Traits
-from bagvox.systems.maths.adaptation import average, map_adapt
-from bagvox.systems.maths.bootstrap import Unit
-from bagvox.systems.maths.mixture import Gmm
 
 RESTARTED = "_restarted"
 BATCH = 16  # so that no lane of the kernel idles, however many mixtures each model has

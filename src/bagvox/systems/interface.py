@@ -17,7 +17,7 @@ from bagvox.errors import require
 from bagvox.features.frames import Speech
 from bagvox.features.frontend import FrameFrontEnd, FrontEnd
 from bagvox.features.processing import Processing
-from bagvox.systems.maths.mixture import Gmm
+from bagvox.maths.mixture import Gmm
 
 BACKGROUND = "background"  # the set that systems train on, unless they name an augmentation of it
 SUPPLIED = "supplied"  # in place of a front end: the vectors that come with the corpus

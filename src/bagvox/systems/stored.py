@@ -13,8 +13,8 @@ from bagvox.features.frames import Speech
 from bagvox.features.frontend import FrontEnd
 from bagvox.files import stamp
 from bagvox.kaldi.dubm import read_dubm, write_dubm
+from bagvox.maths.mixture import Gmm
 from bagvox.systems.interface import Scorer, System
-from bagvox.systems.maths.mixture import Gmm
 
 SPEECH_PREFIX = "speech."
 

@@ -7,7 +7,7 @@ vary most, which are mainly those of the words spoken, the room, the noise and t
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 

@@ -14,10 +14,10 @@ from bagvox.extractors.embeddings import Embeddings, Extractor, gather_embedding
 from bagvox.features.frames import Speech
 from bagvox.kaldi.backend_files import read_back_end
 from bagvox.kaldi.vector_lists import read_vector_list, read_vectors
+from bagvox.maths.backend import ARRAYS, BackEnd
+from bagvox.maths.bootstrap import draw_counts
+from bagvox.maths.plda import Scatter, share_out, tally, train_lda, train_plda
 from bagvox.systems.interface import BACKGROUND, SUPPLIED, Background, Part, Scorer, Sensitivity, System, Traits
-from bagvox.systems.maths.backend import ARRAYS, BackEnd
-from bagvox.systems.maths.bootstrap import draw_counts
-from bagvox.systems.maths.plda import Scatter, share_out, tally, train_lda, train_plda
 
 LDA_PASS = 0  # over the background. It learns the centre too, and a second pass learns the PLDA
 TESTS_AT_ONCE = 2048

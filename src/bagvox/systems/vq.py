@@ -10,9 +10,9 @@ from bagvox.arrays import Arrays, Bools, Floats, group_rows
 from bagvox.errors import require
 from bagvox.features.frames import Speech
 from bagvox.features.frontend import FrameFrontEnd
+from bagvox.maths.bootstrap import Unit, draw_counts, unit_numbers
 from bagvox.seeds import stream
 from bagvox.systems.interface import BACKGROUND, Background, Part, Scorer, System, Traits
-from bagvox.systems.maths.bootstrap import Unit, draw_counts, unit_numbers
 
 BACKGROUND_FRAMES = 100_000  # a random sample of about this many trains the background codebook
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from bagvox.arrays import Floats, middle_of
-from bagvox.systems.maths.mixture import Gmm, split_statistics
+from bagvox.maths.mixture import Gmm, split_statistics
 
 MIN_VARIANCE_RATIO = 1e-3  # of the UBM's; only a relevance factor near zero can reach it
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from bagvox.arrays import Floats
 from bagvox.errors import BagvoxError, require
+from bagvox.maths.mixture import Gmm, split_statistics
 from bagvox.seeds import stream
-from bagvox.systems.maths.mixture import Gmm, split_statistics
 
 FRAMES_PER_SHARD = 50_000
 MIN_OCCUPANCY = 3.0  # frames; a component with fewer is given up

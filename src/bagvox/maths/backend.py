@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from bagvox.arrays import Arrays, Floats, unit_rows
-from bagvox.systems.maths.plda import Plda
+from bagvox.maths.plda import Plda
 
 ARRAYS = ("centre", "lda", "dimension", "normalises_first", "mean", "transform", "psi")  # that may store a back end
 
