@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from bagvox.maths.enrolment import Enrolment
 from formulas import naive_map, random_gmm
 
-from bagvox.features.frontend import FrontEnd
 from bagvox.features.processing import Processing
 from bagvox.maths.adaptation import map_adapt
 from bagvox.maths.bootstrap import draw_counts, segment_numbers, unit_numbers
+from bagvox.systems.enrolment import Enrolment
 
 
 def test_a_draw_of_frames_leaves_out_37_percent():
@@ -56,7 +55,7 @@ def test_a_replicate_is_naive_map_on_its_concatenated_draw(rng, unit, count):
         "frame": [frame[None] for frame in cepstra[voiced]],
         "utterance": [frames[mask] for frames, mask in utterances],
     }[unit]
-    enrolment = Enrolment(ubm, FrontEnd(None, None, 5, Processing(keep_c0=True)), utterances)
+    enrolment = Enrolment(ubm, Processing(keep_c0=True), 0.01, utterances)
     replicates = enrolment.replicates(unit, count, 7, "a")
     for index, counts in enumerate(draw_counts(len(pieces), count, 7, "a")):
         drawn = np.concatenate([piece for piece, times in zip(pieces, counts, strict=True) for _ in range(times)])
@@ -68,10 +67,10 @@ def test_a_replicate_is_naive_map_on_its_concatenated_draw(rng, unit, count):
 
 def test_restarting_processes_each_segment_alone(rng):
     cepstra, voiced = rng.normal(3, 2, (1200, 5)).astype("f"), np.ones(1200, bool)
-    frontend = FrontEnd(None, None, 5, Processing(rasta=True, delta_order=1))
+    processing = Processing(rasta=True, delta_order=1)
     whole, restarted = (
-        Enrolment(random_gmm(rng), frontend, [(cepstra, voiced)], flag).frames for flag in (False, True)
+        Enrolment(random_gmm(rng), processing, 0.01, [(cepstra, voiced)], flag).frames for flag in (False, True)
     )
-    assert np.array_equal(restarted[300:400], frontend.processing(cepstra[300:400], voiced[:100]))
+    assert np.array_equal(restarted[300:400], processing(cepstra[300:400], voiced[:100]))
     assert whole.shape == restarted.shape
     assert not np.allclose(whole[300:400], restarted[300:400], atol=0.01)

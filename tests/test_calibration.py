@@ -19,7 +19,7 @@ from bagvox.evaluation.cost import EvaluationOptions
 from bagvox.evaluation.cross_validation import CrossValidation, Labelled
 from bagvox.evaluation.people import find_people
 from bagvox.evaluation.thresholds import Thresholds
-from bagvox.features.frontend import FrontEnd
+from bagvox.features.frontend import FrameFrontEnd
 from bagvox.maths.adaptation import map_adapt
 from bagvox.recipe.cohorts import cohort_speakers
 from bagvox.recogniser.calibration.cuts import Design
@@ -47,7 +47,7 @@ def test_supervector_scores_match_the_formula(rng, monkeypatch):
     speech = [rng.normal(3 + rng.normal(size=3), 2, (80, 3)).astype("f") for _ in range(14)]
     pieces = [(each, np.ones(80, bool)) for each in speech]
     system = kind.KIND(name="", kind="", ubms=("",), relevance_factor=4, rank=99, norm="as", norm_top=3)
-    scorer = system.scorer(system, FrontEnd.as_given(3), asdict(ubm), 0)
+    scorer = system.scorer(system, FrameFrontEnd.as_given(3), asdict(ubm), 0)
     fitted = scorer.fit(Background([pieces[2 * n :][:2] for n in range(6)], 960))
     scorer = replace(scorer, state=scorer.state | fitted)
     ours = Comparison(scorer, scorer.cohort(), scorer.represent([pieces[13:]])).scores(

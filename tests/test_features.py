@@ -11,7 +11,7 @@ from synthetic_audio import babble
 
 from bagvox.audio.resample import resample
 from bagvox.features.frontend import Extraction
-from bagvox.features.mfcc import MfccOptions, mfcc
+from bagvox.features.mfcc import MfccOptions, log_mel_bank, mfcc
 from bagvox.features.processing import Processing
 from bagvox.features.sound import Sound
 from bagvox.features.transforms import add_deltas, rasta
@@ -168,3 +168,13 @@ def test_the_spectrum_kernel_matches_numpy(rng, length, size):
     shaped = (raw - 0.9 * np.column_stack([raw[:, 0], raw[:, :-1]])) * window
     expected = np.column_stack([np.abs(np.fft.rfft(shaped, size)) ** 2 @ filters, (raw**2).sum(1), (shaped**2).sum(1)])
     np.testing.assert_allclose(Analyser(window, filters, size, True, 0.9)(samples, 37, 21), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("snip_edges", [True, False])
+def test_a_mel_bank_is_the_same_however_its_audio_is_cut_into_blocks(rng, snip_edges):
+    samples, options = babble(3), MfccOptions(dither=0, snip_edges=snip_edges)
+    whole = log_mel_bank([samples], options)
+    assert len(whole) == options.frame_count(len(samples))
+    for count in (1, 7, 400):
+        blocks = np.split(samples, np.sort(rng.integers(len(samples), size=count)))
+        np.testing.assert_allclose(log_mel_bank(blocks, options), whole, atol=1e-4)

@@ -11,7 +11,9 @@ from synthetic_audio import add_whine
 from toy_networks import toy_network
 
 from bagvox.api import Model, Speakers
-from bagvox.features.frontend import FrontEnd
+from bagvox.extractors.embeddings import Embeddings
+from bagvox.features.frames import Frames
+from bagvox.features.frontend import FrameFrontEnd
 from bagvox.settings.conf import Settings
 from bagvox.systems import Background, own_kinds
 
@@ -80,11 +82,15 @@ def test_a_scorer_keeps_the_contract(kinds, rng, name):
     def speaker():
         means = ubm.means + rng.normal(0, 0.7, ubm.means.shape) + rng.normal(0, 0.5, 5)
         frames = ((rng.normal(means[rng.integers(16, size=n)])).astype("f") for n in (300, 411, 350))
-        if system.takes_vectors:
-            return [(np.r_[each.mean(axis=0), len(each), 1][None],) for each in frames]
-        return [(each, rng.random(len(each)) < 0.9) for each in frames]
+        if traits.takes_embeddings:
+            return [Embeddings.of_segments(rows.mean(axis=0, dtype=float)[None], np.r_[len(rows)]) for rows in frames]
+        return [Frames(rows, rng.random(len(rows)) < 0.9) for rows in frames]
 
-    unfitted = system.scorer(system, FrontEnd.as_given(5), asdict(ubm) if system.parts()[0].ubm else {}, 0)
+    traits = system.traits
+    frontend = FrameFrontEnd.as_given(5)
+    if traits.takes_embeddings:
+        frontend = replace(kinds.settings.frontend("embedding").extractor(), columns=5)
+    unfitted = system.scorer(system, frontend, asdict(ubm) if system.parts()[0].ubm else {}, 0)
     fitted = unfitted.fit(Background([speaker() for _ in range(8)], 7600))
     scorer, people, names = replace(unfitted, state={**unfitted.state, **fitted}), [speaker() for _ in "abcd"], "abcd"
     enrolments, tests, everything = [own[:2] for own in people], [own[2:] for own in people], np.ones((4, 4), bool)
@@ -101,13 +107,13 @@ def test_a_scorer_keeps_the_contract(kinds, rng, name):
     np.testing.assert_allclose(scores(enrolments, names, tests, some)[some], together[some], rtol=1e-10)
     added = [scorer.condense([*scorer.condense(own[:1]), *scorer.condense(own[1:])]) for own in enrolments]
     np.testing.assert_allclose(scores(added, names, [*map(scorer.condense, tests)], everything), together, rtol=1e-10)
-    if system.symmetric:
+    if traits.symmetric:
         np.testing.assert_allclose(scores(tests, names, enrolments, everything), together.swapaxes(0, 1), rtol=1e-10)
-    if scorer.enrols_unfitted:
+    if traits.enrols_unfitted:
         assert np.array_equal(scores(enrolments, names, tests, everything, unfitted), together)
-    if not system.takes_vectors:  # a network's is tried on children, in test_real_network.py
+    if not traits.takes_embeddings:  # a network's is tried on children, in test_real_network.py
         one_sound = [(ubm.means[0].astype("f") + tests[0][0][0] / 9, tests[0][0][1])]
-        assert scorer.distance_from_background(one_sound) > scorer.distance(tests[0]) > 0
+        assert scorer.distance_from_background(one_sound) > scorer.distance_from_background(tests[0]) > 0
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

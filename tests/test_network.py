@@ -11,6 +11,7 @@ import termios
 import threading
 
 import kaldi_native_fbank
+import kaldi_native_io
 import numpy as np
 import onnx
 import pytest
@@ -22,6 +23,7 @@ from toy_networks import AS_SHERPA, EVERY_FRAME, our_embeddings, sherpa_embeddin
 
 from bagvox.api import BagvoxError, Model, Speakers, adapt
 from bagvox.extractors import pretrained
+from bagvox.features.sound import Sound
 from bagvox.settings.conf import Settings
 
 
@@ -94,13 +96,58 @@ def test_the_run_reports_and_exports_the_network(finished, tmp_path):
 
     config = finished.config("\n".join(results["settings"]), "again.conf")
     again, source = Settings(ROOT / "conf", config), f"3d-speaker:{finished.root}/my net.onnx"
-    assert again.extraction("embedding") == Settings(ROOT / "conf", None, source).extraction("embedding")
+    assert (
+        again.frontend("embedding").extractor()
+        == Settings(ROOT / "conf", None, source).frontend("embedding").extractor()
+    )
 
     moved = shutil.copytree(finished.root / "exp/kaldi/model", tmp_path / "moved")
     assert Model(moved).network_file == moved / "network.onnx"
     toy_network(moved / "network.onnx", seed=1)
     with pytest.raises(BagvoxError, match="from another model"):
         Model(moved)
+
+
+def test_the_recipe_stores_the_vectors_of_embed_as_kaldi_does(finished, kaldi, tmp_path):
+    stored = finished.root / "data/kaldi/embedding/test"
+    assert not (stored / "feats.scp").exists()
+    bagvox("embed", "--model", finished.root / "exp/kaldi/model", finished.root / "data/kaldi/test", tmp_path / "out")
+    kaldi("copy-vector", f"scp:{stored}/xvector.scp", f"ark:{tmp_path}/copied")
+    copied = read_vectors(f"ark:{tmp_path}/copied")
+    expected = read_vectors(f"scp:{tmp_path}/out/xvector.scp")
+    assert list(copied) == list(expected) == column(stored / "utt2spk")
+    np.testing.assert_allclose([*copied.values()], [*expected.values()], atol=1e-6)
+
+
+def test_embeddings_as_version_0_2_stored_them_score_the_same(finished, tmp_path):
+    """It had a row for each segment in feats.scp: the vector at unit length, its seconds, and a 1."""
+    for name in ("background", "enroll", "test"):
+        folder = shutil.copytree(finished.root / "data/kaldi/embedding" / name, tmp_path / "data/embedding" / name)
+        seconds = read_vectors(f"scp:{folder}/segment_seconds.scp")
+        with kaldi_native_io.FloatMatrixWriter(f"ark,scp:{folder}/rows.ark,{folder}/feats.scp") as writer:
+            for utterance, rows in kaldi_native_io.SequentialFloatMatrixReader(f"scp:{folder}/segment_xvector.scp"):
+                vectors = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+                writer.write(utterance, np.column_stack([vectors, seconds[utterance], np.ones(len(rows), "f")]))
+        (folder / "frame_vad.scp").rename(folder / "vad.scp")
+        for path in [*folder.glob("segment_*.scp"), folder / "xvector.scp"]:
+            path.unlink()
+    options = ["--pretrained", "3d-speaker:my net.onnx", "--systems", "neural", tmp_path / "data", tmp_path / "exp"]
+    call("steps/enroll.sh", *options, cwd=finished.root)
+    shutil.copy(finished.root / "data/kaldi/trials", tmp_path / "data")
+    call("steps/score.sh", *options, cwd=finished.root)
+    old, new = (np.load(exp / "scoring/neural/members.npy") for exp in (tmp_path / "exp", finished.root / "exp/kaldi"))
+    np.testing.assert_allclose(old[:, 0], new[:, 0], atol=1e-5)
+
+
+def test_any_stretch_is_embedded_as_that_part_of_the_audio_is(tmp_path):
+    network, samples = toy_network(tmp_path / "toy.onnx"), babble(6)
+    (tmp_path / "my.conf").write_text(EVERY_FRAME)
+    extractor = Settings(ROOT / "conf", tmp_path / "my.conf", str(network)).frontend("embedding").extractor()
+    stretch = extractor.embed(extractor.analyse(Sound(samples, 16000)).stretch(100, 300))
+    assert stretch.seconds == pytest.approx([2])
+    np.testing.assert_allclose(
+        stretch.vectors, our_embeddings(tmp_path, network, samples[16000:48240], EVERY_FRAME), atol=1e-4
+    )
 
 
 def test_another_network_under_the_same_name_redoes_the_work_and_keeps_the_old_model(recipe, corpus):
@@ -255,7 +302,7 @@ def test_a_sample_rate_that_is_assumed_is_said_and_can_be_given(finished, tmp_pa
     assert any("my net.onnx does not state its sample rate" in note for note in finished.results("kaldi")["notes"])
     network = toy_network(tmp_path / "bare.onnx", "")
     settings = Settings(ROOT / "conf", None, f"wespeaker:8000:{network}")
-    assert settings.extraction("embedding").mfcc.rate == 8000
+    assert settings.frontend("embedding").sample_rate() == 8000
     assert not settings.network_notes(settings.systems(["neural"]))
 
     write_speech(audio := tmp_path / "a.wav", 0, 0, 3)

@@ -56,5 +56,5 @@ def sherpa_embedding(network, samples):
 def our_embeddings(folder, source, samples, settings=""):
     """Through the settings and the front end, for samples at 16 kHz on the 16-bit scale."""
     (folder / "network.conf").write_text(settings)
-    extract = Settings(ROOT / "conf", folder / "network.conf", str(source)).extraction("embedding")
-    return extract.network.embed(*extract(Sound(samples, 16000)), extract.mfcc)[0]
+    extractor = Settings(ROOT / "conf", folder / "network.conf", str(source)).frontend("embedding").extractor()
+    return extractor.embed(extractor.analyse(Sound(samples, 16000))).vectors

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from bagvox.array_files import read_arrays
 from bagvox.arrays import Bools, Floats
 from bagvox.features.mfcc import MfccOptions, cosines, mfcc
 
@@ -114,5 +115,4 @@ def with_neighbours(frames: Floats, distance: int) -> Floats:
 
 @cache
 def _weights() -> dict[str, Floats]:
-    with np.load(WEIGHTS) as stored:
-        return {name: stored[name].astype(np.float32) for name in stored.files}
+    return {name: array.astype(np.float32) for name, array in read_arrays(WEIGHTS).items()}
