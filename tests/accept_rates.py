@@ -17,7 +17,7 @@ def accepted(model, people):
 
     first, second = ({n: found for n, own in enumerate(people) if (found := voiceprint(own[side]))} for side in (0, 1))
     first = model.templates(first) if first else {}
-    accepts, rate = np.zeros((len(people), len(people)), bool), model.description["supported"]
+    accepts, rate = np.zeros((len(people), len(people)), bool), model.description.supported
     for n, test in second.items() if first else ():
         # One call for all, with the risk that gives each comparison the threshold of a lone one.
         for other, decision in model.decide(first, test, min(max(rate, 1) * len(first), 99.9)).items():

@@ -212,7 +212,7 @@ def test_a_cap_keeps_as_many_as_it_allows():
     background = SimpleNamespace(speakers=speakers, frames={f"{n}-a": 50 for n in speakers})
     assert len(cohort_speakers([background])) == len(set(cohort_tests(speakers.values()))) == 200
     trials = make_trials((model, test, model == test) for model in speakers for test in speakers)
-    assert len(Design.of(trials, find_people(trials, {}, {}), speakers).owners["enroll"]) == 250
+    assert len(Design.of(trials, find_people(trials, {}, {}), speakers).models.utterances) == 250
 
 
 @pytest.mark.parametrize(("c_miss", "p_target"), [(1, 0.001), (10, 0.01), (1, 0.999)])

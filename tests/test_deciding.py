@@ -137,12 +137,12 @@ def test_the_store_is_private_and_survives_two_writers_and_a_kill(walk, tmp_path
     before = Speakers(store).listing()
     assert before["Ada"][1] == 4
     dying = (
-        "import os, pathlib, sys\nfrom bagvox.recogniser.store import open_store\n"
-        "with open_store(pathlib.Path(sys.argv[1]), None, write=True) as store:\n"
+        "import os, pathlib, sys\nfrom bagvox.api import Model\nfrom bagvox.recogniser.store import open_store\n"
+        "with open_store(pathlib.Path(sys.argv[1]), Model(sys.argv[2]), write=True) as store:\n"
         "    for n in range(60): store.write(str(n), store.read('Ada'))\n"
         "    store.remove('Ada'); os.kill(os.getpid(), 9)"
     )
-    call(sys.executable, "-c", dying, store, ok=False)
+    call(sys.executable, "-c", dying, store, model, ok=False)
     assert len(list(store.iterdir())) == 2  # the database, and the journal that undoes the half-made change
     assert {path.stat().st_mode & 0o077 for path in (store, *store.iterdir())} == {0}
     assert Speakers(store).listing() == before

@@ -138,7 +138,7 @@ def test_any_system_is_exported_with_the_recipes_scores_and_the_guards(kinds, ex
 def test_the_calibration_combines_members_as_the_system_does(export):
     def thresholds(combine):
         model = Model(export("my-best", f"--my-best.combine={combine}"))
-        return model.description["table"]["cells"][0][0]["thresholds"]["scores"]
+        return model.description.table["cells"][0][0]["thresholds"]["scores"]
 
     assert thresholds("median") != thresholds("mean")
 

@@ -6,25 +6,28 @@ from typing import Any
 from bagvox.errors import BagvoxError
 from bagvox.files import read_json, write_json
 
-FORMAT_VERSION = 2  # version 1 lacks some fields, and is read as it is
+FORMAT_VERSION = 2  # version 1 lacks some fields, which the reader of each kind makes up for
 DESCRIPTION = "model.json"
 
 
 def write_description(directory: Path, kind: str, **fields: object) -> None:
+    """Write a directory's model.json, in the present format version."""
     write_json(directory / DESCRIPTION, {"kind": kind, "format_version": FORMAT_VERSION, **fields})
 
 
 def read_description(directory: Path, kind: str, oldest: int = 1) -> dict[str, Any]:
-    """A directory of a format version before `oldest` is refused."""
+    """Read a directory's model.json. One of another kind, or of a format version before `oldest`, is refused."""
     path = directory / DESCRIPTION
     if not path.exists():
         raise BagvoxError(f"{directory} has no {DESCRIPTION}; expected a finished '{kind}' directory")
     description = read_json(path)
-    version = description.get("format_version") if isinstance(description, dict) else None
+    if not isinstance(description, dict):
+        description = {}
+    version = description.get("format_version")
     if version in range(1, oldest):
         raise BagvoxError(f"{directory} is the work of an older bagvox; run its step again, into a new folder")
-    if not isinstance(description, dict) or description.get("kind") != kind:
+    if description.get("kind") != kind:
         raise BagvoxError(f"{path} does not describe a '{kind}' directory")
     if version not in range(1, FORMAT_VERSION + 1):
         raise BagvoxError(f"{path} has format version {version}, not {FORMAT_VERSION}; upgrade bagvox")
-    return description
+    return dict(description)

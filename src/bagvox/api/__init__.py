@@ -6,7 +6,8 @@ from bagvox.api.cepstra import mfcc
 from bagvox.api.figures import DetPoints, cllr, det_points, eer, min_dcf
 from bagvox.errors import BagvoxError
 from bagvox.recogniser.calibration.adapting import Adaptation, adapt
-from bagvox.recogniser.model import Decision, Model
+from bagvox.recogniser.deciding import Decision
+from bagvox.recogniser.model import Model
 from bagvox.recogniser.speakers import Identification, Speakers
 from bagvox.recogniser.voiceprint import Voiceprint
 from bagvox.trials.reading import read_trials

@@ -74,14 +74,14 @@ class Caution:
 
 
 @dataclass(frozen=True)
-class Traits:
+class Conditions:
     """What the guard needs to know about some recordings."""
 
     profiles: Profile  # with a row for each recording
     distance: Floats  # [recordings]: from the system's background speakers
 
-    def __getitem__(self, rows: Bools) -> "Traits":
-        return Traits(Profile(self.profiles.sums[rows]), self.distance[rows])
+    def __getitem__(self, rows: Bools) -> "Conditions":
+        return Conditions(Profile(self.profiles.sums[rows]), self.distance[rows])
 
 
 @dataclass(frozen=True)
@@ -98,11 +98,6 @@ class Deviations:
 
     def __getitem__(self, rows: Any) -> "Deviations":
         return Deviations(self.individual[rows], self.sharable[rows], self.free, self.reserve[rows])
-
-    @property
-    def own(self) -> Floats:
-        """Another name for `individual`."""
-        return self.individual
 
     @property
     def far(self) -> Bools:
@@ -146,26 +141,26 @@ class Guard:
     widths: Floats  # [2, measures]: its standard deviation, as a line in that logarithm
 
     @classmethod
-    def learn(cls, traits: Traits, caution: Caution) -> "Guard":
+    def learn(cls, conditions: Conditions, caution: Caution) -> "Guard":
         """Learn the usual ranges from the recordings of a calibration."""
-        traits = traits[traits.profiles.seconds >= SHORTEST]
-        log_seconds = np.log(traits.profiles.seconds)
+        conditions = conditions[conditions.profiles.seconds >= SHORTEST]
+        log_seconds = np.log(conditions.profiles.seconds)
         seconds = np.exp([log_seconds.min(), log_seconds.max()])
-        levels = traits.profiles.levels.mean(axis=0)
-        changes = traits.profiles.changes.mean(axis=0)
-        values = _measure(traits, levels, changes)
+        levels = conditions.profiles.levels.mean(axis=0)
+        changes = conditions.profiles.changes.mean(axis=0)
+        values = _measure(conditions, levels, changes)
         centres = np.linalg.lstsq(np.vander(log_seconds, 3), values)[0]
         # The factor turns a normal distribution's mean absolute error into its standard deviation.
         errors = np.abs(values - np.vander(log_seconds, 3) @ centres) * np.sqrt(np.pi / 2)
         widths = np.linalg.lstsq(np.vander(log_seconds, 2), errors)[0]
         return cls(caution, levels, changes, seconds, centres, widths)
 
-    def deviations(self, traits: Traits, sensitivity: Sensitivity) -> Deviations:
+    def deviations(self, conditions: Conditions, sensitivity: Sensitivity) -> Deviations:
         """Compare recordings with the usual. One with an empty profile, as in a store of version 1, gets NaNs."""
-        seconds = traits.profiles.seconds
+        seconds = conditions.profiles.seconds
         log_seconds = np.log(np.clip(seconds, *self.seconds))
 
-        gaps = _measure(traits, self.levels, self.changes) - np.vander(log_seconds, 3) @ self.centres
+        gaps = _measure(conditions, self.levels, self.changes) - np.vander(log_seconds, 3) @ self.centres
         low_matters = [bool(measure.low) for measure in MEASURES]
         high_matters = [bool(measure.high) for measure in MEASURES]
         gaps *= np.where(gaps < 0, low_matters, high_matters)
@@ -195,9 +190,9 @@ class Guard:
         return cls(caution, **arrays)
 
 
-def _measure(traits: Traits, usual_levels: Floats, usual_changes: Floats) -> Floats:
+def _measure(conditions: Conditions, usual_levels: Floats, usual_changes: Floats) -> Floats:
     """Return the values [recordings, measures], in the order of MEASURES."""
-    profiles = traits.profiles
+    profiles = conditions.profiles
     middle_variances = np.diagonal(profiles.levels, axis1=1, axis2=2)[:, 1500 // BAND : 4000 // BAND]
     levels = _log_variance_ratios(profiles.levels, usual_levels)
     changes = _log_variance_ratios(profiles.changes, usual_changes)
@@ -211,7 +206,7 @@ def _measure(traits: Traits, usual_levels: Floats, usual_changes: Floats) -> Flo
             np.log(changes.std(axis=1) + 1e-6),  # some patterns change faster than usual, and others slower
             median,  # all patterns vary more, or less
             levels.mean(axis=1) - changes.mean(axis=1),  # slow variation, against that from frame to frame
-            np.log(traits.distance + 1e-6),
+            np.log(conditions.distance + 1e-6),
         ]
     )
 

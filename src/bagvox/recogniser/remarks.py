@@ -1,7 +1,19 @@
 """The notes that a model gives beside its answer."""
 
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from bagvox.arrays import Floats
+from bagvox.extractors.pretrained import VARIABLE
+from bagvox.recogniser.guard import Deviations, describe
+from bagvox.recogniser.model_description import ModelDescription
 from bagvox.recogniser.rule import Verdicts
 from bagvox.recogniser.support import people_needed, rounded_up
+from bagvox.recogniser.voiceprint import Voiceprint
+from bagvox.systems import Sensitivity
+
+UNNAMED = ""  # in place of an enrolled speaker's name, where two files are compared
 
 SYNTHETIC = "This model was trained on SYNTHETIC voices. Its answers say nothing about real speech."
 UNCALIBRATED = "This model has no calibration, for lack of labelled trials: it gives a score and no decision."
@@ -26,6 +38,73 @@ SHARED = (
 )
 
 FAR_BEYOND_GRID = 4  # with more than this many times the calibration's longest speech, the answer gets a note
+NARROW_BAND = 0.8  # speech with less than this share of the model's bandwidth is said to be narrow
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """Writes the notes that depend on the model: what is wrong with it, or why it doubts a recording."""
+
+    description: ModelDescription
+    sensitivity: Sensitivity
+    sample_rate: int  # of the model's first front end
+    folder: Path | None  # as the user named it, or None for the ready model
+    network_notes: list[str]
+
+    def on_model(self) -> list[str]:
+        """Return the notes that go with every answer of this model."""
+        notes = []
+        if self.description.synthetic:
+            notes.append(SYNTHETIC)
+        if self.description.predates_guard:
+            notes.append(self._advice(UNGUARDED))
+        elif not self.description.guard:
+            notes.append(UNCALIBRATED if self.folder else OTHER_NETWORK.format(variable=VARIABLE))
+        return notes + self.network_notes
+
+    def on_unusual_enrolment(self, name: str, voiceprint: Voiceprint, deviations: Deviations) -> list[str]:
+        """Say why an enrolment will get no decisions, and give the remedy."""
+        unlike = self._unlike(f"The enrolment of {name}", voiceprint, deviations)
+        return [f"{unlike} It will get no decisions.", self._advice(REMEDY)]
+
+    def on_doubt(self, verdicts: Verdicts, trial: int, name: str, enrolled: Voiceprint, test: Voiceprint) -> list[str]:
+        """Say why one of the trials gets no decision, and give the remedy."""
+        first = verdicts.first.deviations[trial]
+        second = verdicts.second.deviations[trial]
+        doubts = []
+        if first.far:
+            title = "The first file" if name == UNNAMED else f"The enrolment of {name}"
+            doubts.append(self._unlike(title, enrolled, first))
+        if second.far:
+            title = "The second file" if name == UNNAMED else "The recording"
+            doubts.append(self._unlike(title, test, second))
+        if not doubts:
+            cause = self._cause(first.shared(second), max(enrolled.bandwidth, test.bandwidth))
+            doubts.append(SHARED.format(cause=cause))
+        return [*doubts, self._advice(REMEDY)]
+
+    def _unlike(self, title: str, voiceprint: Voiceprint, deviations: Deviations) -> str:
+        return UNLIKE.format(what=title, cause=self._cause(deviations.individual, voiceprint.bandwidth))
+
+    def _cause(self, deviations: Floats, bandwidth: int) -> str:
+        """Put deviations [measures] into words. A bandwidth of 0 is unknown."""
+        words = describe(deviations, self.sensitivity)
+        if 0 < bandwidth < NARROW_BAND * self.sample_rate / 2:
+            return f"the speech reaches only {bandwidth} Hz, and {words}"
+        return words
+
+    def _advice(self, text: str) -> str:
+        """Fill in the option that names this model in a command."""
+        option = f"--model {shlex.quote(str(self.folder))} " if self.folder else ""
+        return text.format(model=option)
+
+
+def on_repetition(name: str, enrolled: Voiceprint, test: Voiceprint) -> list[str]:
+    """Return a note if the tested recording is among those that were enrolled under this name."""
+    if not enrolled.recordings & test.recordings:
+        return []
+    where = "the other file" if name == UNNAMED else f"in the enrolment of {name}"
+    return [REPEATED.format(where=where)]
 
 
 def on_risk(rate: float, risk: float, count: int, vouched: bool) -> list[str]:

@@ -11,9 +11,10 @@ from pathlib import Path
 from bagvox.audio.reading import AnyAudio, audio_name
 from bagvox.audio.sources import MIX
 from bagvox.errors import BagvoxError, suggestion
-from bagvox.recogniser.model import Decision, Gallery, Model, PathLike
+from bagvox.recogniser.deciding import Decision
+from bagvox.recogniser.model import Model, PathLike
 from bagvox.recogniser.store import EnrolledSpeech, SpeakerGoneError, open_store
-from bagvox.recogniser.voiceprint import Voiceprint, enough
+from bagvox.recogniser.voiceprint import Gallery, Voiceprint, enough
 
 UNKNOWN = "unknown"
 CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")  # Unicode's controls, surrogates, and line and paragraph separators
@@ -63,7 +64,7 @@ class Speakers:
                     total = total + voiceprint
             total = enough(total, f"the enrolment of {name}")
             store.write(name, self._model.condensed(total))
-            store.add_templates(self._model)
+            store.add_templates()
         return total.seconds
 
     def limits(self, name: str) -> list[str]:
@@ -77,9 +78,9 @@ class Speakers:
         """Decide whether this is the named speaker. `false_accept` is in percent, and by default the model's own."""
         with open_store(self.directory, self._model) as store:
             name = self._enrolled_name(name, store.names())
-            enrolled = dict(store.gallery(self._model, [name]))
+            enrolled = dict(store.gallery([name]))
             store.release()
-            store.renew_templates(self._model, [name])
+            store.renew_templates([name])
         return self._model.decide(enrolled, self._test_voiceprint(audio, channel), false_accept)[name]
 
     def identify(
@@ -134,8 +135,8 @@ class Speakers:
                 if not names:
                     raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
                 store.release()
-                store.renew_templates(self._model, names)
-                return judge(store.gallery(self._model, names))
+                store.renew_templates(names)
+                return judge(store.gallery(names))
 
     def _enrolled_name(self, name: str, names: Collection[str]) -> str:
         """Return a name as the store spells it, or refuse one that is not among its names."""

@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bagvox.array_files import DamagedArraysError, make_blob, read_blob
+from bagvox.arrays import Arrays
 from bagvox.errors import BagvoxError
 from bagvox.extractors.pretrained import VARIABLE
+from bagvox.features.frames import Summary
 from bagvox.features.profile import Profile
 from bagvox.recogniser import template_cache
-from bagvox.recogniser.model import Gallery, Model
+from bagvox.recogniser.model import Model
 from bagvox.recogniser.model_files import find_earlier
 from bagvox.recogniser.ready import READY
 from bagvox.recogniser.template_cache import TemplateCache
-from bagvox.recogniser.voiceprint import Template, Voiceprint
-from bagvox.systems.stored import flatten, unflatten
+from bagvox.recogniser.voiceprint import Gallery, Template, Voiceprint
+from bagvox.systems.stored import SPEECH_PREFIX, speech_from_arrays, speech_to_arrays
 
 FORMAT_VERSION = 2  # a voiceprint of version 1 has no profile and no bandwidth, and stays so in a later store
 DATABASE = "speakers.db"
@@ -40,10 +42,14 @@ class EnrolledSpeech(NamedTuple):
 
 
 class Store:
-    """An open speaker store. All that is done with it is one transaction, until `release` is called."""
+    """An open speaker store. All that is done with it is one transaction, until `release` is called.
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    Without its model, speakers can be listed and removed, but their voiceprints and templates cannot be read.
+    """
+
+    def __init__(self, database: sqlite3.Connection, model: Model | None) -> None:
         self._database = database
+        self._model = model
 
     def names(self) -> list[str]:
         """Return the speakers' names, in order."""
@@ -61,17 +67,16 @@ class Store:
         if not rows:
             raise SpeakerGoneError(name)
         seconds, recordings, blob = rows[0]
-        arrays = read_blob(blob)
-        speech = unflatten(arrays)
-        if not speech:  # a voiceprint of version 1 is just one array for each part of the system
-            speech = [[(array,)] for array in arrays.values()]
+        arrays = _upgraded(read_blob(blob))
+        assert self._model
+        speech = speech_from_arrays(arrays, self._model.frontends)
         profile = Profile.unpacked(arrays["profile"]) if "profile" in arrays else None
         bandwidth = int(arrays.get("bandwidth", 0))
         return Voiceprint(speech, seconds, frozenset(recordings.split()), profile, bandwidth)
 
     def write(self, name: str, voiceprint: Voiceprint) -> None:
         """Add a speaker, or replace their voiceprint."""
-        arrays = flatten(voiceprint.speech)
+        arrays = speech_to_arrays(voiceprint.speech)
         if voiceprint.profile:
             arrays |= {"profile": voiceprint.profile.packed(), "bandwidth": voiceprint.bandwidth}
         recordings = " ".join(sorted(voiceprint.recordings))
@@ -87,18 +92,29 @@ class Store:
         """End the transaction. Each later reading is one of its own, so that writers need not wait for the reader."""
         self._database.commit()
 
-    def gallery(self, model: Model, names: Iterable[str]) -> Gallery:
+    def gallery(self, names: Iterable[str]) -> Gallery:
         """Return these speakers, who are read when asked for: as their template, or else as their voiceprint."""
-        return _LazyGallery(list(names), TemplateCache(self._database, model, self.read), self.read)
+        return _LazyGallery(list(names), self._template_cache(), self.read)
 
-    def add_templates(self, model: Model) -> None:
+    def add_templates(self) -> None:
         """Make a template for everyone who lacks one. The store must be open for writing."""
-        TemplateCache(self._database, model, self.read).add_missing()
+        self._template_cache().add_missing()
 
-    def renew_templates(self, model: Model, names: Collection[str]) -> None:
+    def renew_templates(self, names: Collection[str]) -> None:
         """Replace these speakers' templates from bagvox 0.2, as far as is possible. The store must be released."""
         with suppress(SpeakerGoneError):  # the next reader renews the rest
-            TemplateCache(self._database, model, self.read).renew_old(names)
+            self._template_cache().renew_old(names)
+
+    def _template_cache(self) -> TemplateCache:
+        assert self._model
+        return TemplateCache(self._database, self._model, self.read)
+
+
+def _upgraded(arrays: Arrays) -> Arrays:
+    """Name a voiceprint's arrays as the present version does. Version 1 has just a summary for each part."""
+    if any(name.startswith(SPEECH_PREFIX) for name in arrays):
+        return arrays
+    return speech_to_arrays([[Summary(array)] for array in arrays.values()])
 
 
 class _LazyGallery(Mapping[str, Voiceprint | Template]):
@@ -155,7 +171,7 @@ def open_store(directory: Path, model: Model | None, *, write: bool = False, cre
             if write:
                 for statement in template_cache.SCHEMA:
                     database.execute(statement)
-            yield Store(database)
+            yield Store(database, model)
             database.commit()
     except (sqlite3.Error, DamagedArraysError) as error:
         raise BagvoxError(f"{path}: {error}") from None

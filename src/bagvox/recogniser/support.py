@@ -6,9 +6,17 @@ model that gives scores only.
 
 import math
 
+from bagvox.errors import BagvoxError
+
 MAX_DEFAULT_RATE = 10  # unless the user names a rate, nothing is accepted at more risk than this
 MAX_DEFAULT_AIM = 3  # and no threshold aims at more than this, though a larger risk may have to be stated
 CLOSED_SET = "bagvox identify --closed-set names the best match, for a speaker who is known to be enrolled."
+
+
+def require_percent(rate: float) -> None:
+    """Refuse a rate that cannot be one in percent."""
+    if not 0 < rate < 100:
+        raise BagvoxError("the false-accept rate is in percent, and must be between 0 and 100")
 
 
 def people_needed(rate: float) -> int:

@@ -16,7 +16,8 @@ import numpy as np
 from bagvox.array_files import make_blob, view_blob
 from bagvox.arrays import batches
 from bagvox.features.profile import Profile
-from bagvox.recogniser.model import TEMPLATES_AT_ONCE, Model
+from bagvox.recogniser.matching import TEMPLATES_AT_ONCE
+from bagvox.recogniser.model import Model
 from bagvox.recogniser.voiceprint import Template, Voiceprint
 
 # The triggers drop a template when its voiceprint changes or goes.

@@ -1,6 +1,6 @@
 """What a model keeps of some speech."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bagvox.arrays import Arrays, Floats
@@ -13,7 +13,7 @@ MIN_SPEECH_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Voiceprint:
-    """Voiceprints of one speaker add up."""
+    """All that is needed of a speaker's recordings to score and to decide. Voiceprints of one speaker add up."""
 
     speech: Sequence[Speech]  # for each part of the system
     seconds: float  # of speech
@@ -23,29 +23,32 @@ class Voiceprint:
 
     def __add__(self, other: "Voiceprint") -> "Voiceprint":
         return Voiceprint(
-            [[*ours, *theirs] for ours, theirs in zip(self.speech, other.speech, strict=True)],
-            self.seconds + other.seconds,
-            self.recordings | other.recordings,
-            self.profile + other.profile if self.profile and other.profile else None,
-            max(self.bandwidth, other.bandwidth),
+            speech=[[*ours, *theirs] for ours, theirs in zip(self.speech, other.speech, strict=True)],
+            seconds=self.seconds + other.seconds,
+            recordings=self.recordings | other.recordings,
+            profile=self.profile + other.profile if self.profile and other.profile else None,
+            bandwidth=max(self.bandwidth, other.bandwidth),
         )
 
 
 @dataclass(frozen=True)
 class Template:
-    """An enrolled voiceprint with all worked out that does not depend on the test."""
+    """An enrolled voiceprint, with everything worked out that does not depend on the test."""
 
     voiceprint: Voiceprint  # without its speech
-    distance: float
+    distance: float  # from the system's background speakers
     models: Sequence[Arrays]  # for each part
-    norms: Sequence[Floats]  # for each part, the model's statistics on the cohort; none if the system needs none
+    norms: Sequence[Floats]  # for each part, the model's statistics on the cohort; empty if the system needs none
+
+
+Gallery = Mapping[str, Voiceprint | Template]  # those who are enrolled, by name
 
 
 def enough(voiceprint: Voiceprint, name: object) -> Voiceprint:
-    """Refuse too little speech."""
-    if voiceprint.seconds < MIN_SPEECH_SECONDS:
-        raise BagvoxError(
-            f"{name} has {voiceprint.seconds:.2f} s of speech; at least {MIN_SPEECH_SECONDS:g} s is needed"
-            + (", and silence, noise, tones and music do not count" if not voiceprint.seconds else "")
-        )
-    return voiceprint
+    """Return the voiceprint, or refuse it if it has too little speech. `name` says in the message whose it is."""
+    if voiceprint.seconds >= MIN_SPEECH_SECONDS:
+        return voiceprint
+    message = f"{name} has {voiceprint.seconds:.2f} s of speech; at least {MIN_SPEECH_SECONDS:g} s is needed"
+    if not voiceprint.seconds:
+        message += ", and silence, noise, tones and music do not count"
+    raise BagvoxError(message)

@@ -1,98 +1,127 @@
-"""From cuts of labelled speech to all that a model needs for decisions. The recipe and `bagvox adapt` share it."""
+"""The steps of a calibration, from labelled speech to all that a model needs for decisions.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
-from operator import add
-from typing import Any
+The recipe's export and `bagvox adapt` both call `calibrate`. They differ only in their `LabelledSpeech`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bagvox.arrays import Floats, batches
+from bagvox.arrays import Bools
 from bagvox.evaluation.cost import EvaluationOptions
-from bagvox.features.profile import Profile, Spectrogram
-from bagvox.recogniser.calibration.cuts import SIDES, SINGLE, Cut, Design, Piece
-from bagvox.recogniser.guard import SHORTEST, Caution, Guard, Traits
+from bagvox.features.profile import Profile
+from bagvox.recogniser.calibration.cuts import SINGLE, Cut, Design, Owners, Sides, plan_cuts
+from bagvox.recogniser.calibration.measuring import Measurements, PieceSource
+from bagvox.recogniser.guard import SHORTEST, Caution, Conditions, Guard
+from bagvox.recogniser.model_description import ModelDescription
 from bagvox.recogniser.rule import Side
 from bagvox.recogniser.support import default_aim
-from bagvox.systems import Scorer, Speech, System
-from bagvox.systems.comparison import Comparison, join_parts
-from bagvox.systems.normalisation import exported_cohort
-
-UNCALIBRATED: dict[str, Any] = {"table": None, "guard": None, "held_out": {}, "supported": None}
-
-Reader = Callable[[str, Piece], tuple[NDArray[Any], ...]]  # a piece of a side's utterance, as a scorer takes it
+from bagvox.systems import Sensitivity, System
+from bagvox.systems.comparison import join_parts
 
 
-def score_cuts(scorer: Scorer[Any], design: Design, cuts: Mapping[str, Sequence[Cut]], read: Reader) -> dict[str, Any]:
-    """One part's scores [enrolment cuts, test cuts, members], and the distance of each side's cuts."""
-    distance: dict[str, list[float]] = {side: [] for side in SIDES}
+class LabelledSpeech(ABC):
+    """The speech that a model is calibrated on. It knows where the audio is, and how to share out the heavy work."""
 
-    def speech(side: str) -> Iterator[tuple[slice, list[Speech]]]:
-        """A piece is processed as if it were a file of its own."""
-        for rows in batches(len(cuts[side]), scorer.system.batch):
-            batch = [scorer.condense([read(side, piece) for piece in cut.pieces]) for cut in cuts[side][rows]]
-            distance[side] += map(scorer.distance_from_background, batch)
-            yield rows, batch
+    system: System
+    design: Design
+    frame_seconds: float  # of the first part's front end, in whose frames the cuts are planned
 
-    tests = [test for _, batch in speech("test") for test in scorer.represent(batch)]
-    comparison = Comparison(scorer, exported_cohort(scorer), tests)
-    wanted = design.labels[np.ix_(*([cut.owner for cut in cuts[side]] for side in SIDES))] >= 0
-    names = [repr(cut.pieces) for cut in cuts["enroll"]]
-    scores = [
-        comparison.scores(batch, names[rows], wanted[rows]).astype(np.float32) for rows, batch in speech("enroll")
-    ]
-    return {"scores": np.concatenate(scores), **distance}
+    @abstractmethod
+    def voiced(self) -> Sides[Mapping[str, Bools]]:
+        """Tell which frames of each utterance are speech."""
 
+    @abstractmethod
+    def make_pieces(self, cuts: Sides[list[Cut]]) -> list[Sides[PieceSource]]:
+        """Make the cuts' stretches ready for each part's scorer. A network is slow, so it hears each stretch once."""
 
-def profile_cuts(cuts: Sequence[Cut], spectrograms: Mapping[str, Spectrogram], frame_seconds: float) -> Floats:
-    """The sums of each cut's profile."""
-    nothing = next(iter(spectrograms.values())).profile(0, 0)
-    pieces = (
-        (spectrograms[name].profile(start * frame_seconds, end * frame_seconds) for name, start, end in cut.pieces)
-        for cut in cuts
-    )
-    return np.array([reduce(add, each, nothing).sums for each in pieces])
+    @abstractmethod
+    def measure(self, cuts: Sides[list[Cut]], pieces: list[Sides[PieceSource]]) -> Measurements:
+        """Do `score_cuts` for each part, and `profile_cuts` for each side."""
 
 
-def learn(
-    system: System,
-    design: Design,
-    cuts: Mapping[str, Sequence[Cut]],
-    parts: Sequence[Mapping[str, Floats]],
-    profiles: Mapping[str, Floats],
-    rate: float,
-    options: EvaluationOptions,
-    seed: int,
-    familiar: bool,
-) -> dict[str, Any]:
-    """The fields of model.json, from each part's `score_cuts` and each side's `profile_cuts`.
+@dataclass(frozen=True)
+class CalibrationOptions:
+    """How to learn from the measurements."""
 
-    The recordings are `familiar` if they are the user's own, of the kind that the model will be given.
-    """
+    familiar: bool  # whether the recordings are the user's own, of the kind that the model will be given
+    evaluation: EvaluationOptions = field(default_factory=EvaluationOptions)
+    seed: int = 0
+
+
+def calibrate(model: ModelDescription, speech: LabelledSpeech, options: CalibrationOptions) -> ModelDescription:
+    """Return the model with a new calibration, or with none if the speech is too little for one."""
+    cuts = plan_cuts(speech.design, speech.voiced(), speech.frame_seconds)
+    if not cuts.enroll or not cuts.test:
+        return model.uncalibrated()
+    pieces = speech.make_pieces(cuts)
+    measurements = speech.measure(cuts, pieces)
+    return _learn(model, speech, cuts, measurements, options)
+
+
+def _learn(
+    model: ModelDescription,
+    speech: LabelledSpeech,
+    cuts: Sides[list[Cut]],
+    measurements: Measurements,
+    options: CalibrationOptions,
+) -> ModelDescription:
+    """Learn the guard, and then the table of ratios and thresholds."""
     from bagvox.evaluation.cross_validation import CrossValidation
-    from bagvox.recogniser.calibration.learning import Cuts, Learner, TooFewTrialsError
+    from bagvox.recogniser.calibration.learning import Learner, MeasuredCuts, TooFewTrialsError
 
-    distance = {side: np.mean([part[side] for part in parts], axis=0) for side in SIDES}
+    system = speech.system
+    design = speech.design
+    sensitivity = system.traits.sensitivity
+    conditions = _conditions_of(measurements)
+    guard = _learn_guard(conditions, cuts.test, sensitivity, options.familiar)
+    if not guard:
+        return model.uncalibrated()
 
-    def described(side: str) -> Cuts:
-        owners = np.array([cut.owner for cut in cuts[side]], int)
-        deviations = guard.deviations(Traits(Profile(profiles[side]), distance[side]), system.scorer.sensitivity)
-        speech = Side(np.array([cut.speech for cut in cuts[side]]), deviations)
-        return Cuts(owners, design.people[side][owners], np.array([cut.seconds for cut in cuts[side]]), speech)
+    def measured(side_cuts: list[Cut], owners: Owners, side_conditions: Conditions) -> MeasuredCuts:
+        numbers = np.array([cut.owner for cut in side_cuts], int)
+        planned = np.array([cut.planned for cut in side_cuts])
+        seconds = np.array([cut.speech_seconds for cut in side_cuts])
+        deviations = guard.deviations(side_conditions, sensitivity)
+        return MeasuredCuts(numbers, owners.people[numbers], planned, Side(seconds, deviations))
 
-    everything = Profile(np.concatenate([profiles[side] for side in SIDES]))
-    if not (everything.seconds >= SHORTEST).any():
-        return UNCALIBRATED
-    singles = Profile(profiles["test"][[cut.seconds == SINGLE for cut in cuts["test"]]])
-    caution = Caution.among(singles.seconds) if familiar else Caution(reserve=system.scorer.sensitivity.reserve)
-    guard = Guard.learn(Traits(everything, np.concatenate([distance[side] for side in SIDES])), caution)
-    validation = CrossValidation(1 + max(int(people.max()) for people in design.people.values()), options, seed)
-    scores = system.combined(join_parts([part["scores"] for part in parts]))
+    enrolments = measured(cuts.enroll, design.models, conditions.enroll)
+    tests = measured(cuts.test, design.pools, conditions.test)
+    scores = system.combined(join_parts([part.scores for part in measurements.parts]))
+    people = 1 + int(max(design.models.people.max(), design.pools.people.max()))
+    validation = CrossValidation(people, options.evaluation, options.seed)
     try:
-        learner = Learner(design, described("enroll"), described("test"), scores, system.symmetric, validation)
+        learner = Learner(design, enrolments, tests, scores, system.traits.symmetric, validation)
         table = learner.table()
-        stored = {"table": table.to_dict(), "guard": guard.to_dict(), "supported": table.always_supported}
-        return stored | {"held_out": learner.held_out(default_aim(table.always_supported, rate), design.title)}
+        held_out = learner.held_out(default_aim(table.always_supported, model.false_accept))
+        return model.calibrated(table, guard, held_out)
     except TooFewTrialsError:
-        return UNCALIBRATED
+        return model.uncalibrated()
+
+
+def _conditions_of(measurements: Measurements) -> Sides[Conditions]:
+    """Return what the guard needs of each side's cuts. A cut's distance is the mean over the parts."""
+    enrolment_distances = np.mean([part.enrolment_distances for part in measurements.parts], axis=0)
+    test_distances = np.mean([part.test_distances for part in measurements.parts], axis=0)
+    return Sides(
+        enroll=Conditions(Profile(measurements.profiles.enroll), enrolment_distances),
+        test=Conditions(Profile(measurements.profiles.test), test_distances),
+    )
+
+
+def _learn_guard(
+    conditions: Sides[Conditions], test_cuts: list[Cut], sensitivity: Sensitivity, familiar: bool
+) -> Guard | None:
+    """Learn the usual ranges from the cuts of both sides. There are none if no cut is long enough."""
+    profiles = Profile(np.concatenate([side.profiles.sums for side in conditions]))
+    distances = np.concatenate([side.distance for side in conditions])
+    if not (profiles.seconds >= SHORTEST).any():
+        return None
+    if familiar:
+        is_single = np.array([cut.planned == SINGLE for cut in test_cuts])
+        caution = Caution.among(conditions.test[is_single].profiles.seconds)
+    else:
+        caution = Caution(reserve=sensitivity.reserve)
+    return Guard.learn(Conditions(profiles, distances), caution)

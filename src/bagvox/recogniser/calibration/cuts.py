@@ -1,108 +1,172 @@
-"""Labelled trials at several durations, cut from enrolments and tests."""
+"""Planning a calibration's trials: cuts of several durations from labelled enrolments and tests."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from bagvox.arrays import Bools, Floats, Ints, group_rows
+from bagvox.arrays import Bools, Ints, group_rows
 from bagvox.evaluation.people import People
 from bagvox.seeds import spread
 from bagvox.trials.trial_list import Trials
 
-SIDES = ("enroll", "test")
+Value = TypeVar("Value")
+
 SECONDS = (1.3, 3, 10, 30, math.inf)  # of audio; the last takes all there is
 SINGLE = 0.0  # in place of those: one test, as it is
-MAX_MODELS, MAX_POOLS, MAX_SINGLES = 250, 1500, 1200
-CUTS_WANTED = {"enroll": 200, "test": 400}  # at each duration, in all
-MAX_CUTS_EACH = 4
+MAX_MODELS = 250
+MAX_POOLS = 1500
+MAX_SINGLES = 1200
+ENROLMENT_CUTS = 200  # wanted at each duration, in all
+TEST_CUTS = 400
+MAX_CUTS_PER_OWNER = 4  # at each duration
 LEAST_SPEECH = 0.5  # seconds
 MIN_SHARE = 0.9  # of the people on a side, who must have audio of a duration for it to be used
+NO_TRIAL = -1
 
-Piece = tuple[str, int, int]  # an utterance, its first frame, and the one after its last
+
+class Sides(NamedTuple, Generic[Value]):
+    """Something of the enrolments, and the same of the tests."""
+
+    enroll: Value
+    test: Value
+
+
+class Stretch(NamedTuple):
+    """Some consecutive frames of one utterance."""
+
+    utterance: str
+    start: int  # the first frame
+    end: int  # the one after the last
 
 
 @dataclass(frozen=True)
 class Cut:
-    owner: int  # the model or the pool
-    seconds: float  # as in SECONDS, or SINGLE
-    pieces: list[Piece]
-    speech: float = 0  # in seconds
+    """Some of one speaker's audio, which serves as an enrolment or a test."""
+
+    owner: int  # the number of the model or the pool that it is cut from
+    planned: float  # seconds of audio, as in SECONDS, or SINGLE
+    stretches: list[Stretch]
+    speech_seconds: float = 0
+
+    @property
+    def name(self) -> str:
+        """What it is enrolled as. That seeds a system's random draws, so another spelling would change the scores."""
+        return repr([tuple(stretch) for stretch in self.stretches])
+
+
+@dataclass(frozen=True)
+class Owners:
+    """What one side's cuts are taken from: the models, or the pools.
+
+    A pool is a person's tests that meet the same models. Joined, they are a longer test for those models.
+    """
+
+    utterances: list[list[str]]  # of each owner
+    people: Ints  # [owners]: who each one is
 
 
 @dataclass(frozen=True)
 class Design:
-    """A pool is a person's tests that meet the same models. Joined, they are a longer test for those models."""
+    """Which models are tried against which pools."""
 
-    owners: dict[str, list[list[str]]]  # for each side: the utterances of each model, or of each pool
-    people: dict[str, Ints]  # for each side: who each of those is
-    labels: Ints  # [models, pools]: 1 for a target, 0 for a nontarget, and -1 where the list has no such trial
-    title: str = "The run's own trials"  # of whole models against single tests
+    models: Owners
+    pools: Owners
+    labels: Ints  # [models, pools]: 1 for a target, 0 for a nontarget, and NO_TRIAL where the list has no such trial
+    title: str = "The run's own trials"  # for the results of whole models against single tests
 
     @classmethod
     def of(cls, trials: Trials, people: People, enrolments: Mapping[str, list[str]]) -> "Design":
+        """Take the design from a labelled trial list, given each model's utterances. A long list is thinned out."""
         assert trials.targets is not None
-        models, groups = np.array(spread(range(len(trials.models)), MAX_MODELS)), defaultdict(list)
-        places = np.full(len(trials.models), -1)
-        places[models] = np.arange(len(models))
+        models = np.array(spread(range(len(trials.models)), MAX_MODELS))
+        place_of_model = np.full(len(trials.models), -1)
+        place_of_model[models] = np.arange(len(models))
+
+        pools = defaultdict(list)  # the tests, by their person and their column of labels
         for test, rows in group_rows(trials.test_index).items():
-            rows = rows[places[trials.model_index[rows]] >= 0]
-            column = np.full(len(models), -1, np.int8)
-            column[places[trials.model_index[rows]]] = trials.targets[rows]
-            if len(rows):
-                groups[people.of_test[test], column.tobytes()].append(trials.tests[test])
-        keys = spread(list(groups), MAX_POOLS)
-        labels = np.column_stack([np.frombuffer(column, np.int8) for _, column in keys])
-        owners = {"enroll": [enrolments[trials.models[n]] for n in models], "test": [groups[key] for key in keys]}
-        return cls(owners, {"enroll": people.of_model[models], "test": np.array([key[0] for key in keys])}, labels)
+            rows = rows[place_of_model[trials.model_index[rows]] >= 0]
+            if not len(rows):
+                continue
+            column = np.full(len(models), NO_TRIAL, np.int8)
+            column[place_of_model[trials.model_index[rows]]] = trials.targets[rows]
+            pools[people.of_test[test], column.tobytes()].append(trials.tests[test])
+        kept = spread(list(pools), MAX_POOLS)
 
-    def cuts(self, voiced: Mapping[str, Mapping[str, Bools]], frame_seconds: float) -> dict[str, list[Cut]]:
-        """For each side, owner by owner, given its utterances' voice activity. None is without speech."""
-        lengths = {side: {name: len(each) for name, each in voiced[side].items()} for side in SIDES}
-        cuts = {
-            side: _plan_cuts(self.owners[side], self.people[side], lengths[side], frame_seconds, side) for side in SIDES
-        }
-        tests = [(pool, name) for pool, names in enumerate(self.owners["test"]) for name in names]
-        for pool, name in spread(tests, MAX_SINGLES):
-            cuts["test"].append(Cut(pool, SINGLE, [(name, 0, lengths["test"][name])]))
-        for side, own in cuts.items():
-            counts = (sum(int(voiced[side][name][start:end].sum()) for name, start, end in cut.pieces) for cut in own)
-            measured = (replace(cut, speech=count * frame_seconds) for cut, count in zip(own, counts, strict=True))
-            cuts[side] = sorted((cut for cut in measured if cut.speech >= LEAST_SPEECH), key=lambda cut: cut.owner)
-        return cuts
+        return cls(
+            models=Owners([enrolments[trials.models[model]] for model in models], people.of_model[models]),
+            pools=Owners([pools[key] for key in kept], np.array([person for person, _ in kept])),
+            labels=np.column_stack([np.frombuffer(column, np.int8) for _, column in kept]),
+        )
 
 
-def pieces_of(cuts: Iterable[Cut]) -> list[Piece]:
-    return sorted({piece for cut in cuts for piece in cut.pieces})
+def plan_cuts(design: Design, voiced: Sides[Mapping[str, Bools]], frame_seconds: float) -> Sides[list[Cut]]:
+    """Choose each side's cuts, given which frames of each utterance are speech. They come owner by owner."""
+    enrolments = _cuts_at_all_durations(design.models, voiced.enroll, frame_seconds, ENROLMENT_CUTS)
+    tests = _cuts_at_all_durations(design.pools, voiced.test, frame_seconds, TEST_CUTS)
+    tests += _single_tests(design.pools, voiced.test)
+    return Sides(
+        enroll=_with_speech(enrolments, voiced.enroll, frame_seconds),
+        test=_with_speech(tests, voiced.test, frame_seconds),
+    )
 
 
-def part_of(features: tuple[Floats, Bools], piece: Piece) -> tuple[Floats, Bools]:
-    """Of the cepstra and the voice activity of the piece's utterance."""
-    _, start, end = piece
-    return features[0][start:end], features[1][start:end]
+def stretches_of(cuts: Iterable[Cut]) -> list[Stretch]:
+    """List the stretches that some cuts are made of, in order. Cuts may share a stretch, and it is listed once."""
+    return sorted({stretch for cut in cuts for stretch in cut.stretches})
 
 
-def _plan_cuts(
-    owners: list[list[str]], people: Ints, lengths: Mapping[str, int], frame_seconds: float, side: str
-) -> list[Cut]:
-    """Evenly spread cuts of each owner's utterances, laid end to end, at each duration that most people have."""
-    cuts, each = [], min(math.ceil(CUTS_WANTED[side] / len(owners)), MAX_CUTS_EACH)
+def _cuts_at_all_durations(owners: Owners, voiced: Mapping[str, Bools], frame_seconds: float, wanted: int) -> list[Cut]:
+    """Cut each owner's audio at each duration that most people have."""
+    cuts_per_owner = min(math.ceil(wanted / len(owners.utterances)), MAX_CUTS_PER_OWNER)
+    cuts = []
     for seconds in SECONDS:
-        found = []
-        for owner, names in enumerate(owners):
-            edges = np.cumsum([0, *(lengths[name] for name in names)]).tolist()
-            size = round(seconds / frame_seconds) if seconds < math.inf else max(edges[-1], 1)
-            count = min(edges[-1] // size, each)
-            for start in (index * edges[-1] // count for index in range(count)):
-                # Begin with an utterance where that leaves room, as a real recording does.
-                start = max(edge for edge in edges if edge <= start) if len(names) >= 2 * count else start
-                spans = (
-                    (name, max(start - edge, 0), min(start + size - edge, lengths[name]))
-                    for name, edge in zip(names, edges, strict=False)
-                )
-                found.append(Cut(owner, seconds, [piece for piece in spans if piece[1] < piece[2]]))
-        if seconds == math.inf or len({people[cut.owner] for cut in found}) >= MIN_SHARE * len(set(people)):
-            cuts += found
+        candidates = []
+        for owner, names in enumerate(owners.utterances):
+            lengths = [len(voiced[name]) for name in names]
+            frames = round(seconds / frame_seconds) if seconds < math.inf else max(sum(lengths), 1)
+            for stretches in _spread_evenly(names, lengths, frames, cuts_per_owner):
+                candidates.append(Cut(owner, seconds, stretches))
+        people_with_cuts = {owners.people[cut.owner] for cut in candidates}
+        if seconds == math.inf or len(people_with_cuts) >= MIN_SHARE * len(set(owners.people)):
+            cuts += candidates
     return cuts
+
+
+def _spread_evenly(names: list[str], lengths: list[int], frames: int, most: int) -> list[list[Stretch]]:
+    """Lay utterances of these lengths end to end, and give the stretches of up to `most` cuts of so many frames."""
+    edges = np.cumsum([0, *lengths]).tolist()
+    total = edges[-1]
+    count = min(total // frames, most)
+    cuts = []
+    for number in range(count):
+        start = number * total // count
+        if len(names) >= 2 * count:  # there is room to begin with an utterance, as a real recording does
+            start = max(edge for edge in edges if edge <= start)
+        stretches = []
+        for name, length, edge in zip(names, lengths, edges[:-1], strict=True):
+            first = max(start - edge, 0)
+            end = min(start + frames - edge, length)
+            if first < end:
+                stretches.append(Stretch(name, first, end))
+        cuts.append(stretches)
+    return cuts
+
+
+def _single_tests(pools: Owners, voiced: Mapping[str, Bools]) -> list[Cut]:
+    tests = [(pool, name) for pool, names in enumerate(pools.utterances) for name in names]
+    return [Cut(pool, SINGLE, [Stretch(name, 0, len(voiced[name]))]) for pool, name in spread(tests, MAX_SINGLES)]
+
+
+def _with_speech(cuts: list[Cut], voiced: Mapping[str, Bools], frame_seconds: float) -> list[Cut]:
+    """Measure each cut's speech, drop those with too little, and sort the rest by their owners."""
+    kept = []
+    for cut in cuts:
+        speech_frames = sum(int(voiced[name][start:end].sum()) for name, start, end in cut.stretches)
+        seconds = speech_frames * frame_seconds
+        if seconds >= LEAST_SPEECH:
+            kept.append(replace(cut, speech_seconds=seconds))
+    return sorted(kept, key=lambda cut: cut.owner)

@@ -1,0 +1,175 @@
+"""From a test's scores to decisions: the risk that can be stated, the verdicts, and the order of the matches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bagvox.arrays import Floats
+from bagvox.evaluation.identification import elect
+from bagvox.features.profile import Profile
+from bagvox.recogniser import remarks
+from bagvox.recogniser.durations import DurationTable
+from bagvox.recogniser.guard import Conditions, Guard
+from bagvox.recogniser.matching import Matcher, Matches
+from bagvox.recogniser.model_description import ModelDescription
+from bagvox.recogniser.remarks import Explainer
+from bagvox.recogniser.rule import Side, Verdicts
+from bagvox.recogniser.support import MAX_DEFAULT_RATE, abilities, default_aim
+from bagvox.recogniser.voiceprint import Voiceprint
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The answer to the question of whether a test is of one enrolled speaker."""
+
+    score: float  # as in the recipe's score files
+    spread: float  # the standard deviation of the ensemble's scores
+    seconds: tuple[float, float]  # of speech: enrolled, and tested
+    llr: float | None = None  # the natural-log likelihood ratio; None where no calibration applies
+    llr_range: tuple[float, float] | None = None  # from the lowest member's score to the highest's
+    accept: bool | None = None  # None where no decision can be vouched for
+    threshold: float | None = None  # on the score
+    false_accept: float | None = None  # the upper 95% bound on the risk, in percent
+    notes: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        """Only an accept is true."""
+        return self.accept is True
+
+
+class Risk(NamedTuple):
+    """The risk of falsely accepting anyone in a gallery."""
+
+    stated: float  # in percent. It is above the rate that was wanted if the calibration cannot vouch for that
+    is_acceptable: bool  # whether anyone may be accepted at that risk
+
+
+class Judge:
+    """Makes a model's decisions. Without a calibration, they have scores alone. Rates are in percent."""
+
+    def __init__(self, description: ModelDescription, matcher: Matcher, explainer: Explainer) -> None:
+        self._description = description
+        self._matcher = matcher
+        self._explainer = explainer
+        self._guard: Guard | None = None
+        self._table: DurationTable | None = None
+        if description.guard and description.table:
+            self._guard = Guard.from_dict(description.guard)
+            self._table = DurationTable.from_dict(description.table)
+
+    def decide(self, matches: Matches, false_accept: float | None) -> dict[str, Decision]:
+        """Decide on each match, the best first. The rate is for all together, and by default the model's own."""
+        decisions = self._scores_alone(matches)
+        if not self._table:
+            return _best_first(decisions, matches.scores)
+
+        count = len(decisions)
+        rate = self._description.false_accept if false_accept is None else false_accept
+        # For a single comparison at the model's own rate, a larger risk may be stated in its place.
+        lenient = false_accept is None and count == 1
+        aim = rate / count  # an equal share for each
+        if lenient:
+            aim = default_aim(self._table.always_supported, rate)
+        verdicts = self._verdicts(matches, aim)
+        supported = self._table.supported(verdicts.first.seconds, verdicts.second.seconds)
+        stated = min(max(rate, aim, count * supported), 100)
+        risk = Risk(stated, is_acceptable=stated == rate or (lenient and stated <= MAX_DEFAULT_RATE))
+
+        notes = [*remarks.on_risk(rate, stated, count, risk.is_acceptable), *remarks.on_duration(verdicts)]
+        return _best_first(self._with_verdicts(decisions, matches, verdicts, risk, notes), verdicts.margins)
+
+    def rank(self, matches: Matches) -> dict[str, Decision]:
+        """Give the scores alone, in the order of `decide`; but a system that votes puts its members' choice first."""
+        if self._table:
+            merits = self._verdicts(matches, self._description.false_accept / len(matches.enrolled)).margins
+        else:
+            merits = matches.scores.copy()
+        if self._matcher.system.votes:
+            merits[elect(matches.member_scores[:, None])] = np.inf
+        return _best_first(self._scores_alone(matches), merits)
+
+    def limits(self, name: str, voiceprint: Voiceprint, enrolled: int) -> list[str]:
+        """Say what the model cannot do for one speaker of a store in which so many are enrolled."""
+        notes = self._explainer.on_model()
+        if not self._description.predates_guard:
+            supported = self._table.always_supported if self._table else None
+            notes += abilities(supported, self._description.false_accept, enrolled)
+        if self._guard:
+            distance = self._matcher.distance_from_background(voiceprint)
+            deviations = self._side([voiceprint], [distance]).deviations[0]
+            if deviations.far:
+                notes += self._explainer.on_unusual_enrolment(name, voiceprint, deviations)
+        return notes
+
+    def _scores_alone(self, matches: Matches) -> dict[str, Decision]:
+        model_notes = self._explainer.on_model()
+        scores = matches.scores.tolist()
+        spreads = matches.member_scores.std(axis=1).tolist()
+        decisions = {}
+        for trial, (name, template) in enumerate(matches.enrolled.items()):
+            seconds = (round(template.voiceprint.seconds, 2), round(matches.test.seconds, 2))
+            notes = [*model_notes, *remarks.on_repetition(name, template.voiceprint, matches.test)]
+            decisions[name] = Decision(scores[trial], spreads[trial], seconds, notes=notes)
+        return decisions
+
+    def _with_verdicts(
+        self, scored: dict[str, Decision], matches: Matches, verdicts: Verdicts, risk: Risk, notes: list[str]
+    ) -> dict[str, Decision]:
+        """Fill in the decisions that have scores alone. A doubtful one gets only the reasons for the doubt."""
+        ratios = verdicts.ratios(matches.scores)
+        lowest_ratios = verdicts.ratios(matches.member_scores.min(axis=1))
+        highest_ratios = verdicts.ratios(matches.member_scores.max(axis=1))
+        doubtful = verdicts.doubtful
+        accepted = verdicts.accepted
+        decisions = {}
+        for trial, (name, decision) in enumerate(scored.items()):
+            if doubtful[trial]:
+                doubts = self._explainer.on_doubt(
+                    verdicts, trial, name, matches.enrolled[name].voiceprint, matches.test
+                )
+                decisions[name] = replace(decision, notes=[*decision.notes, *doubts])
+                continue
+            accept: bool | None = bool(accepted[trial])
+            if accept and not risk.is_acceptable:
+                accept = None
+            decisions[name] = replace(
+                decision,
+                llr=float(ratios[trial]),
+                llr_range=(float(lowest_ratios[trial]), float(highest_ratios[trial])),
+                accept=accept,
+                threshold=float(decision.score - verdicts.margins[trial] + verdicts.allowances[trial]),
+                false_accept=risk.stated,
+                notes=[*decision.notes, *notes],
+            )
+        return decisions
+
+    def _verdicts(self, matches: Matches, rate: float) -> Verdicts:
+        """Judge each match at this rate."""
+        assert self._table
+        templates = matches.enrolled.values()
+        voiceprints = [template.voiceprint for template in templates]
+        distances = [template.distance for template in templates]
+        test_distance = self._matcher.distance_from_background(matches.test)
+        everyone = self._side([*voiceprints, matches.test], [*distances, test_distance])
+        enrolled = everyone[:-1]
+        tested = everyone[[-1] * len(templates)]
+        return Verdicts.of(self._table, matches.scores, enrolled, tested, rate)
+
+    def _side(self, voiceprints: Sequence[Voiceprint], distances: Sequence[float]) -> Side:
+        """Put some voiceprints before the guard, given their distances from the background."""
+        assert self._guard
+        unknown = Profile.empty(len(self._guard.levels))
+        profiles = Profile(np.array([(voiceprint.profile or unknown).sums for voiceprint in voiceprints]))
+        conditions = Conditions(profiles, np.array(distances))
+        deviations = self._guard.deviations(conditions, self._matcher.system.traits.sensitivity)
+        return Side(np.array([voiceprint.seconds for voiceprint in voiceprints]), deviations)
+
+
+def _best_first(decisions: dict[str, Decision], merits: Floats) -> dict[str, Decision]:
+    """Sort by merit. Where there is a threshold that is the margin over it, since scores grow with the duration and
+    ratios level off.
+    """
+    names = list(decisions)
+    return {names[place]: decisions[names[place]] for place in np.argsort(-merits, kind="stable")}
