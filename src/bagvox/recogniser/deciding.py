@@ -168,8 +168,9 @@ class Judge:
 
 
 def _best_first(decisions: dict[str, Decision], merits: Floats) -> dict[str, Decision]:
-    """Sort by merit. Where there is a threshold that is the margin over it, since scores grow with the duration and
-    ratios level off.
+    """Sort by merit, which for a calibrated model is the margin over the threshold.
+
+    Scores would not do there, since they grow with the duration, nor would ratios, which level off.
     """
     names = list(decisions)
     return {names[place]: decisions[names[place]] for place in np.argsort(-merits, kind="stable")}

@@ -46,16 +46,18 @@ class Model:
         network = find_network(CAMPPLUS)
         description = describe_ready_model(network)
         notes = [] if description.space_id == CAMPPLUS else network.rate_notes()
-        self._assemble(description, network.path, None, notes)
+        self._assemble(description, network.path, named_folder=None, network_notes=notes)
 
     def _open_folder(self) -> None:
-        self._assemble(ModelDescription.read(self.directory), self.directory / NETWORK, self.directory, [])
-        if not has_its_network(self.frontends[0], self.description):
+        description = ModelDescription.read(self.directory)
+        self._assemble(description, self.directory / NETWORK, named_folder=self.directory, network_notes=[])
+        if not has_its_network(self.frontends[0], description):
             raise self._not_whole()
 
     def _assemble(
         self, description: ModelDescription, network_file: Path, named_folder: Path | None, network_notes: list[str]
     ) -> None:
+        """Build all that follows from the description. The last two arguments are for the `Explainer`."""
         stored = stored_scorers(self.directory, description, network_file)
         self.description = description
         self.network_file = network_file
