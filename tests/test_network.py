@@ -133,8 +133,7 @@ def test_embeddings_as_version_0_2_stored_them_score_the_same(finished, tmp_path
             path.unlink()
     options = ["--pretrained", "3d-speaker:my net.onnx", "--systems", "neural", tmp_path / "data", tmp_path / "exp"]
     call("steps/enroll.sh", *options, cwd=finished.root)
-    shutil.copy(finished.root / "data/kaldi/trials", tmp_path / "data")
-    call("steps/score.sh", *options, cwd=finished.root)
+    call("steps/score.sh", *options, "data/kaldi/trials", tmp_path / "exp/scoring", cwd=finished.root)
     old, new = (np.load(exp / "scoring/neural/members.npy") for exp in (tmp_path / "exp", finished.root / "exp/kaldi"))
     np.testing.assert_allclose(old[:, 0], new[:, 0], atol=1e-5)
 

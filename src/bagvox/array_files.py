@@ -48,6 +48,12 @@ def write_arrays(path: Path, arrays: Mapping[str, ArrayLike]) -> None:
         _write(file, arrays)
 
 
+def write_unpadded_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write an .npz file with the very bytes of `np.savez`, for files whose digest must stay the same over releases."""
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+
+
 def read_arrays(path: Path, *names: str) -> dict[str, Any]:
     """Read the arrays with these names from an .npz file, or all of them if no name is given."""
     with _naming_damage(path):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bagvox.array_files import write_arrays
+from bagvox.array_files import write_unpadded_arrays
 from bagvox.files import read_json
 from bagvox.program import say, shown
 from bagvox.recipe.calibrating import RunSpeech
@@ -106,7 +106,7 @@ def _write_members(enrolled: Enrolled, backgrounds: list[SpeechDir], out: Path) 
         if cohort:
             speech = backgrounds[part].speech(cohort.values(), stored.frontend)
             state |= cohort_arrays(dict(zip(cohort, speech, strict=True)))
-        write_arrays(member_file(out, part), state)
+        write_unpadded_arrays(member_file(out, part), state)  # the model's id, which stores hold, digests its bytes
 
 
 def _can_calibrate(finished: Run, system: System) -> bool:

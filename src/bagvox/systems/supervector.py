@@ -21,8 +21,10 @@ from bagvox.seeds import spread, stream
 from bagvox.systems.interface import Background, Cohort, Part, Scorer, System, Traits
 
 CHUNK_FRAMES = 300  # of speech: about as much as a short test holds
-MIN_CHUNKS, MAX_CHUNKS = 8, 5000
-MIN_COHORT, MAX_COHORT = 50, 800
+MIN_CHUNKS = 8
+MAX_CHUNKS = 5000
+MIN_COHORT = 50
+MAX_COHORT = 800
 ROWS_AT_ONCE = 512
 SPREAD_DIRECTIONS = 3000  # the regularisation is the covariance's trace, spread over at most this many
 # Differences between speakers count at half their size, and less where people are fewer than this. Otherwise each of
