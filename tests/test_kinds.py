@@ -154,3 +154,16 @@ def test_a_cohort_is_enrolled_before_the_scoring_stage(kinds, demo):
     kinds.run_kaldi(demo.root / "data/demo", *places, systems="vq_normed", env=kinds.env)
     cohort = json.loads((kinds.root / "exp/early/cohort/vq_normed/model.json").read_text())["speakers"]
     assert cohort == [f"synthetic{n:03}" for n in range(6, 12)]
+
+
+def test_slips_with_a_new_kind_are_named(kinds, demo):
+    def error(*options):
+        places = ["--exp", "exp/slips", "--data", "data/slips"]
+        return kinds.run_kaldi(
+            demo.root / "data/demo", *places, *options, systems="toy", env=kinds.env, ok=False
+        ).stderr
+
+    (kinds.root / "kinds/bagvox_kind_unfinished.py").write_text(TOY.replace("KIND =", "OTHER ="))
+    assert "must end with a line 'KIND = '" in error("--toy.kind=unfinished")
+    assert "combine must be mean, median or vote" in error("--toy.combine=medain")
+    assert "must be [models, tests, members]" in error("--toy.replicates=3", "--toy.norm=none")

@@ -257,6 +257,16 @@ def test_the_variance_within_speakers_is_sound_from_few_vectors_and_exact_from_m
     np.testing.assert_allclose(np.linalg.eigvalsh(many), noise**2, rtol=0.15)
 
 
+@pytest.mark.parametrize("speakers", [15, 26])
+def test_rounding_does_not_move_the_variance_within_speakers(rng, speakers):
+    """With two vectors a speaker, four fifths of these speakers do not vary in every direction."""
+    vectors = rng.normal(size=(2 * speakers, SIZE)) * np.linspace(0.2, 2, SIZE)
+    rounded = vectors + rng.normal(0, 1e-7, vectors.shape)
+    counts, times = np.full(speakers, 2), share_out(np.ones(speakers, int))
+    first, second = (Scatter.of([tally(rows, counts, times)]).within for rows in (vectors, rounded))
+    np.testing.assert_allclose(first, second, atol=1e-3)
+
+
 def test_a_changed_back_end_is_noticed_and_a_wrong_one_is_named(world, tmp_path):
     trained = our_scores(world, tmp_path / "trained", *training(world))
     folder = shutil.copytree(tmp_path / "trained/vectors_plda", tmp_path / "files")

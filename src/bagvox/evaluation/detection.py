@@ -64,9 +64,10 @@ class Ranking:
         once for each pairing of its two people's copies.
         """
         # The hull can turn only below a target, with a nontarget since the last such turn.
-        below = self._steps[1::2]
+        below = self._steps[1::2]  # the threshold just below each distinct target score, and then the last of all
+        rejected_nontargets = below[:, 0]
         turns = np.ones(len(below), bool)
-        turns[1:-1] = below[1:-1, 0] > below[:-2, 0]
+        turns[1:-1] = np.diff(rejected_nontargets[:-1]) > 0
         return hull_figures(self._speakers, self._pairs, below[turns], copies, cost.weights())
 
 

@@ -115,9 +115,11 @@ class Evaluator:
 
         people = self._copies.shape[1]
         copies = self._copies.astype(np.float32)
+        # Each of these has a count for each resample.
         tests = copies @ np.bincount(tested, minlength=people)
-        suffered = copies @ np.bincount(tested[~correct], minlength=people)
-        caused = (copies - 1) @ np.bincount(culprits, minlength=people)
+        suffered = copies @ np.bincount(tested[~correct], minlength=people)  # errors, by the tested person's copies
+        caused = (copies - 1) @ np.bincount(culprits, minlength=people)  # more or fewer, by the culprit's copies
+        # The part that varies with both people at once, which the interval must not count twice.
         shared = resampled_sums(self._copies - 1, victims, culprits, np.ones((len(victims), 1)))[:, 0]
         with np.errstate(invalid="ignore", divide="ignore"):
             points_per_test = np.where(tests, 100 / tests, np.nan)
@@ -191,7 +193,7 @@ def _comparison(baseline: str, difference: Estimate, lower_is_better: bool) -> E
 
 def verdict(difference: Estimate, lower_is_better: bool) -> str:
     """Say what the interval of a paired difference, in percentage points, allows one to conclude."""
-    if difference.limits == (0, 0):
+    if difference.limits == (0, 0):  # it cannot be anything but zero
         return "the same scores"
     low, high = difference.interval()
     if high < 0:

@@ -34,6 +34,7 @@ class Network:
 
     def run(self, bands: Floats) -> Floats:
         """The embedding of a log mel bank [frames, bands]."""
+        # This is the bank of the samples times the gain, with Kaldi's floor at that scale.
         bands = np.maximum(bands + 2 * math.log(self.gain), math.log(EPSILON))
         bands = np.resize(bands, (max(len(bands), LEAST_FRAMES), bands.shape[1]))
         return _forward(self.file, bands - bands.mean(axis=0))
@@ -102,7 +103,8 @@ def shape_of(file: str) -> tuple[int, int]:
     output_shape = session.get_outputs()[-1].shape
     if output_shape and isinstance(output_shape[-1], int):
         return bands, output_shape[-1]
-    return bands, len(_forward(file, np.eye(200, bands)))
+    any_input = np.eye(200, bands)  # the file does not state the size, so the network is tried
+    return bands, len(_forward(file, any_input))
 
 
 def _probe_signal(rate: int) -> Floats:
@@ -117,6 +119,7 @@ def _probe_signal(rate: int) -> Floats:
 
 
 def _forward(file: str, bands: Floats) -> Floats:
+    """Run a network. Of several outputs, the last is the embedding, as in WeSpeaker's."""
     session = load_network(file).session
     try:
         vector = session.run(None, {session.get_inputs()[0].name: bands[None].astype(np.float32)})[-1].ravel()

@@ -15,6 +15,7 @@ from bagvox.arrays import Arrays, Floats, Ints
 EM_PASSES = 10
 FOLDS = 5  # of the cross-validation that corrects the scatter of few vectors
 ENOUGH_PER_DIMENSION = 10  # vectors, beyond the first of each speaker; so many need no such correction
+UNSEEN = 1e-10  # of the largest variance; anything less is rounding
 VARIANCE_FLOOR = 1e-6  # of the mean variance, for directions in which vectors never vary
 
 
@@ -178,11 +179,21 @@ def _cross_validated(fold_squares: Floats, degrees_of_freedom: Floats) -> Floats
 
         held_out_variances = np.zeros(len(total))
         for held_out in fold_squares:
-            _, trained_axes = np.linalg.eigh(total - held_out)
-            held_out_variances += (trained_axes * (held_out @ trained_axes)).sum(axis=0)
+            held_out_variances += _variances_on_axes_of(total - held_out, held_out)
         variances = isotonic_regression(held_out_variances).x
     floored = variances + VARIANCE_FLOOR * variances.mean() + 1e-12
     return np.asarray((axes * floored) @ axes.T)
+
+
+def _variances_on_axes_of(trained: Floats, held_out: Floats) -> Floats:
+    """Return the held-out sum of squares along each principal axis of the trained one, the least axis first."""
+    trained_variances, axes = np.linalg.eigh(trained)
+    variances = (axes * (held_out @ axes)).sum(axis=0)
+    # Where the trained vectors do not vary at all, rounding alone picks the axes. So those share their mean.
+    is_unseen = trained_variances <= UNSEEN * trained_variances[-1]
+    if is_unseen.any():
+        variances[is_unseen] = variances[is_unseen].mean()
+    return np.asarray(variances)
 
 
 def _diagonalise(within: Floats, between: Floats) -> tuple[Floats, Floats]:

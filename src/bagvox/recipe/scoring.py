@@ -1,4 +1,8 @@
-"""Scoring trials: what each ensemble needs scored, and gathering and normalising that."""
+"""Scoring trials: what each ensemble needs scored, and gathering and normalising that.
+
+An ensemble is a system that is scored on behalf of all that have the same members (see `sharing.ensembles`). All
+ensembles add their tasks to one `ScoringPlan`, whose files lie in the scratch folder of the first.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -96,6 +100,13 @@ class _Ensemble:
         inputs += [kind_code(system.kind), trials.digest()]
         self.work = Work(out / system.name, "score", inputs, [DESCRIPTION, MEMBERS])
 
+        # `plan` fills these in for `gather`.
+        self._rows: Ints = np.empty(0, int)  # the trials that have speech on both sides
+        # For each of those, its model's number among all enrolled, and its test's among those that are scored.
+        self._pairs: Ints = np.empty((2, 0), int)
+        self._files: list[_PartFiles] = []
+        self._silent: dict[str, list[str]] = {}  # who and what has no speech, for model.json
+
     def plan(self, plan: ScoringPlan) -> None:
         """Find the trials that can be scored, and add their tasks to the plan."""
         self._enrolled.check()
@@ -115,7 +126,6 @@ class _Ensemble:
         tested, test_of_row = np.unique(trials.test_index[self._rows], return_inverse=True)
         self._pairs = np.stack([model_of_trial[self._rows], test_of_row])
         test_names = [trials.tests[number] for number in tested]
-        self._files = []
         if test_names:
             for part, scorer in enumerate(self._enrolled.scorers()):
                 self._files.append(self._plan_part(plan, part, scorer, test_names))
@@ -191,7 +201,7 @@ class _Ensemble:
             raw[rows] = np.load(path)
         of_models = None
         if files.model_statistics:
-            model_of_row = np.unique(self._pairs[0], return_inverse=True)[1]
+            model_of_row = np.unique(self._pairs[0], return_inverse=True)[1]  # only models with trials have statistics
             of_models = _read_statistics(files.model_statistics)[:, model_of_row]
         of_tests = None
         if files.test_statistics:

@@ -12,6 +12,7 @@ import numpy as np
 
 from bagvox.array_files import write_array
 from bagvox.arrays import Arrays, Ints, batches, group_rows, picked
+from bagvox.errors import BagvoxError
 from bagvox.features.frames import Speech
 from bagvox.fingerprints import fingerprint
 from bagvox.recipe.jobs.tasks import Task, in_turn, split, task
@@ -79,12 +80,12 @@ class ScoringPlan:
         """Plan to score the pairs [2, count] of a model's number and a test's."""
         batch_size = scorer.system.traits.batch
         order = _models_by_likeness_of_tests(pairs, models.count, tests.count)
+        model_batches = [order[places] for places in batches(len(order), batch_size)]
         batch_of_model = np.empty(models.count, int)
         batch_of_model[order] = np.arange(len(order)) // batch_size
-        rows_by_batch = group_rows(batch_of_model[pairs[0]]).values()
         files = []
-        for places, rows in zip(batches(len(order), batch_size), rows_by_batch, strict=True):
-            group = fingerprint(models.name, scorer.system.sampling, order[places])
+        for batch, rows in group_rows(batch_of_model[pairs[0]]).items():
+            group = fingerprint(models.name, scorer.system.sampling, model_batches[batch])
             path = self._path(scorer, group, tests.name, pairs[:, rows])
             self._scoring[group][path] = task(path, _score, scorer, models, tests, pairs[:, rows])
             files.append(ScoreFile(rows, path))
@@ -126,9 +127,9 @@ def _models_by_likeness_of_tests(pairs: Ints, model_count: int, test_count: int)
 
     Each test gets a random number, and each model the least of its tests' (MinHash).
     """
-    least = np.ones(model_count)
+    least = np.full(model_count, np.inf)  # which it stays for a model without trials
     np.minimum.at(least, pairs[0], np.random.default_rng(0).random(test_count)[pairs[1]])
-    return np.argsort(least, kind="stable")[: np.count_nonzero(least < 1)]
+    return np.argsort(least, kind="stable")[: np.count_nonzero(np.isfinite(least))]
 
 
 def _represent(output: Path, stored: StoredScorer, speech: Sequence[Speech]) -> None:
@@ -142,6 +143,11 @@ def _score(output: Path, stored: StoredScorer, models: Supply, tests: Supply, pa
     wanted = np.zeros((len(model_numbers), len(test_numbers)), bool)
     wanted[rows, columns] = True
     scores = stored.open().score(picked(models.read(), model_numbers), picked(tests.read(), test_numbers), wanted)
+    if scores.shape != (*wanted.shape, stored.system.members):
+        raise BagvoxError(
+            f"the scores of {stored.system.name} have the shape {scores.shape}, and must be [models, tests, members]: "
+            f"{(*wanted.shape, stored.system.members)}. Does its kind use the setting replicates?"
+        )
     write_array(output, scores[rows, columns])
 
 

@@ -15,7 +15,7 @@ from bagvox.recogniser.guard import Conditions, Guard
 from bagvox.recogniser.matching import Matcher, Matches
 from bagvox.recogniser.model_description import ModelDescription
 from bagvox.recogniser.remarks import Explainer
-from bagvox.recogniser.rule import Side, Verdicts
+from bagvox.recogniser.rule import TrialSide, Verdicts
 from bagvox.recogniser.support import MAX_DEFAULT_RATE, abilities, default_aim
 from bagvox.recogniser.voiceprint import Voiceprint
 
@@ -157,14 +157,14 @@ class Judge:
         tested = everyone[[-1] * len(templates)]
         return Verdicts.of(self._table, matches.scores, enrolled, tested, rate)
 
-    def _side(self, voiceprints: Sequence[Voiceprint], distances: Sequence[float]) -> Side:
+    def _side(self, voiceprints: Sequence[Voiceprint], distances: Sequence[float]) -> TrialSide:
         """Put some voiceprints before the guard, given their distances from the background."""
         assert self._guard
         unknown = Profile.empty(len(self._guard.levels))
         profiles = Profile(np.array([(voiceprint.profile or unknown).sums for voiceprint in voiceprints]))
         conditions = Conditions(profiles, np.array(distances))
         deviations = self._guard.deviations(conditions, self._matcher.system.traits.sensitivity)
-        return Side(np.array([voiceprint.seconds for voiceprint in voiceprints]), deviations)
+        return TrialSide(np.array([voiceprint.seconds for voiceprint in voiceprints]), deviations)
 
 
 def _best_first(decisions: dict[str, Decision], merits: Floats) -> dict[str, Decision]:

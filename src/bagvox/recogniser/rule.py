@@ -11,14 +11,14 @@ from bagvox.recogniser.guard import Deviations
 
 
 @dataclass(frozen=True)
-class Side:
+class TrialSide:
     """One side of some trials: how much speech it has, and how its recording differs from the usual."""
 
     seconds: Floats  # [trials]
     deviations: Deviations
 
-    def __getitem__(self, rows: Any) -> "Side":
-        return Side(self.seconds[rows], self.deviations[rows])
+    def __getitem__(self, rows: Any) -> "TrialSide":
+        return TrialSide(self.seconds[rows], self.deviations[rows])
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Verdicts:
     """The outcomes of some trials. A trial that is neither accepted nor doubtful is rejected."""
 
     table: DurationTable
-    first: Side  # the enrolled speech
-    second: Side  # the tested speech
+    first: TrialSide  # the enrolled speech
+    second: TrialSide  # the tested speech
     margins: Floats  # [trials]: how far the scores are above their thresholds
     allowances: Floats  # [trials]: how much of a score may be due to what the two recordings share
 
     @classmethod
-    def of(cls, table: DurationTable, scores: Floats, first: Side, second: Side, rate: float) -> "Verdicts":
+    def of(cls, table: DurationTable, scores: Floats, first: TrialSide, second: TrialSide, rate: float) -> "Verdicts":
         """Judge scores [trials] at a false-accept rate, in percent."""
         spreads = table.spreads(first.seconds, second.seconds)
         margins = scores - table.thresholds(first.seconds, second.seconds, rate)

@@ -79,8 +79,7 @@ class Store:
         arrays = speech_to_arrays(voiceprint.speech)
         if voiceprint.profile:
             arrays |= {"profile": voiceprint.profile.packed(), "bandwidth": voiceprint.bandwidth}
-        recordings = " ".join(sorted(voiceprint.recordings))
-        row = (name, voiceprint.seconds, recordings, make_blob(arrays))
+        row = (name, voiceprint.seconds, voiceprint.recordings_text, make_blob(arrays))
         self._database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?)", row)
         self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 

@@ -96,7 +96,7 @@ class TemplateCache:
                 (SELECT 1 FROM speakers WHERE name = templates.name AND seconds = ? AND recordings = ?)"""
         rows = []
         for name, template in self._make(names).items():
-            recordings = " ".join(sorted(template.voiceprint.recordings))
+            recordings = template.voiceprint.recordings_text
             rows.append((self._key, _to_blob(template), name, self._old_key, template.voiceprint.seconds, recordings))
         with _impatient_transaction(self._database):
             self._database.executemany(statement, rows)

@@ -21,6 +21,11 @@ class Voiceprint:
     profile: Profile | None = None  # how it was recorded; None if that is unknown for any of the speech
     bandwidth: int = 0  # in Hz, of the widest recording
 
+    @property
+    def recordings_text(self) -> str:
+        """The digests as a store holds them."""
+        return " ".join(sorted(self.recordings))
+
     def __add__(self, other: "Voiceprint") -> "Voiceprint":
         return Voiceprint(
             speech=[[*ours, *theirs] for ours, theirs in zip(self.speech, other.speech, strict=True)],

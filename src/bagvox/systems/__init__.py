@@ -3,6 +3,7 @@
 import pkgutil
 from functools import cache
 
+from bagvox.errors import BagvoxError
 from bagvox.features.frames import Speech
 from bagvox.fingerprints import KINDS, contents_of, fingerprint
 from bagvox.plugins import find_module, users_files
@@ -36,6 +37,8 @@ def find_kind(kind: str) -> type[System] | None:
     if not kind.isidentifier():
         return None
     module = find_module(f"{__name__}.{kind}" if kind in own_kinds() else OUTSIDE + kind)
+    if module and not hasattr(module, "KIND"):
+        raise BagvoxError(f"{module.__file__} must end with a line 'KIND = ' that names its System class")
     return module.KIND if module else None
 
 

@@ -4,6 +4,7 @@ Arrays go in and arrays come out. Files, stages, jobs, silence, score normalisat
 A kind must define `System.scorer` and `System.parts`, and `Scorer.enrol`, `represent` and `score`.
 """
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -105,12 +106,14 @@ class System(ABC):
     experiment: bool = False  # shown in the report only, and left out on a large corpus
     resample: str = "none"  # the unit that is drawn with replacement
     replicates: int = 1
-    combine: str = "mean"
+    combine: str = "mean"  # or "median", or "vote". A kind that knows other ways states them all, as a Literal
     norm: Norm = "none"
     norm_top: int = 100
 
     def __post_init__(self) -> None:
         require(1 <= self.replicates <= 1000, "replicates must be between 1 and 1000")
+        if not _redefines(type(self), "combine"):
+            require(self.combine in ("mean", "median", "vote"), "combine must be mean, median or vote")
         require(self.norm_top >= 2, "norm-top must be at least 2")
 
     @abstractmethod
@@ -151,6 +154,10 @@ class System(ABC):
     def votes(self) -> bool:
         """Whether identification goes by the members' majority."""
         return self.combine == "vote" and self.members > 1
+
+
+def _redefines(kind: type[System], option: str) -> bool:
+    return any(option in inspect.get_annotations(cls) for cls in kind.__mro__ if cls is not System)
 
 
 Options = TypeVar("Options", bound=System)

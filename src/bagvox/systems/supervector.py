@@ -163,12 +163,13 @@ def _whitening(rows: Floats, sizes: Ints, people: int, rank: int) -> Arrays:
     """The centre of some supervectors, their leading directions, and the share to remove along each of those.
 
     `sizes` says how many of the `rows` each speaker has. The rows are overwritten, since they are large. The covariance
-    is regularised by adding its own mean eigenvalue throughout.
+    is regularised by adding a floor to every eigenvalue: their sum, spread over as many directions as there are rows,
+    up to a limit. Whitening then scales a direction with the eigenvalue v by 1 / sqrt(1 + v / floor).
     """
     blocks = np.split(rows, np.cumsum(sizes)[:-1])
     centre = (np.sum([block.sum(axis=0) for block in blocks], axis=0) / len(rows)).astype(np.float32)
     between = 0.5 * min(people / MANY_PEOPLE, 1) ** 0.5
-    for block in blocks:
+    for block in blocks:  # each row keeps its offset from its speaker's mean, and a share of that one's from the centre
         block -= (1 - between) * block.mean(axis=0) + between * centre
     floor = np.vecdot(rows, rows).sum(dtype=np.float64) / min(len(rows), SPREAD_DIRECTIONS)
     roots: Floats = np.empty(0)

@@ -16,7 +16,7 @@ from bagvox.recogniser.calibration.cuts import SINGLE, Cut, Design, Owners, Side
 from bagvox.recogniser.calibration.measuring import Measurements, PieceSource
 from bagvox.recogniser.guard import SHORTEST, Caution, Conditions, Guard
 from bagvox.recogniser.model_description import ModelDescription
-from bagvox.recogniser.rule import Side
+from bagvox.recogniser.rule import TrialSide
 from bagvox.recogniser.support import default_aim
 from bagvox.systems import Sensitivity, System
 from bagvox.systems.comparison import join_parts
@@ -85,7 +85,7 @@ def _learn(
         planned = np.array([cut.planned for cut in side_cuts])
         seconds = np.array([cut.speech_seconds for cut in side_cuts])
         deviations = guard.deviations(side_conditions, sensitivity)
-        return MeasuredCuts(numbers, owners.people[numbers], planned, Side(seconds, deviations))
+        return MeasuredCuts(numbers, owners.people[numbers], planned, TrialSide(seconds, deviations))
 
     enrolments = measured(cuts.enroll, design.models, conditions.enroll)
     tests = measured(cuts.test, design.pools, conditions.test)

@@ -13,7 +13,7 @@ from bagvox.evaluation.cross_validation import CrossValidation, Labelled
 from bagvox.evaluation.evaluator import entry
 from bagvox.recogniser.calibration.cuts import NO_TRIAL, SECONDS, SINGLE, Design
 from bagvox.recogniser.durations import DurationTable, GridPoint
-from bagvox.recogniser.rule import Side, Verdicts
+from bagvox.recogniser.rule import TrialSide, Verdicts
 from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS
 
 MIN_STEP = 1.3  # a point of the grid has at least this many times the speech of the one before
@@ -31,7 +31,7 @@ class MeasuredCuts:
     owners: Ints
     people: Ints
     planned: Floats  # seconds of audio, as in SECONDS, or SINGLE
-    speech: Side
+    speech: TrialSide
 
     def grid_points(self) -> dict[float, float]:
         """Return the median seconds of speech at each planned duration that adds to the grid."""
