@@ -81,5 +81,5 @@ def _write_voxceleb_lists(bench: Bench, trial_count: int, people: int) -> None:
     sides = zip(pairs.left.tolist(), pairs.right.tolist(), strict=True)
     named_pairs = [f"{names[left]} {names[right]}" for left, right in sides]
     scores = np.random.default_rng(0).normal(3 * pairs.same)
-    write_lines(bench.scratch / "trials", map("{} {}".format, pairs.same.tolist(), named_pairs))
-    write_lines(bench.scratch / "scores", map("{} {:.6f}".format, named_pairs, scores))
+    write_lines(bench.scratch / "trials", map("{} {}".format, pairs.same.tolist(), named_pairs, strict=True))
+    write_lines(bench.scratch / "scores", map("{} {:.6f}".format, named_pairs, scores, strict=True))

@@ -32,7 +32,7 @@ for samples, rate in map(soundfile.read, sys.argv[2:]):
 print(sum(a * b for a, b in zip(*vectors)))
 """
 
-Vectors = dict[str, dict[str, Floats]]  # by part of the corpus, and then by utterance
+type Vectors = dict[str, dict[str, Floats]]  # by part of the corpus, and then by utterance
 
 
 class Errors(NamedTuple):

@@ -16,7 +16,7 @@ from bagvox.program import say
 from bagvox.recipe.context import Context
 from bagvox.report.sections import Cell, ReportTable
 
-Case = Callable[[Bench], Iterable[Row | ScaleRow]]
+type Case = Callable[[Bench], Iterable[Row | ScaleRow]]
 
 
 def choose(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:

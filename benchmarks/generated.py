@@ -99,5 +99,9 @@ def _lines(models: Ints, tests: Ints, values: np.ndarray) -> Iterator[str]:
     for start in range(0, len(models), LINES_PER_BLOCK):
         block = slice(start, start + LINES_PER_BLOCK)
         yield from map(
-            "model{} test{} {}".format, models[block].tolist(), tests[block].tolist(), values[block].tolist()
+            "model{} test{} {}".format,
+            models[block].tolist(),
+            tests[block].tolist(),
+            values[block].tolist(),
+            strict=False,
         )

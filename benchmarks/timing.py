@@ -2,12 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
-def timed(action: Callable[[], Result]) -> tuple[float, Result]:
+def timed[Result](action: Callable[[], Result]) -> tuple[float, Result]:
     """Call `action` once, and return its seconds and its result."""
     start = time.perf_counter()
     result = action()

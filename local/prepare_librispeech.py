@@ -50,7 +50,7 @@ class Chapter(NamedTuple):
         return f"{self.reader}-{self.number}"
 
 
-Chapters = dict[Chapter, dict[str, Path]]  # each chapter's files, by utterance
+type Chapters = dict[Chapter, dict[str, Path]]  # each chapter's files, by utterance
 
 
 def prepare(request: Request) -> Corpus:

@@ -49,7 +49,7 @@ class Speaker:
     name: str
 
 
-Sentences = dict[Speaker, dict[str, Path]]  # each speaker's files, by the sentence's id, such as "sa1"
+type Sentences = dict[Speaker, dict[str, Path]]  # each speaker's files, by the sentence's id, such as "sa1"
 
 
 def prepare(request: Request) -> Corpus:

@@ -41,7 +41,7 @@ class VoxcelebOptions:
         require(least >= 1, "background-speakers and background-utterances must be at least 1")
 
 
-Files = dict[str, dict[str, Path]]  # by person, then by utterance
+type Files = dict[str, dict[str, Path]]  # by person, then by utterance
 
 
 @dataclass

@@ -24,7 +24,7 @@ class Side(NamedTuple):
     letter: str  # "A" or "B"
 
     @classmethod
-    def of(cls, file: str, letter: str) -> "Side":
+    def of(cls, file: str, letter: str) -> Side:
         return cls(base_name(file), letter.upper())
 
     @property

@@ -50,7 +50,7 @@ class Voice:
     breath: float  # the level of the noise in voiced sounds
 
     @classmethod
-    def draw(cls, sex: str, rng: np.random.Generator) -> "Voice":
+    def draw(cls, sex: str, rng: np.random.Generator) -> Voice:
         """Draw a voice near the typical one of a sex, which is "f" or "m"."""
         typical_pitch = 205 if sex == "f" else 115
         typical_scale = 1.14 if sex == "f" else 1.0  # a shorter vocal tract has higher formants
@@ -83,7 +83,7 @@ class Session:
     noise: float  # relative to the speech
 
     @classmethod
-    def draw(cls, voice: Voice, rng: np.random.Generator) -> "Session":
+    def draw(cls, voice: Voice, rng: np.random.Generator) -> Session:
         """Vary the voice a little, and draw a smooth channel and a level of noise."""
         varied_voice = replace(
             voice,

@@ -43,7 +43,7 @@ LEARNING_RATE = 3e-3
 WARM_UP_STEPS = 300
 WEIGHT_DECAY = 0.05
 
-Weights = dict[str, Floats]
+type Weights = dict[str, Floats]
 
 
 def read_folder(folder: Path) -> list[Floats]:
@@ -155,7 +155,7 @@ class Mixer:
             sex = "fm"[rng.integers(2)]
             session = Session.draw(Voice.draw(sex, rng), rng)
             return resample(session.speak(FRAMES * STEP + 0.5, rng), VOICE_RATE, RATE)[:LENGTH]
-        speed = rng.choice(SPEECH_SPEEDS)
+        speed = int(rng.choice(SPEECH_SPEEDS))
         recording = self._speech[rng.integers(len(self._speech))]
         return self._cut(recording, speed)
 

@@ -44,4 +44,4 @@ def test_a_mixture_that_is_stored_as_speech_scores_the_same(rng, monkeypatch):
     small, found = scores()
     assert "segment.statistics" in kept - small
     assert "none.statistics" in small
-    assert all(map(np.array_equal, found, expected))
+    assert all(map(np.array_equal, found, expected, strict=True))

@@ -12,6 +12,10 @@ recipe=$(dirname -- "$(dirname -- "$(readlink -f -- "$0")")")
 extras=  # use .venv in any case, with these extras of pyproject.toml, such as test,lint
 parse_options 0 "$@"
 
+runs_version() {
+  [[ $("$1" --version 2>/dev/null) == "Python $version."* ]]
+}
+
 has_bagvox='import sys, importlib.util as u
 all(map(u.find_spec, "bagvox.steps av desphere kaldi_io kaldi_native_io numba onnx sphfile".split())) or sys.exit(1)
 print(sys.executable)'
@@ -25,19 +29,20 @@ done
 venv=$recipe/.venv
 python=$venv/bin/python
 stamp=$venv/installed-${extras:-base}
-wanted="$recipe $(cat "$recipe/pyproject.toml" "$recipe/constraints.txt" | cksum)"
+version=$(<"$recipe/.python-version")
+wanted="$recipe $version $(cat "$recipe/pyproject.toml" "$recipe/constraints.txt" | cksum)"
 if [[ ! -x $python || $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
-  for base in python3 python3.13 python3.12 python3.11 ''; do
-    [[ -n $base ]] || die "bagvox needs Python 3.11 or later, and there is none on PATH"
-    if "$base" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then break; fi
+  cd "$recipe"  # where pyenv, too, goes by .python-version
+  for base in "python$version" python3 ''; do
+    [[ -n $base ]] || die "bagvox needs Python $version, and there is none on PATH. onnxruntime has no build for a later one"
+    if runs_version "$base"; then break; fi
   done
   echo "Installing bagvox and its libraries in $venv. This is done once." >&2
   log=$recipe/.venv.log
   {
-    if [[ ! -x $python || $(cat "$venv/place" 2>/dev/null) != "$recipe" ]]; then
+    if ! runs_version "$python" || [[ $(cat "$venv/place" 2>/dev/null) != "$recipe" ]]; then
       "$base" -m venv --clear "$venv" && echo "$recipe" >"$venv/place"
     fi &&
-      cd "$recipe" &&
       # Unlike pip's option, these variables also reach the tools that pip builds with.
       PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt \
         "$python" -m pip install --prefer-binary --editable ".${extras:+[$extras]}"

@@ -1,20 +1,18 @@
 """Names for the array types used throughout, and ways to go through long lists."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Bools = NDArray[np.bool_]
-Arrays = Mapping[str, NDArray[Any]]  # by name
-
-Item = TypeVar("Item")
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Bools = NDArray[np.bool_]
+type Arrays = Mapping[str, NDArray[Any]]  # by name
 
 
-class Lazy(Sequence[Item]):
+class Lazy[Item](Sequence[Item]):
     """A list whose items are `function` of each key. It is called whenever an item is read, and nothing is kept.
 
     `bulk`, if given, takes many keys and returns their items as `stacked` would, without a step in Python for each.
@@ -46,7 +44,7 @@ def in_bulk(items: Sequence[Any]) -> Arrays | None:
     return None
 
 
-def picked(items: Sequence[Item], places: Ints) -> Sequence[Item]:
+def picked[Item](items: Sequence[Item], places: Ints) -> Sequence[Item]:
     """Select items by index, without reading them from disk."""
     if isinstance(items, Lazy) and isinstance(items.keys, np.ndarray):
         return Lazy(items.function, items.keys[places], items.bulk)

@@ -142,6 +142,6 @@ def stamp(path: Path | str) -> list[int]:
     """
     try:
         status = os.stat(path)  # noqa: PTH116 - called for every file of a corpus, and three times as fast
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]

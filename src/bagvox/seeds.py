@@ -3,11 +3,8 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
-
-Item = TypeVar("Item")
 
 
 def stream(seed: int, *names: str | int) -> np.random.Generator:
@@ -16,7 +13,7 @@ def stream(seed: int, *names: str | int) -> np.random.Generator:
     return np.random.default_rng(int.from_bytes(key, "little"))
 
 
-def spread(items: Sequence[Item], count: int) -> list[Item]:
+def spread[Item](items: Sequence[Item], count: int) -> list[Item]:
     """Choose up to `count` of the items, evenly spaced."""
     if len(items) <= count:
         return list(items)

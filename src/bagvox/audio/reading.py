@@ -32,7 +32,7 @@ class Audio:
 
 
 # A path, an open binary file, or samples with their rate.
-AnyAudio = str | os.PathLike[str] | BinaryIO | tuple[ArrayLike, int]
+type AnyAudio = str | os.PathLike[str] | BinaryIO | tuple[ArrayLike, int]
 
 
 def read_audio(source: Source) -> Audio:

@@ -85,7 +85,7 @@ def calibrate(arguments: argparse.Namespace) -> None:
     print_beside(arguments.out, text)
 
 
-def _apply(training: "Labelled", paths: list[Path], output: Path, notes: list[str]) -> None:
+def _apply(training: Labelled, paths: list[Path], output: Path, notes: list[str]) -> None:
     """Fit a calibration to all the labelled trials, and write its ratios for the pairs of the first new file."""
     import numpy as np
 
@@ -100,7 +100,7 @@ def _apply(training: "Labelled", paths: list[Path], output: Path, notes: list[st
 
 
 def _text(
-    entries: dict[str, "Entry"], rate_count: int, given: "ScoreFiles", options: "EvaluationOptions", notes: list[str]
+    entries: dict[str, Entry], rate_count: int, given: ScoreFiles, options: EvaluationOptions, notes: list[str]
 ) -> str:
     """Lay out the calibration table, a table of thresholds for each false-accept rate, and the remarks."""
     from bagvox.report.summary import bullets, calibration_remarks, calibration_table, threshold_table

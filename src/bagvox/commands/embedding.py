@@ -77,7 +77,7 @@ def _embed_recording(scorers: list[Scorer[Any]], recording: Segmented) -> dict[s
     for name, sound in recording.sounds():
         frames_by_part = [scorer.frontend.analyse(sound) for scorer in scorers]
         if min(frames.voiced.sum() for frames in frames_by_part) >= MIN_SPEECH_FRAMES:
-            vectors[name] = np.concatenate(list(map(_vector, scorers, frames_by_part)), dtype=np.float32)
+            vectors[name] = np.concatenate(list(map(_vector, scorers, frames_by_part, strict=True)), dtype=np.float32)
     return vectors
 
 

@@ -99,7 +99,7 @@ def _system_name(given: str, names: Collection[str], option: str) -> str:
     raise BagvoxError(f"{option} must be one of {', '.join(names)}")
 
 
-def _text(arguments: argparse.Namespace, results: "Results") -> str:
+def _text(arguments: argparse.Namespace, results: Results) -> str:
     """Lay out the results for the terminal, with hints on what to do next."""
     from bagvox.report.summary import terminal_text
 

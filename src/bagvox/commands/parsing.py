@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from bagvox.settings.options import dashed
 
-AddParser = Callable[..., argparse.ArgumentParser]  # the `add_parser` of argparse's subparsers
-Command = Callable[[argparse.Namespace], int | None]  # it may return an exit status
+type AddParser = Callable[..., argparse.ArgumentParser]  # the `add_parser` of argparse's subparsers
+type Command = Callable[[argparse.Namespace], int | None]  # it may return an exit status
 
 
 def add_command(add_parser: AddParser, run: Command) -> argparse.ArgumentParser:

@@ -213,7 +213,7 @@ def embed(arguments: argparse.Namespace) -> None:
     print(embed_directory(Model(arguments.model), arguments.data_dir, arguments.out, arguments.nj))
 
 
-def _open_speakers(arguments: argparse.Namespace) -> "Speakers":
+def _open_speakers(arguments: argparse.Namespace) -> Speakers:
     from bagvox.recogniser.model import Model
     from bagvox.recogniser.speakers import Speakers
 
@@ -221,7 +221,7 @@ def _open_speakers(arguments: argparse.Namespace) -> "Speakers":
     return Speakers(arguments.speakers, model)
 
 
-def _report_decision(decision: "Decision", arguments: argparse.Namespace) -> int:
+def _report_decision(decision: Decision, arguments: argparse.Namespace) -> int:
     """Print a decision, and return its exit status."""
     answer = ANSWERS[decision.accept]
     if arguments.json:
@@ -232,7 +232,7 @@ def _report_decision(decision: "Decision", arguments: argparse.Namespace) -> int
     return answer.exit_status
 
 
-def _identified_as(result: "Identification") -> str | None:
+def _identified_as(result: Identification) -> str | None:
     """Return the speaker's name or "unknown", or None where there is no decision."""
     from bagvox.recogniser.speakers import UNKNOWN
 
@@ -241,14 +241,14 @@ def _identified_as(result: "Identification") -> str | None:
     return result.name or UNKNOWN
 
 
-def _identification_json(audio: str, result: "Identification") -> str:
+def _identification_json(audio: str, result: Identification) -> str:
     ranking = [{"name": name, "llr": match.llr, "score": match.score} for name, match in result.ranking.items()]
     fields = {"audio": audio, "answer": _identified_as(result), "best_match": result.best_match, "ranking": ranking}
     best = result.ranking[result.best_match]
     return json.dumps(fields | asdict(best) | {"accept": result.accept})
 
 
-def _identification_text(audio: str, result: "Identification") -> str:
+def _identification_text(audio: str, result: Identification) -> str:
     answer = _identified_as(result) or f"no decision; the best match, unconfirmed, is {result.best_match}"
     lines = [f"{audio}: {answer}"]
     for rank, name in enumerate(list(result.ranking)[:RANKS_SHOWN], 1):
@@ -261,7 +261,7 @@ def _identification_text(audio: str, result: "Identification") -> str:
     return "\n".join(lines)
 
 
-def _details(decision: "Decision") -> str:
+def _details(decision: Decision) -> str:
     """Lay out a decision's figures and notes as indented lines."""
     rows = {"score": f"{decision.score:.2f}"}
     if decision.spread:

@@ -27,12 +27,12 @@ SEVERAL = "Give several operating points as in --p-target 0.01,0.05, or by repea
 class ScoreFiles:
     """Labelled trials, their people, and each system's scores [trials]."""
 
-    trials: "Trials"
-    people: "People"
-    scores: dict[str, "Floats"]  # under the name of each file, or under its path if names repeat
+    trials: Trials
+    people: People
+    scores: dict[str, Floats]  # under the name of each file, or under its path if names repeat
 
     @property
-    def targets(self) -> "Bools":
+    def targets(self) -> Bools:
         assert self.trials.targets is not None
         return self.trials.targets
 

@@ -60,7 +60,7 @@ class SpeakerCopies:
         return {"made": self.made, "allowed": self.allowed_seconds, "used": self.used_seconds}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "SpeakerCopies":
+    def from_json(cls, stored: Mapping[str, Any]) -> SpeakerCopies:
         made = {name: Copy._make(fields) for name, fields in stored["made"].items()}
         return cls(made, stored["allowed"], stored["used"])
 

@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from bagvox.arrays import Floats
 from bagvox.audio.bandwidth import bandwidth
@@ -26,9 +25,8 @@ RECORDINGS_PER_TASK = 64
 VECTORS_PER_TASK = 10_000
 FRAMES_PER_SECOND = 100  # assumed of supplied features
 
-Item = TypeVar("Item")
 # By set and then by utterance, a digest of where the audio is, from `origins_of`. A set without audio has none.
-Origins = Mapping[str, Mapping[str, str]]
+type Origins = Mapping[str, Mapping[str, str]]
 
 
 def inspect(corpus: Corpus, origins: Origins, jobs: Jobs, work: Work, afresh: bool) -> Findings:
@@ -96,7 +94,7 @@ def _vector_tasks(corpus: Corpus, scratch: Path) -> dict[str, list[Task]]:
     return tasks
 
 
-def _tasks(
+def _tasks[Item](
     scratch: Path, name: str, function: Callable[[Path, list[Item]], None], items: Sequence[Item], per_task: int
 ) -> list[Task]:
     """Share items out among tasks. The count is in their files' names, since another count is shared otherwise."""

@@ -9,7 +9,6 @@ from bagvox.errors import BagvoxError, Problems
 from bagvox.kaldi.datadir import DataDir
 from bagvox.kaldi.existing import existing_data_dir
 from bagvox.recipe.context import Context
-from bagvox.settings.options import Options
 from bagvox.trials.reading import read_trials
 from bagvox.trials.trial_list import Trials
 
@@ -78,7 +77,7 @@ class Request:
             raise BagvoxError(f"--background-dir {directory} holds neither audio files nor a Kaldi utt2spk")
         return data_dir(recordings).prefixed(BACKGROUND_PREFIX)
 
-    def options(self, cls: type[Options], section: str = "") -> Options:
+    def options[Options](self, cls: type[Options], section: str = "") -> Options:
         """Read a section of the settings into a dataclass; by default, the section with the corpus's name."""
         return self.context.settings.section(section or self.name, "corpus", cls)
 

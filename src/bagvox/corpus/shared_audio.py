@@ -19,7 +19,7 @@ class _Span(NamedTuple):
     digest: str
     segment: Segment
 
-    def overlaps(self, other: "_Span") -> bool:
+    def overlaps(self, other: _Span) -> bool:
         return max(self.segment.start, other.segment.start) < min(self.segment.end, other.segment.end)
 
 

@@ -31,7 +31,7 @@ class Labelled:
     left: Ints  # the person behind each trial's model
     right: Ints  # the person behind each trial's test
 
-    def __getitem__(self, rows: Bools) -> "Labelled":
+    def __getitem__(self, rows: Bools) -> Labelled:
         return Labelled(self.scores[rows], self.targets[rows], self.left[rows], self.right[rows])
 
     @property

@@ -13,7 +13,7 @@ from bagvox.evaluation.provenance import Origins
 from bagvox.evaluation.risk import Pairs, find_pairs
 from bagvox.trials.trial_list import Trials
 
-Names = NDArray[np.str_]
+type Names = NDArray[np.str_]
 
 LEAST_TRIALS = 3  # to say anything of a session, or of a pair of people
 MATCH_QUANTILE = 0.9  # two sessions match if they score above this quantile of the nontarget scores

@@ -53,7 +53,7 @@ class Estimate:
     doubled: Floats | None = None
     source: str = ""  # a fingerprint of the scores behind it, if it is one system's
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         if self.source and self.source == other.source:
             return Estimate(0, np.zeros_like(self.resampled), self.people, 0, (0, 0))
         limits = (self.limits[0] - other.limits[1], self.limits[1] - other.limits[0])
@@ -95,7 +95,7 @@ class Estimate:
         variance = values.var()
         if not variance:
             return values
-        kept_share = max(1 - np.nanvar(doubled) / variance, 0.5)
+        kept_share = max(float(1 - np.nanvar(doubled) / variance), 0.5)
         return self.value + (values - self.value) * math.sqrt(kept_share)
 
     def _binomial_ends(self, values: Floats, width: float) -> list[float]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # One system's figures as JSON. A figure such as "eer" has its 95% interval beside it, as "eer_ci".
-Entry = dict[str, Any]
+type Entry = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,6 @@ class Metrics:
     identification: dict[str, Entry]  # empty if no test can be identified
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Metrics":
+    def from_dict(cls, stored: dict[str, Any]) -> Metrics:
         """Rebuild metrics from what `dataclasses.asdict` made of them."""
         return cls(Protocol(**stored["protocol"]), stored["verification"], stored["identification"])

@@ -14,8 +14,8 @@ CONTRADICTION = (
     "the label of {model} {test} contradicts who speaks in them, as the speakers or the person lists have it"
 )
 
-Node = tuple[str, str]  # a kind of thing and its name, such as ("model", "ada") or ("recording", "a.wav")
-Link = tuple[Node, Node]  # two things that belong to one person
+type Node = tuple[str, str]  # a kind of thing and its name, such as ("model", "ada") or ("recording", "a.wav")
+type Link = tuple[Node, Node]  # two things that belong to one person
 
 
 @dataclass(frozen=True)

@@ -20,28 +20,28 @@ class Embeddings(NamedTuple):
     counts: Floats  # [vectors]: how many segments each stands for, which PLDA allows for
 
     @classmethod
-    def of_segments(cls, vectors: Floats, seconds: Floats) -> "Embeddings":
+    def of_segments(cls, vectors: Floats, seconds: Floats) -> Embeddings:
         return cls(vectors, seconds, np.ones(len(seconds), np.float32))
 
     @classmethod
-    def joined(cls, pieces: Speech) -> "Embeddings":
+    def joined(cls, pieces: Speech) -> Embeddings:
         """The vectors of several pieces, one after another."""
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
-    def at_unit_length(self) -> "Embeddings":
+    def at_unit_length(self) -> Embeddings:
         """As systems take a network's vectors, in single precision."""
         vectors = unit_rows(self.vectors).astype(np.float32)
         return Embeddings(vectors, self.seconds.astype(np.float32), self.counts)
 
-    def repeated(self, times: Ints) -> "Embeddings":
+    def repeated(self, times: Ints) -> Embeddings:
         """Each vector as often as a bootstrap drew it."""
         return Embeddings(*(array.repeat(times, axis=0) for array in self))
 
-    def mean(self) -> "Embeddings":
+    def mean(self) -> Embeddings:
         """One vector in place of all, if there are any."""
         return self.means(np.array([len(self.vectors)])) if len(self.vectors) else self
 
-    def means(self, sizes: Ints) -> "Embeddings":
+    def means(self, sizes: Ints) -> Embeddings:
         """One vector in place of each run of so many, weighted by their seconds."""
         assert sizes.all()
         if len(sizes) == len(self.vectors):
@@ -57,7 +57,7 @@ class Embeddings(NamedTuple):
         return np.column_stack(self)
 
     @classmethod
-    def from_table(cls, table: Floats) -> "Embeddings":
+    def from_table(cls, table: Floats) -> Embeddings:
         return cls(table[:, :-2], table[:, -2], table[:, -1])
 
 

@@ -68,7 +68,7 @@ class NetworkExtractor(Extractor):
     def piece(self, frames: Frames) -> Embeddings:
         return self.embed(frames).at_unit_length()
 
-    def with_file(self, file: Path | str) -> "NetworkExtractor":
+    def with_file(self, file: Path | str) -> NetworkExtractor:
         """The same extractor, with its network in another place."""
         return replace(self, network=replace(self.network, file=str(file)))
 

@@ -16,7 +16,7 @@ NO_AUDIO = "supplied vectors cannot be made from audio"
 
 # A vector's place as in xvector.scp, and how many utterances it is the mean of. Millions may be pickled, and a plain
 # tuple is by far the quickest at that.
-VectorEntry = tuple[str, int]
+type VectorEntry = tuple[str, int]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class SuppliedVectors(Extractor):
     gives_unit_length = False
 
     @classmethod
-    def of_size(cls, size: int) -> "SuppliedVectors":
+    def of_size(cls, size: int) -> SuppliedVectors:
         return cls(None, None, size)
 
     def read(self, entries: Sequence[VectorEntry]) -> Embeddings:

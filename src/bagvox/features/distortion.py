@@ -15,7 +15,7 @@ from bagvox.features import sounds
 
 PEAK = 32000  # on the 16-bit scale
 
-Sounds = Callable[[int, np.random.Generator], Floats]  # draws an impulse response or a noise, at a sample rate
+type Sounds = Callable[[int, np.random.Generator], Floats]  # draws an impulse response or a noise, at a sample rate
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ class Frames(NamedTuple):
     values: Floats  # [frames, columns]: its static features
     voiced: Bools  # [frames]: which of them are speech
 
-    def stretch(self, start: int, end: int) -> "Frames":
+    def stretch(self, start: int, end: int) -> Frames:
         """The frames from `start` up to, but not including, `end`."""
         return Frames(self.values[start:end], self.voiced[start:end])
 
@@ -27,5 +27,5 @@ class Summary(NamedTuple):
     values: Floats
 
 
-Piece = tuple[NDArray[Any], ...]  # Frames, a Summary, or an extractor's Embeddings
-Speech = Sequence[Piece]  # all that there is of one speaker, or of one test
+type Piece = tuple[NDArray[Any], ...]  # Frames, a Summary, or an extractor's Embeddings
+type Speech = Sequence[Piece]  # all that there is of one speaker, or of one test

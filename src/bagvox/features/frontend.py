@@ -57,7 +57,7 @@ class FrontEnd(ABC):
     def to_dict(self) -> dict[str, Any]:
         """For model.json. A model's id is a digest of this, so its keys and their order must stay."""
 
-    def differences(self, other: "FrontEnd") -> list[str]:
+    def differences(self, other: FrontEnd) -> list[str]:
         """How the other's features are unlike these, such as "num-ceps 13, not 20". What is unknown may agree."""
         theirs = other._options()
         return [
@@ -99,7 +99,7 @@ class Extraction:
             values = with_energy(self.custom, samples, self.mfcc, log_energy)
         return Frames(values, find_voiced(sound, log_energy, self.mfcc, self.vad))
 
-    def limited_to(self, rate: int, name: str, upsample: bool = False) -> "Extraction":
+    def limited_to(self, rate: int, name: str, upsample: bool = False) -> Extraction:
         """For audio with the bandwidth of this rate. With `upsample`, it takes audio that is at a lower one still."""
         try:
             options = self.mfcc.limited_to(rate)
@@ -116,12 +116,12 @@ class FrameFrontEnd(FrontEnd):
     custom: FeatureKind | None = None
 
     @classmethod
-    def as_given(cls, columns: int) -> "FrameFrontEnd":
+    def as_given(cls, columns: int) -> FrameFrontEnd:
         """For frames that are ready for a model."""
         return cls(None, None, columns, Processing(keep_c0=True))
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "FrameFrontEnd":
+    def from_dict(cls, stored: dict[str, Any]) -> FrameFrontEnd:
         mfcc_options = MfccOptions(**stored["mfcc"]) if stored["mfcc"] else None
         vad_options = VadOptions(**stored["vad"]) if stored["vad"] else None
         custom = features_from_dict(stored["features"]) if "features" in stored else None

@@ -86,7 +86,7 @@ class MfccOptions:
         first_centre = (self.window_size if self.snip_edges else self.shift) / 2
         return (np.arange(count) * self.shift + first_centre) / self.rate
 
-    def limited_to(self, rate: int) -> "MfccOptions":
+    def limited_to(self, rate: int) -> MfccOptions:
         """These options for audio that has only the bandwidth of a sample rate of `rate`."""
         if rate >= self.rate:
             return self

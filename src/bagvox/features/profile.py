@@ -37,7 +37,7 @@ class Spectrogram:
     speech: Bools  # [frames]
 
     @classmethod
-    def of(cls, sound: Sound, voiced: Bools, options: MfccOptions) -> "Spectrogram":
+    def of(cls, sound: Sound, voiced: Bools, options: MfccOptions) -> Spectrogram:
         """Analyse a sound as a front end with these options hears it, which took the `voiced` frames for speech."""
         rate = options.rate
         frames_per_step = STEP * rate / options.shift  # of the front end's frames
@@ -66,7 +66,7 @@ class Spectrogram:
         band_energies = energies @ np.eye(bands, dtype=np.float32).repeat(BINS_PER_BAND, axis=0)
         return cls(np.log(band_energies), np.log(energies), peaks, powers, speech)
 
-    def profile(self, start: float = 0, end: float = np.inf) -> "Profile":
+    def profile(self, start: float = 0, end: float = np.inf) -> Profile:
         """Return the profile of the speech between two times, in seconds."""
         rows = np.flatnonzero(self.speech)
         rows = rows[(rows >= start / STEP) & (rows < end / STEP)]
@@ -100,11 +100,11 @@ class Profile:
     sums: Floats  # [..., SCALARS + 2 * bands * bands]
 
     @classmethod
-    def empty(cls, bands: int) -> "Profile":
+    def empty(cls, bands: int) -> Profile:
         """Return the profile of no speech."""
         return cls(np.zeros(SCALARS + 2 * bands**2))
 
-    def __add__(self, other: "Profile") -> "Profile":
+    def __add__(self, other: Profile) -> Profile:
         return Profile(self.sums + other.sums)
 
     def packed(self) -> Floats:
@@ -115,7 +115,7 @@ class Profile:
         return np.concatenate([self.sums[:SCALARS], *triangles], dtype=np.float32)
 
     @classmethod
-    def unpacked(cls, packed: Floats) -> "Profile":
+    def unpacked(cls, packed: Floats) -> Profile:
         """Restore a profile from what `packed` gave."""
         return cls(packed.astype(np.float64)[_packed_places(len(packed))])
 

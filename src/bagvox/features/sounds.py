@@ -192,4 +192,4 @@ def between(rng: np.random.Generator, low: float, high: float) -> float:
 
 def unit(samples: Floats) -> Floats:
     """Scale samples to a standard deviation of one, as float32."""
-    return np.asarray(samples / max(samples.std(), 1e-12), np.float32)
+    return np.asarray(samples / np.maximum(samples.std(), 1e-12), np.float32)

@@ -56,7 +56,7 @@ def _read_plda(path: Path, size: int) -> Plda:
     try:
         (token, mean), (_, transform), (_, psi) = decode(path.read_bytes())
         whole = token == b"Plda" and transform.size == len(mean) ** 2 and len(psi) == len(mean) and psi.min() >= 0
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         whole = False
     if not whole:
         raise BagvoxError(f"{path}: not a whole Kaldi PLDA")

@@ -100,7 +100,7 @@ class DataDir:
         speaker = self.utt2spk[utterance]
         return self.utt2person.get(utterance) or self.spk2person.get(speaker, speaker)
 
-    def subset(self, utterances: Iterable[str]) -> "DataDir":
+    def subset(self, utterances: Iterable[str]) -> DataDir:
         """Make a copy with only these utterances, and their speakers and recordings."""
         kept = set(utterances)
         speakers = {self.utt2spk[utterance] for utterance in kept}
@@ -112,7 +112,7 @@ class DataDir:
             tables[file.attribute] = getattr(self, file.attribute).subset(keys)
         return replace(self, **tables)
 
-    def prefixed(self, prefix: str) -> "DataDir":
+    def prefixed(self, prefix: str) -> DataDir:
         """Make a copy with `prefix` before the id of every utterance, recording, speaker and person."""
         tables = {}
         for file in TABLE_FILES:

@@ -33,6 +33,6 @@ def read_dubm(path: Path) -> Gmm:
         finite = all(np.isfinite(array).all() for array in (weights, scaled, precisions))
         if finite and scaled.shape == precisions.shape and precisions.min() > 0 and weights.min() > 0:
             return Gmm(weights, scaled / precisions, 1 / precisions)
-    except (KeyError, ValueError, struct.error):
+    except KeyError, ValueError, struct.error:
         pass
     raise BagvoxError(f"{path}: not a whole Kaldi diagonal GMM with positive weights and variances")

@@ -16,13 +16,13 @@ class Table(dict[str, str]):
         self.origin = origin
         self.lines: dict[str, int] = {}  # the first line of each key
 
-    def subset(self, keys: Container[str]) -> "Table":
+    def subset(self, keys: Container[str]) -> Table:
         """Make a copy with only these keys."""
         table = Table({key: value for key, value in self.items() if key in keys}, self.origin)
         table.lines = self.lines
         return table
 
-    def prefixed(self, before_keys: str, before_values: str) -> "Table":
+    def prefixed(self, before_keys: str, before_values: str) -> Table:
         """Make a copy with one prefix before every key, and another before every value."""
         table = Table({before_keys + key: before_values + value for key, value in self.items()}, self.origin)
         table.lines = {new: self.lines[old] for new, old in zip(table, self, strict=True) if old in self.lines}

@@ -17,7 +17,6 @@ from llvmlite import binding
 
 from bagvox.files import digest
 from bagvox.kernels.caching import kept_code, target_machine
-from bagvox.kernels.helpers import Function
 
 # The type of a tuple of arguments: its class, followed by the type of each item. A number's type is `int` or `float`,
 # and an array's is NumPy's letter for its items with its number of axes, such as "f2".
@@ -27,7 +26,7 @@ ENTRY = "entry"  # the name of a kernel in its machine code
 _LOADING = threading.Lock()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function on first use for the types that it is given, and keep the code on disk if there is a place."""
     entries: dict[Signature, Callable[..., int]] = {}
 

@@ -1,9 +1,7 @@
 """Decorators for the functions that kernels call. They only list them for `compiling`, so they need no numba."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any, NamedTuple
 
 
 class Helper(NamedTuple):
@@ -16,13 +14,13 @@ class Helper(NamedTuple):
 HELPERS: set[Helper] = set()
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call this function."""
     HELPERS.add(Helper(function, is_inline=False))
     return function
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call this function, and have it compiled into each of its callers."""
     HELPERS.add(Helper(function, is_inline=True))
     return function

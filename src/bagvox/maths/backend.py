@@ -57,7 +57,7 @@ class BackEnd:
         test_powers = np.column_stack([tests, np.square(tests, dtype=float), np.ones(len(tests))])
         return model_terms, test_powers
 
-    def adapted(self, vectors: Floats, within_share: float) -> "BackEnd":
+    def adapted(self, vectors: Floats, within_share: float) -> BackEnd:
         """Adapt the centre and any PLDA to unlabelled vectors from the domain of the trials."""
         centred = replace(self, centre=self.prepared(vectors).mean(axis=0, dtype=np.float64))
         if not self.plda:
@@ -80,7 +80,7 @@ class BackEnd:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "BackEnd":
+    def from_arrays(cls, arrays: Arrays) -> BackEnd:
         """Restore a back end from what `arrays` gave, without the padding."""
         kept = slice(arrays.get("dimension"))
         lda = arrays["lda"][kept] if "lda" in arrays else None

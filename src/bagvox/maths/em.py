@@ -75,8 +75,8 @@ def start(
     """Return the first mixture and the variance floor [D], from one reading of shards that hold `count` frames."""
     picks = np.sort(rng.choice(count, size, replace=False))
     picked_frames = []
-    sums = 0.0
-    squares = 0.0
+    sums = np.zeros(1)
+    squares = np.zeros(1)
     shard_start = 0
     for shard in shards:
         frames = shard.astype(np.float64)

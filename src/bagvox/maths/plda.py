@@ -118,7 +118,7 @@ class Plda:
         constants = (log_determinants[count_index] - np.vecdot(centres, linear)) / 2
         return np.column_stack([linear, quadratic[count_index], constants])
 
-    def adapted(self, vectors: Floats, within_share: float) -> "Plda":
+    def adapted(self, vectors: Floats, within_share: float) -> Plda:
         """Share out, between the two covariances, the variance that unlabelled vectors have beyond the model's."""
         whitening = self.transform / np.sqrt(1 + self.psi)[:, None]  # of the model's total covariance
         deviations = vectors - self.mean

@@ -14,7 +14,7 @@ from bagvox.research.claims import EER, IDENTIFIED, Yardstick, cell
 from bagvox.seeds import stream
 from bagvox.systems import System
 
-FiguresBySeed = Mapping[int, Mapping[str, Figures]]  # by seed, and then by system
+type FiguresBySeed = Mapping[int, Mapping[str, Figures]]  # by seed, and then by system
 
 
 def section(runs: Mapping[int, Run], options: EvaluationOptions) -> Section:

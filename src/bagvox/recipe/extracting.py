@@ -34,7 +34,9 @@ from bagvox.settings.options import format_options
 RECORDINGS_PER_TASK = 64
 CATALOGUE = "data/catalogue.json"  # how the archives were made, and what they hold of each origin
 
-Stock = dict[str, dict[str, Earlier]]  # utterances that can be copied, by the method that made them and their origin
+type Stock = dict[
+    str, dict[str, Earlier]
+]  # utterances that can be copied, by the method that made them and their origin
 
 
 @dataclass(frozen=True)

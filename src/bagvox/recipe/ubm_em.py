@@ -22,7 +22,7 @@ from bagvox.recipe.ubm_plan import Submixture
 from bagvox.seeds import stream
 from bagvox.settings.training import UbmOptions
 
-RunTasks = Callable[[str, Sequence[Task]], None]  # runs a named round of tasks, and returns when all are done
+type RunTasks = Callable[[str, Sequence[Task]], None]  # runs a named round of tasks, and returns when all are done
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class DurationTable:
         return {"rows": self.rows, "columns": self.columns, "cells": cells, "symmetric": self.symmetric}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "DurationTable":
+    def from_dict(cls, stored: dict[str, Any]) -> DurationTable:
         """Rebuild a table from what `to_dict` gave. A grid point is built only when it is needed."""
 
         def cell(row: int, column: int) -> GridPoint:

@@ -68,7 +68,7 @@ class Caution:
     reserve: float = 0  # added to every threshold, in those same deviations, for what no measure tells
 
     @classmethod
-    def among(cls, seconds: Floats) -> "Caution":
+    def among(cls, seconds: Floats) -> Caution:
         """Return the caution for recordings known to be like the calibration's, which have these seconds of speech."""
         return cls(free=3, brief=min(cls.brief, float(np.median(seconds))))
 
@@ -80,7 +80,7 @@ class Conditions:
     profiles: Profile  # with a row for each recording
     distance: Floats  # [recordings]: from the system's background speakers
 
-    def __getitem__(self, rows: Bools) -> "Conditions":
+    def __getitem__(self, rows: Bools) -> Conditions:
         return Conditions(Profile(self.profiles.sums[rows]), self.distance[rows])
 
 
@@ -96,7 +96,7 @@ class Deviations:
     free: float  # `Caution.free`, reduced where the kind of system is insensitive
     reserve: Floats  # [recordings]: `Caution.reserve`, enlarged for brief speech
 
-    def __getitem__(self, rows: Any) -> "Deviations":
+    def __getitem__(self, rows: Any) -> Deviations:
         return Deviations(self.individual[rows], self.sharable[rows], self.free, self.reserve[rows])
 
     @property
@@ -104,7 +104,7 @@ class Deviations:
         """Whether each recording is too unusual for any decision."""
         return np.asarray(np.linalg.norm(np.nan_to_num(self.individual), axis=-1) > FAR)
 
-    def shared(self, other: "Deviations") -> Floats:
+    def shared(self, other: Deviations) -> Floats:
         """Return the part of each deviation that both have. An unknown one is taken to be as bad as the other's."""
         ours = np.where(np.isnan(self.sharable), other.sharable, self.sharable)
         theirs = np.where(np.isnan(other.sharable), self.sharable, other.sharable)
@@ -112,7 +112,7 @@ class Deviations:
         smaller = np.minimum(np.abs(ours), np.abs(theirs))
         return np.where(same_direction, np.sign(ours) * smaller, 0)
 
-    def allowance(self, other: "Deviations") -> Floats:
+    def allowance(self, other: Deviations) -> Floats:
         """Return how far what each pair shares may have raised its score, in deviations of impostors' scores."""
         rises = self.shared(other) * [measure.weight for measure in MEASURES]
         return np.asarray(np.maximum(np.linalg.norm(rises, axis=-1) - self.free, 0))
@@ -141,7 +141,7 @@ class Guard:
     widths: Floats  # [2, measures]: its standard deviation, as a line in that logarithm
 
     @classmethod
-    def learn(cls, conditions: Conditions, caution: Caution) -> "Guard":
+    def learn(cls, conditions: Conditions, caution: Caution) -> Guard:
         """Learn the usual ranges from the recordings of a calibration."""
         conditions = conditions[conditions.profiles.seconds >= SHORTEST]
         log_seconds = np.log(conditions.profiles.seconds)
@@ -183,7 +183,7 @@ class Guard:
         return {"caution": asdict(self.caution), "usual": arrays}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Guard":
+    def from_dict(cls, stored: dict[str, Any]) -> Guard:
         """Rebuild a guard from what `to_dict` gave."""
         caution = Caution(**stored["caution"])
         arrays = {name: np.array(values) for name, values in stored["usual"].items()}

@@ -26,7 +26,7 @@ from bagvox.recogniser.support import require_percent
 from bagvox.recogniser.voiceprint import Gallery, Template, Voiceprint, enough
 from bagvox.systems import Scorer
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 class Model:
@@ -117,7 +117,7 @@ class Model:
         names = [audio_name(first), audio_name(second)]
         with ThreadPoolExecutor(2) as pool:  # a network leaves Python free while it runs
             voiceprints = pool.map(self._voiceprint, recordings, names)
-            enrolled, test = map(enough, voiceprints, names)
+            enrolled, test = map(enough, voiceprints, names, strict=True)
         return self.decide({UNNAMED: enrolled}, test, false_accept)[UNNAMED]
 
     def decide(self, enrolled: Gallery, test: Voiceprint, false_accept: float | None = None) -> dict[str, Decision]:

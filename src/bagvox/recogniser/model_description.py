@@ -48,7 +48,7 @@ class ModelDescription:
         """What `model_id` gave when the model was written."""
         return self.contents or self.space_id
 
-    def calibrated(self, table: DurationTable, guard: Guard, held_out: dict[str, dict[str, Any]]) -> "ModelDescription":
+    def calibrated(self, table: DurationTable, guard: Guard, held_out: dict[str, dict[str, Any]]) -> ModelDescription:
         """Return the same model with this calibration."""
         return replace(
             self,
@@ -59,17 +59,17 @@ class ModelDescription:
             predates_guard=False,
         )
 
-    def uncalibrated(self) -> "ModelDescription":
+    def uncalibrated(self) -> ModelDescription:
         """Return the same model without its calibration."""
         return replace(self, table=None, guard=None, supported=None, held_out={})
 
     @classmethod
-    def read(cls, directory: Path) -> "ModelDescription":
+    def read(cls, directory: Path) -> ModelDescription:
         """Read the model.json in a model's folder."""
         return cls.from_dict(read_description(directory, KIND))
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "ModelDescription":
+    def from_dict(cls, stored: dict[str, Any]) -> ModelDescription:
         """Build it from a model.json of any format version. If a needed field is missing, that is a TypeError."""
         names = [entry.name for entry in fields(cls) if entry.name in stored]
         description = cls(**{name: stored[name] for name in names})

@@ -17,7 +17,7 @@ class TrialSide:
     seconds: Floats  # [trials]
     deviations: Deviations
 
-    def __getitem__(self, rows: Any) -> "TrialSide":
+    def __getitem__(self, rows: Any) -> TrialSide:
         return TrialSide(self.seconds[rows], self.deviations[rows])
 
 
@@ -32,7 +32,7 @@ class Verdicts:
     allowances: Floats  # [trials]: how much of a score may be due to what the two recordings share
 
     @classmethod
-    def of(cls, table: DurationTable, scores: Floats, first: TrialSide, second: TrialSide, rate: float) -> "Verdicts":
+    def of(cls, table: DurationTable, scores: Floats, first: TrialSide, second: TrialSide, rate: float) -> Verdicts:
         """Judge scores [trials] at a false-accept rate, in percent."""
         spreads = table.spreads(first.seconds, second.seconds)
         margins = scores - table.thresholds(first.seconds, second.seconds, rate)

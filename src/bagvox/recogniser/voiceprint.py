@@ -26,7 +26,7 @@ class Voiceprint:
         """The digests as a store holds them."""
         return " ".join(sorted(self.recordings))
 
-    def __add__(self, other: "Voiceprint") -> "Voiceprint":
+    def __add__(self, other: Voiceprint) -> Voiceprint:
         return Voiceprint(
             speech=[[*ours, *theirs] for ours, theirs in zip(self.speech, other.speech, strict=True)],
             seconds=self.seconds + other.seconds,
@@ -46,7 +46,7 @@ class Template:
     norms: Sequence[Floats]  # for each part, the model's statistics on the cohort; empty if the system needs none
 
 
-Gallery = Mapping[str, Voiceprint | Template]  # those who are enrolled, by name
+type Gallery = Mapping[str, Voiceprint | Template]  # those who are enrolled, by name
 
 
 def enough(voiceprint: Voiceprint, name: object) -> Voiceprint:

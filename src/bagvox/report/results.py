@@ -17,7 +17,7 @@ class Diagnosis:
     failures: Section
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Diagnosis":
+    def from_dict(cls, stored: dict[str, Any]) -> Diagnosis:
         """Rebuild a diagnosis from what `dataclasses.asdict` made of it."""
         return cls(stored["calibration"], Section.from_dict(stored["failures"]))
 
@@ -52,7 +52,7 @@ class Results:
     protocol: Protocol | None = None  # None, and absent from the file, if the trials have no labels
 
     @classmethod
-    def of_score_files(cls, title: str, systems: Sequence[str], seed: int, notes: list[str]) -> "Results":
+    def of_score_files(cls, title: str, systems: Sequence[str], seed: int, notes: list[str]) -> Results:
         """Start the results of score files that have no run behind them. Each system is named after its file."""
         return cls(
             corpus={"description": title, "synthetic": False, "sets": {}},
@@ -100,7 +100,7 @@ class Results:
         return {key: stored[key] for key in keys}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Results":
+    def from_dict(cls, stored: dict[str, Any]) -> Results:
         """Rebuild results from the contents of results.json."""
         fields = dict(stored)
         fields["by_sex"] = {sex: Metrics.from_dict(metrics) for sex, metrics in stored["by_sex"].items()}

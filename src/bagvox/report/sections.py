@@ -88,7 +88,7 @@ class Section:
         self.tables.append(ReportTable(name, caption, header, list(rows), shown))
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Section":
+    def from_dict(cls, stored: dict[str, Any]) -> Section:
         """Rebuild a section from what `dataclasses.asdict` made of it."""
         section = cls(stored["title"], stored["paragraphs"], plots=stored["plots"])
         for claim in stored["claims"]:

@@ -18,7 +18,7 @@ PAIRS_KEPT = 1000
 MISS_COLUMNS = ["Target trials", "Misses", "Misses %"]
 FALSE_ACCEPT_COLUMNS = ["Nontarget trials", "False accepts", "False accepts %"]
 
-Rows = list[list[Cell]]
+type Rows = list[list[Cell]]
 
 
 def section(systems: Mapping[str, Failures], origins: Origins) -> Section:

@@ -11,7 +11,7 @@ from bagvox.features.frontend import Extraction
 from bagvox.features.processing import Processing
 from bagvox.settings.frontends import EXTRACTION_OPTION, NAME_A_NETWORK, SOURCE, FrontEndSettings
 from bagvox.settings.given import read_given
-from bagvox.settings.options import Options, Setting, build, dashed, read_options
+from bagvox.settings.options import Setting, build, dashed, read_options
 from bagvox.settings.sections import Sections
 from bagvox.settings.training import AugmentationOptions, ModelOptions, UbmOptions
 from bagvox.systems import Part, System, find_kind
@@ -53,7 +53,7 @@ class Settings:
     def names(self, kind: str) -> list[str]:
         return self._sections.names(kind)
 
-    def section(self, name: str, kind: str, cls: type[Options], /, **given: object) -> Options:
+    def section[Options](self, name: str, kind: str, cls: type[Options], /, **given: object) -> Options:
         """Read a section into a dataclass. `given` holds the fields that are not settings."""
         return build(cls, self._sections.options(name, kind), name, **given)
 

@@ -13,7 +13,7 @@ from bagvox.features.frontend import Extraction
 from bagvox.features.mfcc import MfccOptions
 from bagvox.features.processing import Processing
 from bagvox.features.vad import VadOptions
-from bagvox.settings.options import Options, Setting, build, dashed, format_options, read_options
+from bagvox.settings.options import Setting, build, dashed, format_options, read_options
 
 # Options of these groups decide what is stored. The others are those of `Processing`.
 EXTRACTION_OPTION = re.compile(r"(mfcc|vad|network)(\.|_config$)|features(\.|$)")
@@ -131,7 +131,7 @@ class FrontEndSettings:
         prefix = f"{group}."
         return {name.removeprefix(prefix): value for name, value in self.options.items() if name.startswith(prefix)}
 
-    def _group(self, cls: type[Options], group: str) -> Options:
+    def _group[Options](self, cls: type[Options], group: str) -> Options:
         """Read the Kaldi conf file that `<group>-config` names, with any `<group>.<option>` lines on top."""
         options = {}
         file = self.options.get(f"{group}_config")

@@ -8,12 +8,10 @@ import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from bagvox.errors import BagvoxError, suggestion
 from bagvox.files import read_lines
-
-Options = TypeVar("Options")
 
 _type_hints = functools.cache(typing.get_type_hints)  # every step builds dozens of systems
 
@@ -108,7 +106,7 @@ def split_list(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def build(cls: type[Options], settings: Mapping[str, Setting], label: str, **given: object) -> Options:
+def build[Options](cls: type[Options], settings: Mapping[str, Setting], label: str, **given: object) -> Options:
     """Make a dataclass from settings. Messages call it `label`.
 
     `given` holds the fields that no file may set. Nor may a file set private ones.

@@ -10,8 +10,8 @@ from bagvox.errors import BagvoxError, suggestion
 from bagvox.files import stamp
 from bagvox.settings.options import Setting, dashed, split_list
 
-Section = dict[str, Setting]  # by option
-Sections = dict[str, Section]  # by name
+type Section = dict[str, Setting]  # by option
+type Sections = dict[str, Section]  # by name
 
 DEPENDENCIES = ("frontend", "ubm", "ubms", "background")  # the options by which a section uses others
 NOT_SWEPT = ("kind", "like", "baseline", "description", "experiment")

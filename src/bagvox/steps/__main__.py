@@ -51,7 +51,7 @@ def _apply_config(options: dict[str, str], typed: Sequence[str]) -> None:
             options[name] = setting.text
 
 
-def _take_context(options: dict[str, str]) -> "Context":
+def _take_context(options: dict[str, str]) -> Context:
     """Build the context from the options that all steps have, and remove those from `options`."""
     from bagvox.recipe.context import Context
     from bagvox.recipe.jobs.dispatch import Jobs

@@ -67,7 +67,7 @@ def _prepare(request: Request) -> Corpus:
     """Run the corpus's script, and do to its result what every corpus needs."""
     script = corpus_script(request.context.recipe, request.name)
     sys.path.insert(0, str(script.parent))
-    sys.dont_write_bytecode = True  # on a full disk, Python 3.11 can leave half a .pyc, which stops every later run
+    sys.dont_write_bytecode = True  # on a full disk, half a .pyc would stop every later run
     module = importlib.import_module(script.stem)
     corpus = fit_to_sets(module.prepare(request))
     request.refuse_unused()

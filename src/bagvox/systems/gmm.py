@@ -39,7 +39,7 @@ class Sampling(NamedTuple):
     restarts_segments: bool
 
     @classmethod
-    def named(cls, name: str) -> "Sampling":
+    def named(cls, name: str) -> Sampling:
         """The inverse of `GmmSystem.sampling`."""
         return cls(cast(Unit, name.removesuffix(RESTARTED)), name.endswith(RESTARTED))
 
@@ -126,7 +126,7 @@ class GmmScorer(Scorer["GmmSystem"]):
             if len(_recent_enrolments) == BATCH:
                 del _recent_enrolments[next(iter(_recent_enrolments))]
             cuts = np.cumsum(model["lengths"])[:-1]
-            speech = list(map(Frames, np.split(model["cepstra"], cuts), np.split(model["voiced"], cuts)))
+            speech = list(map(Frames, np.split(model["cepstra"], cuts), np.split(model["voiced"], cuts), strict=True))
             _recent_enrolments[key] = self._enrolment(speech, restarts_segments)
         return _recent_enrolments[key]
 

@@ -4,12 +4,12 @@ Arrays go in and arrays come out. Files, stages, jobs, silence, score normalisat
 A kind must define `System.scorer` and `System.parts`, and `Scorer.enrol`, `represent` and `score`.
 """
 
-import inspect
 from abc import ABC, abstractmethod
+from annotationlib import Format, get_annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, final
+from typing import Any, ClassVar, Literal, Self, final
 
 import numpy as np
 
@@ -97,7 +97,7 @@ class Traits:
 class System(ABC):
     """A system's settings. Each field is an option in the conf files."""
 
-    scorer: ClassVar["type[Scorer[Any]]"]
+    scorer: ClassVar[type[Scorer[Any]]]
 
     name: str
     kind: str
@@ -157,14 +157,11 @@ class System(ABC):
 
 
 def _redefines(kind: type[System], option: str) -> bool:
-    return any(option in inspect.get_annotations(cls) for cls in kind.__mro__ if cls is not System)
-
-
-Options = TypeVar("Options", bound=System)
+    return any(option in get_annotations(cls, format=Format.STRING) for cls in kind.__mro__ if cls is not System)
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer(ABC, Generic[Options]):
+class Scorer[Options: System](ABC):
     """The arithmetic of one part of a system. It is given no model or test without speech."""
 
     system: Options

@@ -5,7 +5,7 @@ models. S-norm is the mean of the two, and adaptive S-norm keeps only the highes
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from bagvox.features.frames import Speech
 from bagvox.seeds import spread
 from bagvox.systems.interface import Cohort, Scorer, System, has_own_cohort
 from bagvox.systems.stored import speech_from_arrays, speech_to_arrays
-
-Utterance = TypeVar("Utterance")
 
 MAX_COHORT = 200  # speakers, and as many utterances, for a kind that has no cohort of its own
 
@@ -84,7 +82,7 @@ def _statistics(system: System, scores: Floats, people: Ints | None) -> Floats:
     return np.stack([highest.mean(axis=-1), np.where(deviations > 1e-9, deviations, 1)])
 
 
-def cohort_tests(speakers: Iterable[Sequence[Utterance]]) -> list[Utterance]:
+def cohort_tests[Utterance](speakers: Iterable[Sequence[Utterance]]) -> list[Utterance]:
     """The utterances of a borrowed cohort that serve as its tests."""
     return spread([utterance for utterances in speakers for utterance in utterances], MAX_COHORT)
 

@@ -188,7 +188,7 @@ def _leading(rows: Floats, count: int) -> tuple[Floats, Floats]:
 
     scikit-learn's `randomized_svd` does the same, and takes longer to load than this takes to run.
     """
-    mixes = stream(0, "whitening").standard_normal((len(rows), min(count + 10, *rows.shape)), np.float32)
+    mixes: Floats = stream(0, "whitening").standard_normal((len(rows), min(count + 10, *rows.shape)), np.float32)
     for _ in range(2):
         mixes = np.linalg.qr(rows @ (rows.T @ mixes))[0]
     basis = np.linalg.qr(rows.T @ mixes)[0]

@@ -21,7 +21,7 @@ class VqScorer(Scorer["VqSystem"]):
     """A score is the test's mean distortion on the background's codebook, minus that on the speaker's."""
 
     @classmethod
-    def for_ranking(cls, system: "VqSystem", frontend: FrameFrontEnd, seed: int) -> "VqScorer":
+    def for_ranking(cls, system: VqSystem, frontend: FrameFrontEnd, seed: int) -> VqScorer:
         """A scorer with zeros for the background's codebook. It ranks speakers just as a fitted one does."""
         return cls(system, frontend, {"background": np.zeros((system.codewords, frontend.dimension))}, seed)
 

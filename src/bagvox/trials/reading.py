@@ -106,7 +106,7 @@ class _SheetReader:
             for block in self.sheet.blocks:
                 try:
                     trial_block, scores = self._read_by_column(block)
-                except (LookupError, ValueError):
+                except LookupError, ValueError:
                     trial_block, scores = self._read_by_row(block)
                 score_blocks.append(scores)
                 yield trial_block

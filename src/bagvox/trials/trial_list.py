@@ -57,7 +57,7 @@ class Trials:
         names = repr((self.models, self.tests)).encode()
         return hashlib.sha256(names + self.keys().tobytes()).hexdigest()
 
-    def subset(self, kept: Bools) -> "Trials":
+    def subset(self, kept: Bools) -> Trials:
         """Select trials by a mask. Models and tests that are left without a trial are dropped."""
         kept_models, model_index = np.unique(self.model_index[kept], return_inverse=True)
         kept_tests, test_index = np.unique(self.test_index[kept], return_inverse=True)
@@ -90,7 +90,7 @@ class Trials:
             fault = f"{fault}. The same goes for all {len(names)} {side}s of this list"
         self.complain(problems, faulty_trials, f"{{{side}}} {literal(fault)}")
 
-    def renamed(self, models: Mapping[str, str], tests: Mapping[str, str]) -> "Trials":
+    def renamed(self, models: Mapping[str, str], tests: Mapping[str, str]) -> Trials:
         """Return the same trials under new names. A name that the mappings lack stays as it is."""
         if list(models) == list(models.values()) and list(tests) == list(tests.values()):
             return self

@@ -10,7 +10,7 @@ from pathlib import Path
 from bagvox.recipe.jobs.forking import Fork
 from bagvox.recipe.jobs.submission import Submission
 
-Main = Callable[[list[str]], None]
+type Main = Callable[[list[str]], None]
 
 
 class Job:

@@ -38,7 +38,7 @@ class Submission:
     command: list[str]
 
     @classmethod
-    def parse(cls, arguments: Sequence[str]) -> "Submission":
+    def parse(cls, arguments: Sequence[str]) -> Submission:
         """Read a runner's arguments, and refuse those that make no sense."""
         words = list(arguments)
         options = []

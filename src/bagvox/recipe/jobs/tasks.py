@@ -10,10 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
-
-Item = TypeVar("Item")
-Arguments = ParamSpec("Arguments")
+from typing import Concatenate
 
 MIN_TASKS = 8
 MAX_TASKS = 128
@@ -36,7 +33,7 @@ class Task:
         self.function(self.output, *self.arguments)
 
 
-def task(
+def task[**Arguments](
     output: Path,
     function: Callable[Concatenate[Path, Arguments], None],
     *arguments: Arguments.args,
@@ -46,7 +43,7 @@ def task(
     return Task(output, function, arguments)
 
 
-def split(items: Sequence[Item], per_task: int, sizes: Sequence[int] | None = None) -> list[list[Item]]:
+def split[Item](items: Sequence[Item], per_task: int, sizes: Sequence[int] | None = None) -> list[list[Item]]:
     """Cut items into consecutive groups whose sizes sum to about `per_task`. By default each item has size 1.
 
     The number of groups aimed at is even, and from MIN_TASKS to MAX_TASKS. Empty groups are left out.

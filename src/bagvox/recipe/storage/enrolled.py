@@ -91,7 +91,7 @@ class Enrolled:
     description: EnrolledDescription
 
     @classmethod
-    def read(cls, directory: Path, system: System) -> "Enrolled":
+    def read(cls, directory: Path, system: System) -> Enrolled:
         """A folder whose models are not those of the system is refused."""
         stored = read_description(directory, system.kind, oldest=2)
         description = EnrolledDescription(**{field.name: stored[field.name] for field in fields(EnrolledDescription)})

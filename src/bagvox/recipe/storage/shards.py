@@ -73,7 +73,7 @@ class _Shard:
     size_in_bytes: int
 
     @classmethod
-    def map(cls, path: Path) -> "_Shard":
+    def map(cls, path: Path) -> _Shard:
         arrays = map_arrays(path)
         values = {name.removeprefix(VALUES): array for name, array in arrays.items() if name.startswith(VALUES)}
         edges = {name: arrays[EDGES + name] for name in values}

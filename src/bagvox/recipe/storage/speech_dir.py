@@ -16,7 +16,7 @@ from bagvox.features.processing import Processing
 from bagvox.kaldi.archive import read_vector
 from bagvox.kaldi.datadir import MFCC_CONF, DataDir
 from bagvox.program import shown
-from bagvox.settings.options import Options, build, read_options
+from bagvox.settings.options import build, read_options
 
 
 @dataclass(frozen=True)
@@ -90,11 +90,11 @@ class SpeechDir(ABC):
                 f"the features in {shown(self.path)} do not match {shown(owner)}: {'; '.join(differences)}"
             )
 
-    def _options(self, cls: type[Options], name: str) -> Options | None:
+    def _options[Options](self, cls: type[Options], name: str) -> Options | None:
         """Read a file in conf/. None means that it is absent, or uses options of Kaldi's that we do not have."""
         try:
             return build(cls, read_options(self.path / name), name)
-        except (BagvoxError, FileNotFoundError):
+        except BagvoxError, FileNotFoundError:
             return None
 
 

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from bagvox.arrays import Bools, Ints, group_rows
 from bagvox.evaluation.people import People
 from bagvox.seeds import spread
 from bagvox.trials.trial_list import Trials
-
-Value = TypeVar("Value")
 
 SECONDS = (1.3, 3, 10, 30, math.inf)  # of audio; the last takes all there is
 SINGLE = 0.0  # in place of those: one test, as it is
@@ -28,7 +26,7 @@ MIN_SHARE = 0.9  # of the people on a side, who must have audio of a duration fo
 NO_TRIAL = -1
 
 
-class Sides(NamedTuple, Generic[Value]):
+class Sides[Value](NamedTuple):
     """Something of the enrolments, and the same of the tests."""
 
     enroll: Value
@@ -79,7 +77,7 @@ class Design:
     title: str = "The run's own trials"  # for the results of whole models against single tests
 
     @classmethod
-    def of(cls, trials: Trials, people: People, enrolments: Mapping[str, list[str]]) -> "Design":
+    def of(cls, trials: Trials, people: People, enrolments: Mapping[str, list[str]]) -> Design:
         """Take the design from a labelled trial list, given each model's utterances. A long list is thinned out."""
         assert trials.targets is not None
         models = np.array(spread(range(len(trials.models)), MAX_MODELS))

@@ -13,7 +13,7 @@ from bagvox.systems import Scorer
 from bagvox.systems.comparison import Comparison
 from bagvox.systems.normalisation import exported_cohort
 
-PieceSource = Callable[[Stretch], Piece]  # gives a stretch of one side's audio, as one part's scorer takes it
+type PieceSource = Callable[[Stretch], Piece]  # gives a stretch of one side's audio, as one part's scorer takes it
 
 
 class PartScores(NamedTuple):

@@ -21,8 +21,8 @@ MAX_PEOPLE = 200
 MAX_FILES = 12  # in each half of a person's speech
 MAX_SECONDS = 60  # of audio, in each half
 
-Half = list[Analysis]  # one for each file
-Halves = tuple[Half, Half]
+type Half = list[Analysis]  # one for each file
+type Halves = tuple[Half, Half]
 
 
 class VoiceReader:
