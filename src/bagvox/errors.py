@@ -17,6 +17,10 @@ class BagvoxError(Exception):
     exit_status = 2
 
 
+class BagvoxWarning(UserWarning):
+    """Something was done that the user may not have meant."""
+
+
 class StaleError(BagvoxError):
     """A step that was only asked to check found its output missing or out of date."""
 

@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from bagvox.api.cepstra import mfcc
 from bagvox.api.figures import DetPoints, cllr, det_points, eer, min_dcf
-from bagvox.errors import BagvoxError
+from bagvox.errors import BagvoxError, BagvoxWarning
+from bagvox.recogniser.answering import Identification
 from bagvox.recogniser.calibration.adapting import Adaptation, adapt
+from bagvox.recogniser.conversation import Talker
 from bagvox.recogniser.deciding import Decision
 from bagvox.recogniser.model import Model
-from bagvox.recogniser.speakers import Identification, Speakers
+from bagvox.recogniser.speakers import Speakers
 from bagvox.recogniser.voiceprint import Voiceprint
 from bagvox.trials.reading import read_trials
 from bagvox.trials.trial_list import Trials, make_trials
@@ -20,12 +22,14 @@ __all__ = [
     "Adaptation",
     "BaggingVQ",
     "BagvoxError",
+    "BagvoxWarning",
     "Decision",
     "DetPoints",
     "GmmUbm",
     "Identification",
     "Model",
     "Speakers",
+    "Talker",
     "Trials",
     "Voiceprint",
     "adapt",

@@ -28,6 +28,14 @@ class Block(NamedTuple):
     channels: int  # in the file
     kaldi_reads: bool  # whether the file is 16-bit RIFF
     channel_energies: Floats | None  # [channels], the sums of their squares, if several were mixed
+    tracks: int = 1  # how many sound tracks the file has
+
+
+class NoSuchChannelError(ValueError):
+    def __init__(self, wanted: int, channels: int, tracks: int = 1) -> None:
+        super().__init__(f"has {channels} channel(s), so no channel {wanted}")
+        self.channels = channels
+        self.tracks = tracks
 
 
 def read_blocks(source: Source) -> Iterator[Block]:
@@ -47,11 +55,11 @@ def read_blocks(source: Source) -> Iterator[Block]:
         yield from decode_blocks(file, source.channel)
 
 
-def decode_blocks(file: BinaryIO, channel: int | None, contiguous: bool = False) -> Iterator[Block]:
+def decode_blocks(file: BinaryIO, channel: int | None, contiguous: bool = False, track: int = 0) -> Iterator[Block]:
     """Do the work of `read_blocks` on an open file. A fault in it is a ValueError that says what is wrong.
 
     With `contiguous`, the blocks of a file that states its length are slices of one array, so that they can be joined
-    without a copy.
+    without a copy. `track` counts the file's sound tracks from 0.
     """
     head = read_at(file, 0, 36)
     if not head:
@@ -68,7 +76,7 @@ def decode_blocks(file: BinaryIO, channel: int | None, contiguous: bool = False)
             return
         except DeclinedError:
             pass  # leaving the handler frees what libsndfile had decoded
-        yield from _to_mono(decode_with_ffmpeg(part), channel, room, kaldi_reads=False, contiguous=contiguous)
+        yield from _to_mono(decode_with_ffmpeg(part, track), channel, room, kaldi_reads=False, contiguous=contiguous)
 
     sample_count = 0
     for part in parts:
@@ -106,7 +114,7 @@ def _to_mono(
             unfilled = np.empty(count + raw.to_come if contiguous else count, np.float32)
         scaled = np.multiply(mono, scale, out=unfilled[:count], dtype=np.float32)
         unfilled = unfilled[count:]
-        yield Block(scaled, raw.rate, channels, kaldi_reads, energies)
+        yield Block(scaled, raw.rate, channels, kaldi_reads, energies, raw.tracks)
 
 
 def _check_block(raw: RawBlock, channel: int | None, room: int) -> None:
@@ -114,7 +122,7 @@ def _check_block(raw: RawBlock, channel: int | None, room: int) -> None:
     if not MIN_RATE <= raw.rate <= MAX_RATE:
         raise ValueError(f"its sample rate of {raw.rate} Hz is outside {MIN_RATE} to {MAX_RATE}")
     if not 0 <= (channel or 0) <= channels:
-        raise ValueError(f"has {channels} channel(s), so no channel {channel}")
+        raise NoSuchChannelError(channel or 0, channels, raw.tracks)
     if count > room:
         raise ValueError(TOO_LONG)
     if raw.samples.dtype.kind == "f" and not np.abs(raw.samples).max() < 2 * FULL_SCALE:

@@ -33,6 +33,7 @@ class RawBlock(NamedTuple):
     rate: int
     samples: NDArray[Any]  # [count, channels], at the full scale of their type
     to_come: int = 0  # how many more are known to follow
+    tracks: int = 1  # how many sound tracks the file has
 
 
 class DeclinedError(Exception):
@@ -95,8 +96,8 @@ def _check_header(sound: soundfile.SoundFile) -> None:
         raise ValueError(f"its header claims more than the limit of {MAX_SAMPLES} samples; cut it into parts")
 
 
-def decode_with_ffmpeg(file: BinaryIO) -> Iterator[RawBlock]:
-    """Decode a file's first sound track."""
+def decode_with_ffmpeg(file: BinaryIO, track: int = 0) -> Iterator[RawBlock]:
+    """Decode one of a file's sound tracks, counting from 0."""
     import av
 
     options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
@@ -106,7 +107,9 @@ def decode_with_ffmpeg(file: BinaryIO) -> Iterator[RawBlock]:
         with av.open(_NamelessFile(file), "r", container_options=options) as container:
             if not container.streams.audio:
                 raise ValueError("it has no sound track")
-            yield from _gather_frames(_decode_frames(container, file))
+            tracks = container.streams.audio
+            for block in _gather_frames(_decode_frames(container, tracks[track], file)):
+                yield block._replace(tracks=len(tracks))
     except av.FFmpegError as error:
         if read_at(file, 4, 4) == b"ftyp":
             raise ValueError(
@@ -128,11 +131,10 @@ def _gather_frames(frames: Iterator[Any]) -> Iterator[RawBlock]:
             yield RawBlock(rate, samples.T if is_planar else samples.reshape(-1, channels))
 
 
-def _decode_frames(container: Any, file: BinaryIO) -> Iterator[Any]:
-    """Decode the first sound track. FFmpeg ends a file that was cut short without a word, so that is checked here."""
+def _decode_frames(container: Any, track: Any, file: BinaryIO) -> Iterator[Any]:
+    """Decode a sound track. FFmpeg ends a file that was cut short without a word, so that is checked here."""
     import av
 
-    track = container.streams.audio[0]
     first_offset = None
     packet_count = 0
     bad_count = 0

@@ -4,6 +4,8 @@ import io
 import itertools
 import numbers
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
@@ -12,7 +14,16 @@ import soundfile
 from numpy.typing import ArrayLike, NDArray
 
 from bagvox.arrays import Floats
-from bagvox.audio.blocks import FULL_SCALE, MAX_RATE, MIN_RATE, TOO_LONG, Block, decode_blocks, full_scale_of
+from bagvox.audio.blocks import (
+    FULL_SCALE,
+    MAX_RATE,
+    MIN_RATE,
+    TOO_LONG,
+    Block,
+    NoSuchChannelError,
+    decode_blocks,
+    full_scale_of,
+)
 from bagvox.audio.decoding import MAX_SAMPLES
 from bagvox.audio.opening import copy_stream, naming_faults, open_source
 from bagvox.audio.resample import resample
@@ -27,8 +38,9 @@ class Audio:
 
     samples: Floats  # [count], float32, on the 16-bit scale
     rate: int
-    channels: int  # in the file
+    channels: int  # in its sound track
     kaldi_reads: bool  # whether the file is 16-bit RIFF
+    tracks: int = 1  # how many sound tracks the file has
 
 
 # A path, an open binary file, or samples with their rate.
@@ -42,22 +54,30 @@ def read_audio(source: Source) -> Audio:
     joined, they are resampled to one rate.
     """
     with open_source(source) as file:
-        return _decode_whole(file, source.channel)
+        return decode_whole(file, source.channel)
 
 
 def take_audio(audio: AnyAudio, channel: int = MIX) -> Audio:
     """Read audio in any form that the Python interface takes. An open file is read from its start, if it can seek."""
+    with open_audio(audio) as file:
+        return decode_whole(file, channel)
+
+
+@contextmanager
+def open_audio(audio: AnyAudio) -> Iterator[BinaryIO]:
+    """Open audio as a file that can seek. A fault that is met while it is open is reported under its name."""
     if isinstance(audio, str | os.PathLike):
-        return read_audio(Source(os.fspath(audio), channel))
+        with open_source(Source(os.fspath(audio))) as file:
+            yield file
+        return
     with naming_faults(audio_name(audio)):
         if isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[1], numbers.Real):
             samples, rate = audio
-            file = _array_as_file(np.asarray(samples), round(rate))
+            yield _array_as_file(np.asarray(samples), round(rate))
         elif isinstance(audio, tuple | io.TextIOBase) or not hasattr(audio, "read"):
             raise ValueError("expected a path, a file opened with 'rb', or a pair (samples, rate)")
         else:
-            file = copy_stream(audio)
-        return _decode_whole(file, channel)
+            yield copy_stream(audio)
 
 
 def audio_name(audio: AnyAudio) -> str:
@@ -95,13 +115,27 @@ def _array_as_file(samples: NDArray[Any], rate: int) -> BinaryIO:
     return file
 
 
-def _decode_whole(file: BinaryIO, channel: int | None) -> Audio:
-    blocks = list(decode_blocks(file, channel, contiguous=True))
+def decode_whole(file: BinaryIO, channel: int | None) -> Audio:
+    """Do the work of `read_audio` on an open file. The channels of each further sound track are numbered on."""
+    track = 0
+    earlier_channels = 0
+    while True:
+        try:
+            return _decode_track(file, track, channel - earlier_channels if channel else channel)
+        except NoSuchChannelError as error:
+            track += 1
+            earlier_channels += error.channels
+            if track == error.tracks or not channel or channel < 0:
+                raise NoSuchChannelError(channel or 0, earlier_channels) from None
+
+
+def _decode_track(file: BinaryIO, track: int, channel: int | None) -> Audio:
+    blocks = list(decode_blocks(file, channel, contiguous=True, track=track))
     loudest = _loudest_if_cancelling(blocks)
     if loudest is not None:
-        return _decode_whole(file, loudest)
+        return _decode_track(file, track, loudest)
     samples, rate = _join_at_one_rate(blocks)
-    return Audio(samples, rate, max(block.channels for block in blocks), blocks[0].kaldi_reads)
+    return Audio(samples, rate, max(block.channels for block in blocks), blocks[0].kaldi_reads, blocks[0].tracks)
 
 
 def _loudest_if_cancelling(blocks: list[Block]) -> int | None:

@@ -6,15 +6,19 @@ Each one's docstring is its help. Each imports what it needs only when it runs, 
 import argparse
 import json
 import math
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from bagvox.commands.parsing import AddParser, add_command, percent
+from bagvox.errors import BagvoxWarning
 from bagvox.program import cores, say
 
 if TYPE_CHECKING:
     from bagvox.api import Decision, Identification, Speakers
+    from bagvox.recogniser.conversation import Choice
+    from bagvox.recogniser.deciding import TalkerAnswer
 
 
 class Answer(NamedTuple):
@@ -33,65 +37,69 @@ RANKS_SHOWN = 5
 def register(add_parser: AddParser) -> None:
     """Add this module's subcommands to the `bagvox` command."""
     parser = add_command(add_parser, compare)
-    _add_model(parser)
-    _add_audio(parser, 2)
+    add_model(parser)
+    add_audio(parser, 2)
+    _add_talker(parser, pairs=True)
     _add_risk(parser)
-    _add_json(parser)
+    add_json(parser)
 
     parser = add_command(add_parser, enroll)
-    _add_model(parser)
+    add_model(parser)
     _add_store(parser)
     parser.add_argument("name")
-    _add_audio(parser, "+")
-    _add_json(parser)
+    add_audio(parser, "+")
+    _add_talker(parser)
+    add_json(parser)
 
     parser = add_command(add_parser, verify)
-    _add_model(parser)
+    add_model(parser)
     _add_store(parser)
     parser.add_argument("name")
-    _add_audio(parser, 1)
+    add_audio(parser, 1)
+    _add_talker(parser)
     _add_risk(parser)
-    _add_json(parser)
+    add_json(parser)
 
     parser = add_command(add_parser, identify)
-    _add_model(parser)
+    add_model(parser)
     _add_store(parser)
-    _add_audio(parser, "+")
+    add_audio(parser, "+")
+    _add_talker(parser)
     _add_risk(parser)
     parser.add_argument(
         "--closed-set",
         action="store_true",
         help="name the best of those enrolled, for a speaker who is known to be one of them",
     )
-    _add_json(parser)
+    add_json(parser)
 
     # Listing and removing need no model, but take the option so that a script can give all commands the same ones.
     parser = add_command(add_parser, speakers)
-    _add_model(parser, argparse.SUPPRESS)
+    add_model(parser, argparse.SUPPRESS)
     _add_store(parser)
-    _add_json(parser)
+    add_json(parser)
 
     parser = add_command(add_parser, remove)
-    _add_model(parser, argparse.SUPPRESS)
+    add_model(parser, argparse.SUPPRESS)
     _add_store(parser)
     parser.add_argument("name")
-    _add_json(parser)
+    add_json(parser)
 
     parser = add_command(add_parser, adapt)
-    _add_model(parser, f"the model to start from: {MODEL_HELP}")
+    add_model(parser, f"the model to start from: {MODEL_HELP}")
     parser.add_argument("voices", type=Path, help="a folder of audio for each speaker; subfolders are sessions")
     parser.add_argument("out", type=Path, help="a new folder, for the model")
     parser.add_argument("--false-accept", type=percent, metavar="PERCENT", help="the new model's default risk")
-    _add_json(parser)
+    add_json(parser)
 
     parser = add_command(add_parser, embed)
-    _add_model(parser)
+    add_model(parser)
     parser.add_argument("--nj", type=int, default=cores(), metavar="N", help="threads (default: %(default)s)")
     parser.add_argument("data_dir", type=Path, help="with wav.scp and utt2spk")
     parser.add_argument("out", type=Path, help="gets xvector.scp, spk_xvector.scp and num_utts.ark")
 
 
-def _add_model(parser: argparse.ArgumentParser, help_text: str = MODEL_HELP) -> None:
+def add_model(parser: argparse.ArgumentParser, help_text: str = MODEL_HELP) -> None:
     parser.add_argument("--model", type=Path, metavar="DIR", help=help_text)
 
 
@@ -99,9 +107,28 @@ def _add_store(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--speakers", type=Path, required=True, metavar="STORE", help="the store, a folder")
 
 
-def _add_audio(parser: argparse.ArgumentParser, count: int | str) -> None:
+def add_audio(parser: argparse.ArgumentParser, count: int | str) -> None:
     parser.add_argument("audio", nargs=count)
-    parser.add_argument("--channel", type=int, default=0, metavar="N", help="from 1 (default: mix them all)")
+    parser.add_argument("--channel", type=int, default=0, metavar="N", help="from 1 (default: all of them)")
+
+
+def _add_talker(parser: argparse.ArgumentParser, pairs: bool = False) -> None:
+    meaning = "which of several talkers, as diarize numbers them; 'all' takes a whole file for one person"
+    if pairs:
+        meaning += ". N,M chooses for each file"
+    parser.add_argument("--talker", type=talker_pair if pairs else talker, metavar="N", help=meaning)
+
+
+def talker(text: str) -> Choice:
+    """Read the value of --talker. argparse puts this function's name in its message."""
+    return "all" if text == "all" else int(text)
+
+
+def talker_pair(text: str) -> Choice | tuple[Choice, Choice]:
+    if "," not in text:
+        return talker(text)
+    first, second = text.split(",")
+    return talker(first), talker(second)
 
 
 def _add_risk(parser: argparse.ArgumentParser) -> None:
@@ -112,7 +139,7 @@ def _add_risk(parser: argparse.ArgumentParser) -> None:
     parser.epilog = STATUSES
 
 
-def _add_json(parser: argparse.ArgumentParser) -> None:
+def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of text")
 
 
@@ -121,16 +148,20 @@ def compare(arguments: argparse.Namespace) -> int:
     from bagvox.recogniser.model import Model
 
     first, second = arguments.audio
-    decision = Model(arguments.model).compare(first, second, arguments.false_accept, arguments.channel)
+    decision = Model(arguments.model).compare(
+        first, second, arguments.false_accept, arguments.channel, arguments.talker
+    )
     return _report_decision(decision, arguments)
 
 
 def enroll(arguments: argparse.Namespace) -> None:
     """Add a speaker to a store, or add speech to one who is there."""
     store = _open_speakers(arguments)
-    seconds = store.enroll(arguments.name, *arguments.audio, channel=arguments.channel)
-    for limit in store.limits(arguments.name):
-        say(limit)
+    with warnings.catch_warnings(record=True) as doubts:
+        warnings.simplefilter("always", BagvoxWarning)
+        seconds = store.enroll(arguments.name, *arguments.audio, channel=arguments.channel, talker=arguments.talker)
+    for note in [*(str(doubt.message) for doubt in doubts), *store.limits(arguments.name)]:
+        say(note)
     if arguments.json:
         print(json.dumps({"name": arguments.name, "seconds": round(seconds, 2)}))
     else:
@@ -138,20 +169,22 @@ def enroll(arguments: argparse.Namespace) -> None:
 
 
 def verify(arguments: argparse.Namespace) -> int:
-    """Decide whether an audio file is of the named speaker."""
+    """Decide whether the named speaker talks in an audio file, and say when."""
     store = _open_speakers(arguments)
-    decision = store.verify(arguments.name, arguments.audio[0], arguments.false_accept, arguments.channel)
+    decision = store.verify(
+        arguments.name, arguments.audio[0], arguments.false_accept, arguments.channel, arguments.talker
+    )
     return _report_decision(decision, arguments)
 
 
 def identify(arguments: argparse.Namespace) -> int:
-    """Name the enrolled speaker of each audio file, or answer "unknown". With --json, each has one line.
+    """Name the enrolled speakers in each audio file, or answer "unknown". With --json, each has one line.
 
     Where the model cannot vouch for a name, it gives the best match as unconfirmed.
     """
     store = _open_speakers(arguments)
     results = [
-        store.identify(audio, arguments.false_accept, arguments.channel, arguments.closed_set)
+        store.identify(audio, arguments.false_accept, arguments.channel, arguments.closed_set, arguments.talker)
         for audio in arguments.audio
     ]
     for audio, result in zip(arguments.audio, results, strict=True):
@@ -244,12 +277,15 @@ def _identified_as(result: Identification) -> str | None:
 def _identification_json(audio: str, result: Identification) -> str:
     ranking = [{"name": name, "llr": match.llr, "score": match.score} for name, match in result.ranking.items()]
     fields = {"audio": audio, "answer": _identified_as(result), "best_match": result.best_match, "ranking": ranking}
-    best = result.ranking[result.best_match]
-    return json.dumps(fields | asdict(best) | {"accept": result.accept})
+    return json.dumps(fields | asdict(result.best) | {"names": result.names} | {"accept": result.accept})
 
 
 def _identification_text(audio: str, result: Identification) -> str:
-    answer = _identified_as(result) or f"no decision; the best match, unconfirmed, is {result.best_match}"
+    answer = (
+        ", ".join(result.names)
+        or _identified_as(result)
+        or f"no decision; the best match, unconfirmed, is {result.best_match}"
+    )
     lines = [f"{audio}: {answer}"]
     for rank, name in enumerate(list(result.ranking)[:RANKS_SHOWN], 1):
         match = result.ranking[name]
@@ -257,12 +293,14 @@ def _identification_text(audio: str, result: Identification) -> str:
         if match.llr is not None:
             line += f", llr {match.llr:+.2f}"
         lines.append(line)
-    lines.append(_details(result.ranking[result.best_match]))
+    lines.append(_details(result.best))
     return "\n".join(lines)
 
 
 def _details(decision: Decision) -> str:
     """Lay out a decision's figures and notes as indented lines."""
+    from bagvox.recogniser.conversation import describe_turns
+
     rows = {"score": f"{decision.score:.2f}"}
     if decision.spread:
         rows["score"] += f"; the ensemble's spread is {decision.spread:.2f}"
@@ -275,5 +313,16 @@ def _details(decision: Decision) -> str:
         rows["threshold"] = f"{decision.threshold:.2f}, for at most {decision.false_accept:.3g}% false accepts"
     enrolled_seconds, tested_seconds = decision.seconds
     rows["speech"] = f"{enrolled_seconds:.1f} s against {tested_seconds:.1f} s"
+    if decision.turns and decision.talkers:
+        rows["talks at"] = describe_turns(decision.turns)
+    if any(talker.score is not None for talker in decision.talkers) and decision.talkers[-1].file == 1:
+        rows |= {f"talker {talker.number}": _talker_details(talker) for talker in decision.talkers}
     lines = [f"{label:<17} {text}" for label, text in rows.items()] + decision.notes
     return "\n".join(f"  {line}" for line in lines)
+
+
+def _talker_details(talker: TalkerAnswer) -> str:
+    if talker.score is None:
+        return f"not judged; {talker.seconds:.1f} s of speech"
+    answer = talker.name or ANSWERS[talker.accept].words
+    return f"{answer}; score {talker.score:.2f} on {talker.seconds:.1f} s of speech"

@@ -81,6 +81,6 @@ class Extractor(FrontEnd):
         return Embeddings.from_table(table)
 
     def to_dict(self) -> dict[str, Any]:
-        fields = asdict(self)
+        fields = self._fields()
         network = fields.pop("network", None)
         return fields | {"processing": asdict(Processing(keep_c0=True)), "network": network}

@@ -48,9 +48,13 @@ class NetworkExtractor(Extractor):
 
     network: Network
 
+    def bands(self, sound: Sound) -> Floats:
+        """The log mel bank [frames, bands] that the network takes."""
+        return log_mel_bank([sound.at(self.framing.rate)], self.framing)
+
     def analyse(self, sound: Sound) -> Frames:
         assert self.vad
-        bands = log_mel_bank([sound.at(self.framing.rate)], self.framing)
+        bands = self.bands(sound)
         level = bands.sum(axis=1) / math.sqrt(bands.shape[1])  # on the scale of the first cepstrum
         return Frames(bands, find_voiced(sound, level, self.framing, self.vad))
 

@@ -57,6 +57,13 @@ class FrontEnd(ABC):
     def to_dict(self) -> dict[str, Any]:
         """For model.json. A model's id is a digest of this, so its keys and their order must stay."""
 
+    def _fields(self) -> dict[str, Any]:
+        """The fields as plain data. Models with the first detector have always been stored without its version."""
+        fields = asdict(self)
+        if self.vad and self.vad.vad_detector_version == 1:
+            del fields["vad"]["vad_detector_version"]
+        return fields
+
     def differences(self, other: FrontEnd) -> list[str]:
         """How the other's features are unlike these, such as "num-ceps 13, not 20". What is unknown may agree."""
         theirs = other._options()
@@ -77,9 +84,12 @@ class FrontEnd(ABC):
 def find_voiced(sound: Sound, log_energy: Floats, framing: MfccOptions, options: VadOptions) -> Bools:
     """Which frames are speech: by their energy and, if the options ask for it, by the speech detector."""
     voiced = detect_voice(log_energy, options)
-    if options.vad_detector and (sound.speech.any() or not options.vad_fallback):
+    if not options.vad_detector:
+        return voiced
+    heard = sound.speech(options.vad_detector_version)
+    if heard.any() or not options.vad_fallback:
         steps = (framing.frame_centres(len(voiced)) / speech.STEP).astype(int)
-        voiced &= np.append(sound.speech, False).take(steps, mode="clip")
+        voiced &= np.append(heard, False).take(steps, mode="clip")
     return voiced
 
 
@@ -128,7 +138,7 @@ class FrameFrontEnd(FrontEnd):
         return cls(mfcc_options, vad_options, stored["columns"], Processing(**stored["processing"]), custom)
 
     def to_dict(self) -> dict[str, Any]:
-        stored = asdict(self) | {"network": None}
+        stored = self._fields() | {"network": None}
         custom = stored.pop("custom")
         return stored | {"features": custom} if custom else stored
 

@@ -1,7 +1,5 @@
 """The audio of one utterance, as front ends take it."""
 
-from functools import cached_property
-
 from bagvox.arrays import Bools, Floats
 from bagvox.audio.resample import resample
 from bagvox.features import speech
@@ -13,6 +11,7 @@ class Sound:
     def __init__(self, samples: Floats, rate: int) -> None:
         self.rate = rate
         self._by_rate = {rate: samples}
+        self._speech_by_version: dict[int, Bools] = {}
 
     def at(self, rate: int) -> Floats:
         """The samples at this rate."""
@@ -20,7 +19,8 @@ class Sound:
             self._by_rate[rate] = resample(self._by_rate[self.rate], self.rate, rate)
         return self._by_rate[rate]
 
-    @cached_property
-    def speech(self) -> Bools:
-        """Whether the detector hears speech, every `speech.STEP` seconds."""
-        return speech.find_speech(self.at(speech.RATE))
+    def speech(self, version: int) -> Bools:
+        """Whether this version of the detector hears speech, every `speech.STEP` seconds."""
+        if version not in self._speech_by_version:
+            self._speech_by_version[version] = speech.find_speech(self.at(speech.RATE), version)
+        return self._speech_by_version[version]

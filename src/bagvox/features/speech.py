@@ -7,6 +7,7 @@ the gain matters. local/train_speech_detector.py makes its weights.
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,7 +16,6 @@ from bagvox.array_files import read_arrays
 from bagvox.arrays import Bools, Floats
 from bagvox.features.mfcc import MfccOptions, cosines, mfcc
 
-WEIGHTS = Path(__file__).with_name("speech_detector.npz")
 RATE = 8000  # Hz
 STEP = 0.02  # seconds from one frame to the next
 BANDS = 40
@@ -40,40 +40,52 @@ CONTEXT = 1 + sum(DILATIONS)  # frames to each side that the network's output de
 FRAMES_PER_BLOCK = 3000
 LONGEST_PAUSE = 40  # frames, within one stretch
 
-# A stretch is speech if it has so many frames above these log odds, anywhere in it,
 SURE_FRAMES = 5
-SURE_ODDS = 4
-# or so many in a row above these.
 RUN_FRAMES = 15
-RUN_ODDS = 1.2
 
 
-def find_speech(samples: Floats) -> Bools:
+class Detector(NamedTuple):
+    """One version. Stored models go on using theirs, so neither its file nor its thresholds may ever change."""
+
+    weights: Path
+    sure_odds: float  # a stretch is speech if it has SURE_FRAMES above these log odds, anywhere in it,
+    run_odds: float  # or RUN_FRAMES in a row above these
+
+
+DETECTORS = {
+    1: Detector(Path(__file__).with_name("speech_detector.npz"), sure_odds=4, run_odds=1.2),
+    2: Detector(Path(__file__).with_name("speech_detector_2.npz"), sure_odds=5, run_odds=2),
+}
+LATEST = 2
+
+
+def find_speech(samples: Floats, version: int) -> Bools:
     """Say which steps of `STEP` seconds hold speech, for samples at `RATE`.
 
     A stretch counts only if some of it is beyond doubt, or likely for longer than a bark or a knock lasts.
     """
-    odds = speech_odds(samples)
-    recent_frames = sliding_window_view(np.pad(odds > RUN_ODDS, (RUN_FRAMES, 0)), RUN_FRAMES)[1:]
+    detector = DETECTORS[version]
+    odds = speech_odds(samples, version)
+    recent_frames = sliding_window_view(np.pad(odds > detector.run_odds, (RUN_FRAMES, 0)), RUN_FRAMES)[1:]
     ends_run = recent_frames.sum(axis=1) == RUN_FRAMES
 
     likely_frames = np.flatnonzero(odds > 0)
     after_pauses = np.flatnonzero(np.diff(likely_frames) > LONGEST_PAUSE) + 1
     is_speech = np.zeros(len(odds), bool)
     for stretch in np.split(likely_frames, after_pauses):
-        is_sure = (odds[stretch] > SURE_ODDS).sum() >= SURE_FRAMES
+        is_sure = (odds[stretch] > detector.sure_odds).sum() >= SURE_FRAMES
         is_speech[stretch] = is_sure or ends_run[stretch].any()
     return is_speech
 
 
-def speech_odds(samples: Floats) -> Floats:
+def speech_odds(samples: Floats, version: int) -> Floats:
     """Return the log odds of speech every `STEP` seconds, for samples at `RATE`."""
     bands = band_levels(samples)
     odds: list[Floats] = [np.zeros(0, np.float32)]
     for start in range(0, len(bands), FRAMES_PER_BLOCK):
         context_start = max(start - CONTEXT, 0)
         block = bands[None, context_start : start + FRAMES_PER_BLOCK + CONTEXT]
-        block_odds = layers(block, _weights())[-1][0, :, 0]
+        block_odds = layers(block, _weights(version))[-1][0, :, 0]
         odds.append(block_odds[start - context_start :][:FRAMES_PER_BLOCK])
     return np.concatenate(odds)
 
@@ -114,5 +126,5 @@ def with_neighbours(frames: Floats, distance: int) -> Floats:
 
 
 @cache
-def _weights() -> dict[str, Floats]:
-    return {name: array.astype(np.float32) for name, array in read_arrays(WEIGHTS).items()}
+def _weights(version: int) -> dict[str, Floats]:
+    return {name: array.astype(np.float32) for name, array in read_arrays(DETECTORS[version].weights).items()}

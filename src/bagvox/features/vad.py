@@ -24,11 +24,13 @@ class VadOptions:
     vad_range: float = field(default=0, metadata={"kaldi": False})
     # If true, a frame must also be one in which the speech detector hears speech. That takes audio.
     vad_detector: bool = field(default=False, metadata={"kaldi": False})
+    vad_detector_version: int = field(default=1, metadata={"kaldi": False})
     # If true, the detector is passed over in an utterance in which it hears no speech at all.
     vad_fallback: bool = field(default=False, metadata={"kaldi": False})
 
     def __post_init__(self) -> None:
         require(self.vad_energy_mean_scale >= 0, "vad-energy-mean-scale must not be negative")
+        require(self.vad_detector_version in (1, 2), "vad-detector-version must be 1 or 2")
         require(self.vad_range >= 0, "vad-range must not be negative")
         require(self.vad_frames_context >= 0, "vad-frames-context must not be negative")
         require(0 < self.vad_proportion_threshold < 1, "vad-proportion-threshold must be between 0 and 1")

@@ -11,7 +11,7 @@ from bagvox.audio.sources import parse_source, split_offset
 from bagvox.errors import Problems
 from bagvox.kaldi.archive import locate, make_absolute
 from bagvox.kaldi.datadir import DataDir, read_data_dir
-from bagvox.kaldi.tables import Table
+from bagvox.kaldi.tables import Table, read_table
 
 
 def existing_data_dir(directory: Path, problems: Problems, features: bool = False, vectors: bool = True) -> DataDir:
@@ -21,6 +21,17 @@ def existing_data_dir(directory: Path, problems: Problems, features: bool = Fals
     for table in (data.feats, data.vad, data.vectors):
         make_absolute(table, directory)
     return data
+
+
+def existing_recordings(directory: Path) -> Table:
+    """Read just a directory's wav.scp, and make its paths absolute."""
+    problems = Problems()
+    wav = read_table(directory / "wav.scp", problems, "recording audio...")
+    if not wav:
+        problems.add(directory / "wav.scp", None, "missing or empty; it needs a line 'recording audio' for each")
+    problems.raise_if_any()
+    _make_audio_absolute(wav, directory)
+    return wav
 
 
 def _make_audio_absolute(wav: Table, directory: Path) -> None:

@@ -18,6 +18,21 @@ from bagvox.recogniser.remarks import Explainer
 from bagvox.recogniser.rule import TrialSide, Verdicts
 from bagvox.recogniser.support import MAX_DEFAULT_RATE, abilities, default_aim
 from bagvox.recogniser.voiceprint import Voiceprint
+from bagvox.talkers.finding import Turn
+
+
+@dataclass(frozen=True)
+class TalkerAnswer:
+    """What became of one of several talkers."""
+
+    file: int  # 1, or 2 for the second of two that are compared
+    number: int
+    seconds: float  # of speech
+    turns: list[Turn]
+    score: float | None = None  # of their best match; None if they were not judged
+    accept: bool | None = None
+    name: str | None = None  # of the enrolled speaker that they are accepted as
+    matches: list[int] = field(default_factory=list)  # the talkers of the other file that they are accepted as
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,8 @@ class Decision:
     threshold: float | None = None  # on the score
     false_accept: float | None = None  # the upper 95% bound on the risk, in percent
     notes: list[str] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)  # when the accepted person talks in the test
+    talkers: list[TalkerAnswer] = field(default_factory=list)  # empty unless there are several
 
     def __bool__(self) -> bool:
         """Only an accept is true."""
@@ -59,25 +76,29 @@ class Judge:
             self._guard = Guard.from_dict(description.guard)
             self._table = DurationTable.from_dict(description.table)
 
-    def decide(self, matches: Matches, false_accept: float | None) -> dict[str, Decision]:
-        """Decide on each match, the best first. The rate is for all together, and by default the model's own."""
+    def decide(self, matches: Matches, false_accept: float | None, talkers: int = 1) -> dict[str, Decision]:
+        """Decide on each match, the best first. The rate is by default the model's own.
+
+        It covers all who are enrolled, and all the `talkers` of the recording that the test is one of.
+        """
         decisions = self._scores_alone(matches)
         if not self._table:
             return _best_first(decisions, matches.scores)
 
-        count = len(decisions)
+        count = len(decisions) * talkers
         rate = self._description.false_accept if false_accept is None else false_accept
-        # For a single comparison at the model's own rate, a larger risk may be stated in its place.
-        lenient = false_accept is None and count == 1
-        aim = rate / count  # an equal share for each
+        # For a single speaker at the model's own rate, a larger risk may be stated in its place.
+        lenient = false_accept is None and len(decisions) == 1
+        aim = rate / count  # an equal share for each comparison
         if lenient:
-            aim = default_aim(self._table.always_supported, rate)
+            aim = default_aim(self._table.always_supported, aim)
         verdicts = self._verdicts(matches, aim)
         supported = self._table.supported(verdicts.first.seconds, verdicts.second.seconds)
-        stated = min(max(rate, aim, count * supported), 100)
+        stated = min(max(rate, count * max(aim, supported)), 100) if max(aim, supported) > rate / count else rate
         risk = Risk(stated, is_acceptable=stated == rate or (lenient and stated <= MAX_DEFAULT_RATE))
 
-        notes = [*remarks.on_risk(rate, stated, count, risk.is_acceptable), *remarks.on_duration(verdicts)]
+        notes = remarks.on_risk(rate, stated, len(decisions), talkers, risk.is_acceptable)
+        notes += remarks.on_duration(verdicts)
         return _best_first(self._with_verdicts(decisions, matches, verdicts, risk, notes), verdicts.margins)
 
     def rank(self, matches: Matches) -> dict[str, Decision]:
@@ -89,6 +110,22 @@ class Judge:
         if self._matcher.system.votes:
             merits[elect(matches.member_scores[:, None])] = np.inf
         return _best_first(self._scores_alone(matches), merits)
+
+    def plain_ratios(self, matches: Matches) -> Floats | None:
+        """Return the log-likelihood ratios with no regard to how the speech was recorded, if there is a calibration."""
+        if not self._table:
+            return None
+        enrolled_seconds = np.array([template.voiceprint.seconds for template in matches.enrolled.values()])
+        tested_seconds = np.full(len(enrolled_seconds), matches.test.seconds)
+        return self._table.ratios(matches.scores, enrolled_seconds, tested_seconds)
+
+    @property
+    def highest_ratio(self) -> float:
+        """Nearly the highest log-likelihood ratio that the calibration gives. With few people it is low."""
+        if not self._table:
+            return np.inf
+        seconds = np.array([3.0])
+        return 0.95 * float(self._table.ratios(np.array([1e6]), seconds, seconds)[0])
 
     def limits(self, name: str, voiceprint: Voiceprint, enrolled: int) -> list[str]:
         """Say what the model cannot do for one speaker of a store in which so many are enrolled."""

@@ -1,7 +1,7 @@
 """The first thing that a model does with audio: finding its frames, its speech and how it was recorded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bagvox.features.frames import Frames
 from bagvox.features.frontend import FrontEnd
 from bagvox.features.profile import Spectrogram
 from bagvox.features.sound import Sound
-from bagvox.features.speech import STEP
+from bagvox.features.speech import LATEST, STEP
 from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS
 from bagvox.systems import Sensitivity
 
@@ -28,8 +28,13 @@ class Analysis:
 
 def analyse(sound: Sound, frontends: Sequence[FrontEnd], sensitivity: Sensitivity, name: object) -> Analysis:
     """Pass audio through each front end. Speech with too little bandwidth is refused, under this name."""
+    version = frontends[0].vad.vad_detector_version if frontends[0].vad else LATEST
+    # An earlier detector can miss a raised or distant voice altogether. Audio that it leaves unusable gets another try.
+    if _seconds_heard(sound, version) < MIN_SPEECH_SECONDS <= _seconds_heard(sound, LATEST):
+        version = LATEST
+        frontends = [_with_latest_detector(frontend) for frontend in frontends]
     frames = [frontend.analyse(sound) for frontend in frontends]
-    if sound.speech.sum() * STEP < MIN_SPEECH_SECONDS / 4:  # then a front end that goes by energy is wrong
+    if _seconds_heard(sound, version) < MIN_SPEECH_SECONDS / 4:  # then a front end that goes by energy is wrong
         frames = [Frames(values, np.zeros_like(voiced)) for values, voiced in frames]
     voiced = frames[0].voiced
 
@@ -43,3 +48,12 @@ def analyse(sound: Sound, frontends: Sequence[FrontEnd], sensitivity: Sensitivit
     spectrogram = Spectrogram.of(sound, voiced, frontends[0].framing)
     seconds = int(voiced.sum()) * frontends[0].frame_seconds
     return Analysis(frames, spectrogram, seconds, hertz)
+
+
+def _seconds_heard(sound: Sound, detector_version: int) -> float:
+    return int(sound.speech(detector_version).sum()) * STEP
+
+
+def _with_latest_detector(frontend: FrontEnd) -> FrontEnd:
+    assert frontend.vad
+    return replace(frontend, vad=replace(frontend.vad, vad_detector_version=LATEST))

@@ -1,20 +1,34 @@
 """An exported model: from audio files to voiceprints, and from voiceprints to decisions.
 
-It opens the model's folder, and leaves the work to `hearing`, `matching` and `deciding`, in that order.
+It opens the model's folder, and leaves the work to `conversation`, `hearing`, `matching`, `deciding` and `answering`.
 """
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bagvox.audio.reading import AnyAudio, Audio, audio_name, take_audio
+from bagvox.audio.channels import Channels, take_channels
+from bagvox.audio.reading import AnyAudio, audio_name
 from bagvox.audio.sources import MIX
 from bagvox.errors import BagvoxError
+from bagvox.extractors.network import NetworkExtractor
 from bagvox.extractors.pretrained import CAMPPLUS, find_network
 from bagvox.features.sound import Sound
+from bagvox.program import cores
+from bagvox.recogniser.answering import compare_conversations
+from bagvox.recogniser.conversation import (
+    ALL,
+    Choice,
+    Conversation,
+    Listener,
+    Talker,
+    as_one_talker,
+    with_talker,
+)
 from bagvox.recogniser.deciding import Decision, Judge
 from bagvox.recogniser.hearing import Analysis, analyse
 from bagvox.recogniser.matching import Matcher
@@ -23,10 +37,12 @@ from bagvox.recogniser.model_files import NETWORK, has_its_members, has_its_netw
 from bagvox.recogniser.ready import READY, describe_ready_model, id_by_file
 from bagvox.recogniser.remarks import UNNAMED, Explainer
 from bagvox.recogniser.support import require_percent
-from bagvox.recogniser.voiceprint import Gallery, Template, Voiceprint, enough
+from bagvox.recogniser.voiceprint import Gallery, Template, Voiceprint
 from bagvox.systems import Scorer
 
 type PathLike = str | os.PathLike[str]
+
+ONE_VOICE = 4.0  # the log-likelihood ratio from which two parts of one recording are of one person
 
 
 class Model:
@@ -67,6 +83,7 @@ class Model:
         self.false_accept = description.false_accept  # the default risk, in percent
         self.system = stored[0].system
         self.frontends = [scorer.frontend for scorer in stored]
+        self._extractor = self.frontends[0] if isinstance(self.frontends[0], NetworkExtractor) else None
         explainer = Explainer(
             description, self.system.traits.sensitivity, self.frontends[0].framing.rate, named_folder, network_notes
         )
@@ -98,8 +115,45 @@ class Model:
         return analyse(sound, self.frontends, self.system.traits.sensitivity, name)
 
     def voiceprint(self, audio: AnyAudio, channel: int = MIX) -> Voiceprint:
-        """Make the voiceprint of one recording. Its channels are mixed, unless one is chosen, counting from 1."""
-        return self._voiceprint(take_audio(audio, channel), audio_name(audio))
+        """Make the voiceprint of a whole recording. Its channels are mixed, unless one is chosen, counting from 1."""
+        return self.conversation(audio, channel, ALL).whole.voiceprint
+
+    def talkers(self, audio: AnyAudio, count: int | None = None, channel: int = MIX) -> list[Talker]:
+        """Say who talks when. Give their `count` if it is known."""
+        return self.conversation(audio, channel, count=count).talkers
+
+    def conversation(
+        self, audio: AnyAudio, channel: int = MIX, talker: Choice = None, count: int | None = None
+    ) -> Conversation:
+        """Hear a recording as the people who talk in it, or as just one `talker` of them."""
+        name = audio_name(audio)
+        channels = take_channels(audio, channel)
+        if talker == ALL:
+            return as_one_talker(name, channels, partial(self._voiceprint, name))
+        conversation = self.hear_talkers(name, channels, count)
+        return conversation if talker is None else conversation.only(talker)
+
+    def conversations(self, recordings: Sequence[AnyAudio], channel: int, talker: Choice) -> list[Conversation]:
+        """Hear several recordings side by side. A talker's number is for those that have more than one."""
+        hear = partial(self.conversation, channel=channel, talker=ALL if talker == ALL else None)
+        conversations = _side_by_side(hear, recordings)
+        return with_talker(conversations, talker) if isinstance(talker, int) else conversations
+
+    def hear_talkers(self, name: str, audio: Channels, count: int | None = None) -> Conversation:
+        """Find the talkers in audio that has been read. Messages call it by this name."""
+        if count is not None and count < 1:
+            raise BagvoxError("the number of talkers must be at least 1")
+        listener = Listener(name, audio, partial(self._voiceprint, name))
+        conversation = listener.hear(self._extractor, count)
+        if self._extractor or count or not conversation.has_several:
+            return conversation
+        # Light embeddings often take one person for two, which the model's own system can tell.
+        return listener.checked(conversation, self.likeness, min(ONE_VOICE, self._judge.highest_ratio))
+
+    @property
+    def has_network(self) -> bool:
+        """Whether it can decide on each of several talkers."""
+        return self._extractor is not None
 
     def condensed(self, voiceprint: Voiceprint) -> Voiceprint:
         """Return the same voiceprint, as small as the system can make it."""
@@ -110,21 +164,44 @@ class Model:
         return self._matcher.templates(enrolled)
 
     def compare(
-        self, first: AnyAudio, second: AnyAudio, false_accept: float | None = None, channel: int = MIX
+        self,
+        first: AnyAudio,
+        second: AnyAudio,
+        false_accept: float | None = None,
+        channel: int = MIX,
+        talker: Choice | tuple[Choice, Choice] = None,
     ) -> Decision:
-        """Decide whether two recordings are of one speaker. `false_accept` is in percent, by default the model's."""
-        recordings = [take_audio(first, channel), take_audio(second, channel)]
-        names = [audio_name(first), audio_name(second)]
-        with ThreadPoolExecutor(2) as pool:  # a network leaves Python free while it runs
-            voiceprints = pool.map(self._voiceprint, recordings, names)
-            enrolled, test = map(enough, voiceprints, names, strict=True)
-        return self.decide({UNNAMED: enrolled}, test, false_accept)[UNNAMED]
+        """Decide whether two recordings are of one speaker. `false_accept` is in percent, by default the model's.
 
-    def decide(self, enrolled: Gallery, test: Voiceprint, false_accept: float | None = None) -> dict[str, Decision]:
-        """Try a test against everyone enrolled, the best match first. The risk is that of falsely accepting any."""
+        A recording with several talkers is never accepted, unless `talker` chooses one. A pair chooses for each.
+        """
+        if isinstance(talker, tuple):
+            heard = [self.conversation(first, channel, talker[0]), self.conversation(second, channel, talker[1])]
+        else:
+            heard = self.conversations([first, second], channel, talker)
+        alone = [conversation.whole for conversation in heard if not conversation.has_several]
+        _side_by_side(lambda talker: talker.voiceprint, alone)
+
+        def decide(enrolled: Voiceprint, test: Voiceprint) -> Decision:
+            return self.decide({UNNAMED: enrolled}, test, false_accept)[UNNAMED]
+
+        return compare_conversations(heard[0], heard[1], decide, self.has_network)
+
+    def decide(
+        self, enrolled: Gallery, test: Voiceprint, false_accept: float | None = None, talkers: int = 1
+    ) -> dict[str, Decision]:
+        """Try a test against everyone enrolled, the best match first.
+
+        The risk is that of falsely accepting any of them, for any of the `talkers` of the test's recording.
+        """
         if false_accept is not None:
             require_percent(false_accept)
-        return self._judge.decide(self._matcher.match(enrolled, test), false_accept)
+        return self._judge.decide(self._matcher.match(enrolled, test), false_accept, talkers)
+
+    def likeness(self, first: Voiceprint, second: Voiceprint) -> float | None:
+        """Return the plain log-likelihood ratio that two voiceprints are of one person, if there is a calibration."""
+        ratios = self._judge.plain_ratios(self._matcher.match({UNNAMED: first}, second))
+        return None if ratios is None else float(ratios[0])
 
     def rank(self, enrolled: Gallery, test: Voiceprint) -> dict[str, Decision]:
         """Give the scores alone, in the order of `decide`; but a system that votes puts its members' choice first."""
@@ -134,14 +211,20 @@ class Model:
         """Say in sentences what this model cannot do for one speaker of a store in which so many are enrolled."""
         return self._judge.limits(name, voiceprint, enrolled)
 
-    def _voiceprint(self, audio: Audio, name: str) -> Voiceprint:
-        analysis = self.hear(Sound(audio.samples, audio.rate), name)
+    def _voiceprint(self, name: str, sound: Sound) -> Voiceprint:
+        analysis = self.hear(sound, name)
         parts = zip(self.frontends, analysis.frames, strict=True)
         voiceprint = Voiceprint(
             speech=[[frontend.piece(frames)] for frontend, frames in parts],
             seconds=analysis.seconds,
-            recordings=frozenset([hashlib.sha256(audio.samples.data).hexdigest()]),
+            recordings=frozenset([hashlib.sha256(sound.at(sound.rate).data).hexdigest()]),
             profile=analysis.spectrogram.profile(),
             bandwidth=analysis.bandwidth,
         )
         return self.condensed(voiceprint)
+
+
+def _side_by_side[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Map in threads. A network leaves Python free while it runs."""
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(function, items))

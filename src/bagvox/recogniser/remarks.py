@@ -107,17 +107,19 @@ def on_repetition(name: str, enrolled: Voiceprint, test: Voiceprint) -> list[str
     return [REPEATED.format(where=where)]
 
 
-def on_risk(rate: float, risk: float, count: int, vouched: bool) -> list[str]:
+def on_risk(rate: float, risk: float, count: int, talkers: int, vouched: bool) -> list[str]:
     """Return a note if the `risk` that can be stated against `count` speakers is not the `rate` that was wanted.
 
-    `vouched` tells whether the model accepts at that larger risk.
+    The recording has so many `talkers`. `vouched` tells whether the model accepts at that larger risk.
     """
     if risk == rate:
         return []
     against = f" against {count} speakers" if count > 1 else ""
+    if talkers > 1:
+        against += f" for {talkers} talkers"
     note = (
         f"The calibration has too few people to vouch for {rate:g}% false accepts{against}; that takes "
-        f"{people_needed(rate / count)}. With these, only {rounded_up(risk)} is supported."
+        f"{people_needed(rate / count / talkers)}. With these, only {rounded_up(risk)} is supported."
     )
     if not vouched:
         note += " Nothing is accepted unless that rate is asked for."

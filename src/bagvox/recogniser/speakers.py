@@ -2,19 +2,22 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from bagvox.audio.reading import AnyAudio, audio_name
+from bagvox.audio.reading import AnyAudio
 from bagvox.audio.sources import MIX
-from bagvox.errors import BagvoxError, suggestion
+from bagvox.errors import BagvoxError, BagvoxWarning, suggestion
+from bagvox.recogniser.answering import Identification, Ranking, identify_talkers
+from bagvox.recogniser.conversation import ALL, Choice, Conversation
 from bagvox.recogniser.deciding import Decision
+from bagvox.recogniser.enrolment import Enrolment
 from bagvox.recogniser.model import Model, PathLike
 from bagvox.recogniser.store import EnrolledSpeech, SpeakerGoneError, open_store
-from bagvox.recogniser.voiceprint import Gallery, Voiceprint, enough
+from bagvox.recogniser.voiceprint import Gallery, TooLittleSpeechError, Voiceprint
 
 UNKNOWN = "unknown"
 CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")  # Unicode's controls, surrogates, and line and paragraph separators
@@ -22,49 +25,34 @@ INVISIBLE_CATEGORY = "Cf"  # joiners, and other marks that only affect formattin
 DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
-@dataclass(frozen=True)
-class Identification:
-    """The answer to the question of which enrolled speaker a recording is of."""
-
-    name: str | None  # None for "unknown", and where there is no decision
-    accept: bool | None  # None where there is no decision
-    ranking: dict[str, Decision]  # every enrolled speaker, the best match first
-
-    def __bool__(self) -> bool:
-        """An identification is true only if somebody is named."""
-        return self.name is not None
-
-    @property
-    def best_match(self) -> str:
-        """The likeliest of those enrolled. It is unconfirmed, unless it is also the `name`."""
-        return next(iter(self.ranking))
-
-
 class Speakers:
-    """A speaker store, and the model that it belongs to. `channel` counts from 1; by default channels are mixed."""
+    """A speaker store, and the model that it belongs to.
+
+    `channel` counts from 1; by default, channels that differ are heard apart. `talker` chooses one of several by their
+    number, and "all" takes a whole recording for one person.
+    """
 
     def __init__(self, directory: PathLike, model: Model | None = None) -> None:
         """Without a model, the ready one is used. Listing and removing need none."""
         self.directory = Path(directory)
         self._given_model = model
 
-    def enroll(self, name: str, *audio: AnyAudio, channel: int = MIX) -> float:
-        """Add a speaker, or more speech to one, and return their seconds of speech. A recording counts once."""
+    def enroll(self, name: str, *audio: AnyAudio, channel: int = MIX, talker: Choice = None) -> float:
+        """Add a speaker, or more speech to one, and return their seconds of speech. A recording counts once.
+
+        Doubts about whose voice it is come as `BagvoxWarning`s.
+        """
         name = _normalised(name)
         if not _is_usable_name(name) or not audio:
             raise BagvoxError(f"enrolling needs audio, and a name of printable text other than '{UNKNOWN}'")
-        voiceprints = [self._model.voiceprint(recording, channel) for recording in audio]
-        for recording, voiceprint in zip(audio, voiceprints, strict=True):
-            if not voiceprint.seconds:
-                raise BagvoxError(f"{audio_name(recording)} holds no speech; leave it out")
+        conversations = self._model.conversations(audio, channel, talker)
+        enrolment = Enrolment(self._model, name, conversations, insists=talker is not None)
         with open_store(self.directory, self._model, write=True, create=True) as store:
-            total = store.read(name) if name in store.names() else voiceprints[0]
-            for voiceprint in voiceprints:
-                if not voiceprint.recordings <= total.recordings:
-                    total = total + voiceprint
-            total = enough(total, f"the enrolment of {name}")
+            total = enrolment.added_to(store.read(name) if name in store.names() else None)
             store.write(name, self._model.condensed(total))
             store.add_templates()
+        for note in enrolment.notes:
+            warnings.warn(note, BagvoxWarning, stacklevel=2)
         return total.seconds
 
     def limits(self, name: str) -> list[str]:
@@ -74,38 +62,57 @@ class Speakers:
             voiceprint = store.read(self._enrolled_name(name, names))
         return self._model.limits(name, voiceprint, len(names))
 
-    def verify(self, name: str, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX) -> Decision:
-        """Decide whether this is the named speaker. `false_accept` is in percent, and by default the model's own."""
+    def verify(
+        self, name: str, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX, talker: Choice = None
+    ) -> Decision:
+        """Decide whether the named speaker talks here. `false_accept` is in percent, and by default the model's own."""
         with open_store(self.directory, self._model) as store:
             name = self._enrolled_name(name, store.names())
             enrolled = dict(store.gallery([name]))
             store.release()
             store.renew_templates([name])
-        return self._model.decide(enrolled, self._test_voiceprint(audio, channel), false_accept)[name]
+
+        def decide(test: Voiceprint, talkers: int) -> Ranking:
+            return self._model.decide(enrolled, test, false_accept, talkers)
+
+        conversation = self._model.conversation(audio, channel, talker)
+        return identify_talkers(conversation, decide, self._model.has_network).best
 
     def identify(
-        self, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX, closed_set: bool = False
+        self,
+        audio: AnyAudio,
+        false_accept: float | None = None,
+        channel: int = MIX,
+        closed_set: bool = False,
+        talker: Choice = None,
     ) -> Identification:
-        """Decide which enrolled speaker this is, if any. The risk is that of naming anyone for a stranger.
+        """Decide which enrolled speakers talk here, if any. The risk is that of naming anyone for any stranger.
 
-        With `closed_set`, the speaker is known to be one of those enrolled: the best is named, and no risk is stated.
+        With `closed_set`, all who talk are known to be enrolled: the best matches are named, and no risk is stated.
         """
         if closed_set and false_accept is not None:
             raise BagvoxError("a closed set has no strangers, so it takes no false-accept rate; give one or the other")
+        if closed_set and talker is None and not self._model.has_network:
+            talker = ALL  # it could not name several, and a mere suspicion of a second must not cost the answer
 
         @cache
-        def test() -> Voiceprint:
+        def conversation() -> Conversation:
             """The audio is analysed once, and only when the store has proved to be usable."""
-            return self._test_voiceprint(audio, channel)
+            return self._model.conversation(audio, channel, talker)
 
         if closed_set:
-            ranking = self._judge_everyone(lambda enrolled: self._model.rank(enrolled, test()))
-            return Identification(next(iter(ranking)), True, ranking)
-        # Naming the rate rules out the larger risk that a model from few people would otherwise state.
-        rate = self._model.false_accept if false_accept is None else false_accept
-        ranking = self._judge_everyone(lambda enrolled: self._model.decide(enrolled, test(), rate))
-        best_name, best = next(iter(ranking.items()))
-        return Identification(best_name if best.accept else None, best.accept, ranking)
+            return self._judge_everyone(lambda enrolled: self._best_matches(enrolled, conversation()))
+        return self._judge_everyone(lambda enrolled: self._identify(enrolled, conversation(), false_accept))
+
+    def name_talkers(self, conversation: Conversation, false_accept: float | None) -> tuple[dict[int, str], list[str]]:
+        """Return the names that can be given to the talkers, by their numbers, and notes on why others cannot."""
+        try:
+            answer = self._judge_everyone(lambda enrolled: self._identify(enrolled, conversation, false_accept))
+        except TooLittleSpeechError as error:
+            return {}, [f"No names: {error}."]
+        answers = answer.talkers or {1: answer}
+        notes = [note for talker in (answer, *answers.values()) for note in talker.best.notes]
+        return {number: talker.name for number, talker in answers.items() if talker.name}, list(dict.fromkeys(notes))
 
     def listing(self) -> dict[str, EnrolledSpeech]:
         """Return each speaker's seconds of speech and number of recordings."""
@@ -121,10 +128,22 @@ class Speakers:
     def _model(self) -> Model:
         return self._given_model or Model()
 
-    def _test_voiceprint(self, audio: AnyAudio, channel: int) -> Voiceprint:
-        return enough(self._model.voiceprint(audio, channel), audio_name(audio))
+    def _identify(self, enrolled: Gallery, conversation: Conversation, false_accept: float | None) -> Identification:
+        # Naming the rate rules out the larger risk that a model from few people would otherwise state.
+        rate = self._model.false_accept if false_accept is None else false_accept
 
-    def _judge_everyone(self, judge: Callable[[Gallery], dict[str, Decision]]) -> dict[str, Decision]:
+        def decide(test: Voiceprint, talkers: int) -> Ranking:
+            return self._model.decide(enrolled, test, rate, talkers)
+
+        return identify_talkers(conversation, decide, self._model.has_network)
+
+    def _best_matches(self, enrolled: Gallery, conversation: Conversation) -> Identification:
+        def rank(test: Voiceprint, talkers: int) -> Ranking:
+            return self._model.rank(enrolled, test)
+
+        return identify_talkers(conversation, rank, self._model.has_network, closed_set=True)
+
+    def _judge_everyone(self, judge: Callable[[Gallery], Identification]) -> Identification:
         """Call `judge` with all who are enrolled.
 
         Others may change the store meanwhile. If they remove a speaker who is still to be read, it starts again.

@@ -11,6 +11,10 @@ from bagvox.systems import Speech
 MIN_SPEECH_SECONDS = 1.0
 
 
+class TooLittleSpeechError(BagvoxError):
+    """There is not enough speech to judge."""
+
+
 @dataclass(frozen=True)
 class Voiceprint:
     """All that is needed of a speaker's recordings to score and to decide. Voiceprints of one speaker add up."""
@@ -56,4 +60,4 @@ def enough(voiceprint: Voiceprint, name: object) -> Voiceprint:
     message = f"{name} has {voiceprint.seconds:.2f} s of speech; at least {MIN_SPEECH_SECONDS:g} s is needed"
     if not voiceprint.seconds:
         message += ", and silence, noise, tones and music do not count"
-    raise BagvoxError(message)
+    raise TooLittleSpeechError(message)

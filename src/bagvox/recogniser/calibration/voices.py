@@ -2,16 +2,16 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
+from bagvox.audio.channels import Channels, take_channels
 from bagvox.audio.folders import Recording, folder_recordings
-from bagvox.audio.reading import read_audio
-from bagvox.audio.sources import Source
 from bagvox.errors import BagvoxError, Problems, counted
-from bagvox.features.sound import Sound
+from bagvox.program import cores
+from bagvox.recogniser.choosing import find_person
+from bagvox.recogniser.conversation import Talker
 from bagvox.recogniser.hearing import Analysis
 from bagvox.recogniser.model import Model
 from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS
@@ -23,6 +23,11 @@ MAX_SECONDS = 60  # of audio, in each half
 
 type Half = list[Analysis]  # one for each file
 type Halves = tuple[Half, Half]
+
+
+class _File(NamedTuple):
+    name: str
+    audio: Channels
 
 
 class VoiceReader:
@@ -77,7 +82,7 @@ class VoiceReader:
     def _hear_speaker(self, recordings: list[Recording]) -> Halves:
         """Halve the speaker's sessions, or else the files, or else the one file."""
         if len(recordings) == 1:
-            return self._hear_half(recordings, file_half=0), self._hear_half(recordings, file_half=1)
+            return self._hear_halves(self._files(recordings, file_half=0), self._files(recordings, file_half=1))
         sessions = _sessions(recordings)
         if len(sessions) > 1:
             first_sessions = sessions[: len(sessions) // 2]
@@ -85,40 +90,52 @@ class VoiceReader:
         else:
             first = recordings[: len(recordings) // 2]
         second = [recording for recording in recordings if recording not in first]
-        return self._hear_half(first), self._hear_half(second)
+        return self._hear_halves(self._files(first), self._files(second))
 
-    def _hear_half(self, recordings: list[Recording], file_half: int | None = None) -> Half:
-        half = []
-        for path, sound in self._sounds(recordings, file_half):
-            name = os.path.relpath(path, self._root)
+    def _hear_halves(self, first: list[_File], second: list[_File]) -> Halves:
+        """Of a file with several talkers, only the speaker's own turns are taken."""
+        with ThreadPoolExecutor(cores()) as pool:
+            conversations = list(pool.map(lambda file: self._model.hear_talkers(*file), first + second))
+        talkers = find_person(conversations, None, self._model.likeness)
+        halves: Halves = ([], [])
+        for place, (conversation, talker) in enumerate(zip(conversations, talkers, strict=True)):
+            analysis = self._analyse(conversation.name, talker)
+            if analysis:
+                halves[place >= len(first)].append(analysis)
+        return halves
+
+    def _analyse(self, name: str, talker: Talker | None) -> Analysis | None:
+        if not talker:
+            reason = "Files with several talkers, of whom none is plainly the speaker"
+        else:
             try:
-                analysis = self._model.hear(sound, path)
+                analysis = self._model.hear(talker.sound, name)
+                if analysis.seconds:
+                    return analysis
+                reason = "Files with no speech"
             except BagvoxError:
-                self._passed_over["Files with too little bandwidth for this model"].append(name)
-                continue
-            if analysis.seconds:
-                half.append(analysis)
-            else:
-                self._passed_over["Files with no speech"].append(name)
-        return half
+                reason = "Files with too little bandwidth for this model"
+        self._passed_over[reason].append(name)
+        return None
 
-    def _sounds(self, recordings: list[Recording], file_half: int | None) -> Iterator[tuple[Path, Sound]]:
+    def _files(self, recordings: list[Recording], file_half: int | None = None) -> list[_File]:
         """Read as much audio as a half may have. With a `file_half` of 0 or 1, only that half of a file is taken."""
+        files = []
         seconds_left = float(MAX_SECONDS)
         for recording in spread(recordings, MAX_FILES):
             try:
-                audio = read_audio(Source(str(recording.path), recording.channel))
+                audio = take_channels(recording.path)
             except BagvoxError as error:
                 self._problems.add(recording.path, None, str(error).removeprefix(f"{recording.path}: "))
                 continue
-            samples = audio.samples
             if file_half is not None:
-                samples = np.array_split(samples, 2)[file_half]
-            samples = samples[: int(seconds_left * audio.rate)]
-            yield recording.path, Sound(samples, audio.rate)
-            seconds_left -= len(samples) / audio.rate
+                audio = audio.between(file_half * audio.seconds / 2, (file_half + 1) * audio.seconds / 2)
+            audio = audio.between(0, seconds_left)
+            files.append(_File(os.path.relpath(recording.path, self._root), audio))
+            seconds_left -= audio.seconds
             if seconds_left < MIN_SPEECH_SECONDS:
                 break
+        return files
 
 
 def _sessions(recordings: list[Recording]) -> list[str]:

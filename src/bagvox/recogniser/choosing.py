@@ -1,0 +1,70 @@
+"""Finding the person that some recordings are of, among all who talk in them."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
+
+from bagvox.errors import BagvoxError
+from bagvox.recogniser.conversation import Conversation, Likeness, Talker
+from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS, Voiceprint
+
+
+def find_person(
+    conversations: Sequence[Conversation], known: Voiceprint | None, likeness: Likeness
+) -> list[Talker | None]:
+    """Return the person's talker in each recording, or None where that cannot be told.
+
+    They are the one who sounds like the `known` voice and like the recordings with a single talker. Failing those, they
+    are the only talker whom all the recordings have in common.
+    """
+    several = [conversation for conversation in conversations if _is_shared(conversation)]
+    person = None
+    if several:
+        alone = [conversation.whole for conversation in conversations if not _is_shared(conversation)]
+        voiceprints = [talker.voiceprint for talker in alone if is_usable(talker)]
+        if known:
+            voiceprints.append(known)
+        person = reduce(add, voiceprints) if voiceprints else _common_voice(several, likeness)
+
+    talkers: list[Talker | None] = []
+    for conversation in conversations:
+        if not _is_shared(conversation):
+            talkers.append(conversation.whole)
+        else:
+            talkers.append(_likest(conversation, person, likeness) if person else None)
+    return talkers
+
+
+def _is_shared(conversation: Conversation) -> bool:
+    return conversation.has_several and conversation.is_certain
+
+
+def _common_voice(conversations: Sequence[Conversation], likeness: Likeness) -> Voiceprint | None:
+    first, *others = conversations
+    if not others:
+        return None
+    common = []
+    for talker in filter(is_usable, first.talkers):
+        if all(_likest(other, talker.voiceprint, likeness) for other in others):
+            common.append(talker.voiceprint)
+    return common[0] if len(common) == 1 else None
+
+
+def _likest(conversation: Conversation, person: Voiceprint, likeness: Likeness) -> Talker | None:
+    """Return the talker who is most like the person, if any is likelier to be them than not."""
+    best = None
+    best_ratio = 0.0
+    for talker in filter(is_usable, conversation.talkers):
+        ratio = likeness(person, talker.voiceprint)
+        if ratio is not None and ratio > best_ratio:
+            best = talker
+            best_ratio = ratio
+    return best
+
+
+def is_usable(talker: Talker) -> bool:
+    """Tell whether a talker can be compared with anyone. This makes their voiceprint."""
+    try:
+        return talker.voiceprint.seconds >= MIN_SPEECH_SECONDS
+    except BagvoxError:  # it has too little bandwidth
+        return False

@@ -1,0 +1,166 @@
+"""A recording as the people who talk in it. Each one's speech can be taken as a recording of its own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Literal
+
+import numpy as np
+
+from bagvox.audio.channels import Channels
+from bagvox.errors import BagvoxError
+from bagvox.extractors.network import NetworkExtractor
+from bagvox.features.sound import Sound
+from bagvox.recogniser.voiceprint import Voiceprint
+from bagvox.talkers.channels import Channel, channels_apart
+from bagvox.talkers.finding import Passage, Turn, Voice, diarise, joined_turns
+
+ALL: Literal["all"] = "all"  # in place of a talker's number: take the whole recording for one person
+TURNS_SHOWN = 4  # in a message
+
+type Choice = int | Literal["all"] | None  # of a talker. With None, the model looks for them
+# The log-likelihood ratio for one voice, or None from a model that has no calibration.
+type Likeness = Callable[[Voiceprint, Voiceprint], float | None]
+
+
+class Talker:
+    """One person in a recording."""
+
+    def __init__(
+        self, number: int, voice: Voice, sound: Callable[[], Sound], make_voiceprint: Callable[[Sound], Voiceprint]
+    ) -> None:
+        self.number = number  # from 1, in the order in which they first talk
+        self.passages = voice.passages  # their turns, each with its channel
+        self.turns = joined_turns(voice.passages)
+        self.seconds = voice.seconds  # of speech
+        self._sound = sound
+        self._make_voiceprint = make_voiceprint
+
+    @cached_property
+    def sound(self) -> Sound:
+        """Their turns end to end, or the whole recording if nobody else talks in it."""
+        return self._sound()
+
+    @cached_property
+    def voiceprint(self) -> Voiceprint:
+        return self._make_voiceprint(self.sound)
+
+    def __repr__(self) -> str:
+        return f"talker {self.number} ({self.seconds:.1f} s of speech, at {describe_turns(self.turns)})"
+
+
+@dataclass(frozen=True)
+class Conversation:
+    name: str  # of the recording, in messages
+    talkers: list[Talker]  # there are none without speech
+    whole: Talker  # all the speech, as if one person said it
+    is_certain: bool = True  # false if a model without a network cannot rule out that its talkers are one person
+
+    @property
+    def has_several(self) -> bool:
+        return len(self.talkers) > 1
+
+    def only(self, number: int) -> Conversation:
+        """Return the recording with just this talker in it."""
+        talkers = self.talkers or [self.whole]
+        if not 1 <= number <= len(talkers):
+            raise BagvoxError(f"there is no talker {number}: {self.describe()}")
+        talker = talkers[number - 1]
+        name = f"talker {number} of {self.name}" if self.has_several else self.name
+        return Conversation(name, [talker], talker)
+
+    def describe(self) -> str:
+        """Say how many talk, and when."""
+        if not self.has_several:
+            return f"{self.name} has one talker"
+        verb = "has" if self.is_certain else "may have"
+        return f"{self.name} {verb} {len(self.talkers)} talkers: {'; '.join(map(repr, self.talkers))}"
+
+
+class Listener:
+    """Finds the talkers in the channels of one recording."""
+
+    def __init__(self, name: str, audio: Channels, make_voiceprint: Callable[[Sound], Voiceprint]) -> None:
+        self._name = name
+        self._make_voiceprint = make_voiceprint
+        sounds = [Sound(channel.samples, channel.rate) for channel in audio.apart]
+        mix = Channel(Sound(audio.mix.samples, audio.mix.rate), audio.number)
+        self._channels = (channels_apart(sounds) if sounds else []) or [mix]
+
+    def hear(self, extractor: NetworkExtractor | None, count: int | None) -> Conversation:
+        """Find the talkers, or `count` of them if that is known."""
+        return self._conversation(diarise(self._channels, extractor, count))
+
+    def checked(self, conversation: Conversation, likeness: Likeness, one_voice: float) -> Conversation:
+        """Join the talkers whose `likeness` reaches `one_voice`. The rest are certain if any two are unlike."""
+        groups: list[list[Talker]] = []
+        is_certain = False
+        for talker in sorted(conversation.talkers, key=lambda talker: -talker.seconds):
+            ratios = [_talker_likeness(group[0], talker, likeness) for group in groups]
+            if ratios and max(ratios) >= one_voice:
+                groups[int(np.argmax(ratios))].append(talker)
+            else:
+                groups.append([talker])
+                is_certain |= min(ratios, default=0) < 0
+        if len(groups) < len(conversation.talkers):
+            conversation = self._conversation(sorted(map(_joined_voice, groups)))
+        return replace(conversation, is_certain=is_certain or len(groups) == 1)
+
+    def _conversation(self, voices: Sequence[Voice]) -> Conversation:
+        everyone = _joined_voice(voices)
+        if len(self._channels) == 1 or not voices:
+            whole = Talker(1, everyone, lambda: self._channels[0].sound, self._make_voiceprint)
+        else:
+            whole = self._talker(1, everyone)
+        if len(voices) == 1:
+            return Conversation(self._name, [whole], whole)
+        return Conversation(self._name, [self._talker(number, voice) for number, voice in enumerate(voices, 1)], whole)
+
+    def _talker(self, number: int, voice: Voice) -> Talker:
+        return Talker(number, voice, partial(_cut_out, self._channels, voice.passages), self._make_voiceprint)
+
+
+def _talker_likeness(first: Talker, second: Talker, likeness: Likeness) -> float:
+    """Return the log-likelihood ratio for one voice. It is 0 where the two cannot be compared."""
+    try:
+        return likeness(first.voiceprint, second.voiceprint) or 0
+    except BagvoxError:  # one has too little speech or bandwidth
+        return 0
+
+
+def _joined_voice(parts: Sequence[Voice | Talker]) -> Voice:
+    passages = sorted(passage for part in parts for passage in part.passages)
+    return Voice(passages, round(sum(part.seconds for part in parts), 2))
+
+
+def as_one_talker(name: str, audio: Channels, make_voiceprint: Callable[[Sound], Voiceprint]) -> Conversation:
+    """Take the mix of the channels for one person who talks throughout, without looking."""
+    sound = Sound(audio.mix.samples, audio.mix.rate)
+    everything = Passage(0.0, round(audio.seconds, 2), audio.number)
+    whole = Talker(1, Voice([everything], audio.seconds), lambda: sound, make_voiceprint)
+    return Conversation(name, [whole], whole)
+
+
+def with_talker(conversations: Sequence[Conversation], number: int) -> list[Conversation]:
+    """Choose a talker in each recording that has several. If none has, the number is for all of them."""
+    if not any(conversation.has_several for conversation in conversations):
+        return [conversation.only(number) for conversation in conversations]
+    return [conversation.only(number) if conversation.has_several else conversation for conversation in conversations]
+
+
+def describe_turns(turns: Sequence[Turn]) -> str:
+    """Write the first few turns, as in "0:00.4-0:05.0, 1:12.3-1:20.0 and 3 more times"."""
+    text = ", ".join(f"{_clock(start)}-{_clock(end)}" for start, end in turns[:TURNS_SHOWN])
+    return f"{text} and {len(turns) - TURNS_SHOWN} more times" if len(turns) > TURNS_SHOWN else text
+
+
+def _clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"
+
+
+def _cut_out(channels: Sequence[Channel], passages: Sequence[Passage]) -> Sound:
+    sounds = {channel.number: channel.sound for channel in channels}
+    rate = max(sounds[passage.channel].rate for passage in passages)
+    pieces = [sounds[channel].at(rate)[round(start * rate) : round(end * rate)] for start, end, channel in passages]
+    return Sound(np.concatenate(pieces), rate)

@@ -1,0 +1,1 @@
+"""Who talks when in a recording. `finding.py` has the whole method."""

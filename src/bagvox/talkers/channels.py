@@ -1,0 +1,99 @@
+"""Which channels and sound tracks of a file are heard apart, and which are mixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bagvox.arrays import Bools, Floats, Ints
+from bagvox.audio.sources import MIX
+from bagvox.extractors.light import light_cepstra
+from bagvox.features.sound import Sound
+from bagvox.features.speech import LATEST, STEP
+
+SMOOTHING_STEPS = 11  # over which a channel's level is taken
+DIFFERENT_DB = 10  # two channels carry the same, unless their levels are this far apart at times
+LEAST_STEPS = 25  # for which they must be, and of speech that a channel must have
+# Where two channels have speech at once and their levels rise and fall together, one holds the other's echo.
+ECHO_CORRELATION = 0.5
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One channel of a recording, or the mix of all."""
+
+    sound: Sound
+    number: int = MIX  # from 1
+    is_echo: Bools | None = None  # for each of the detector's steps
+
+    @cached_property
+    def cepstra(self) -> Floats:
+        return light_cepstra(self.sound)
+
+    @cached_property
+    def speech_steps(self) -> Ints:
+        """The numbers of the steps that hold this channel's own speech."""
+        steps = np.flatnonzero(self.sound.speech(LATEST)[: len(self.cepstra)])
+        if self.is_echo is None:
+            return steps
+        return steps[~self.is_echo.take(steps, mode="clip")]
+
+
+def channels_apart(sounds: Sequence[Sound]) -> list[Channel]:
+    """Return the channels that have speech of their own. If all carry much the same, there are none: mix them."""
+    powers = _side_by_side([_powers(sound) for sound in sounds])
+    fine_levels = _decibels(powers)
+    levels = _decibels(np.array([np.convolve(power, np.ones(SMOOTHING_STEPS), "same") for power in powers]))
+    distinct: list[int] = []
+    for place in range(len(sounds)):
+        if all(_differ(levels[place], levels[other]) for other in distinct):
+            distinct.append(place)
+    if len(distinct) == 1:
+        return []
+
+    speech = np.zeros(powers.shape, bool)
+    for place in distinct:
+        heard = sounds[place].speech(LATEST)[: powers.shape[1]]
+        speech[place, : len(heard)] = heard
+    channels = []
+    for place in distinct:
+        is_echo = np.zeros(powers.shape[1], bool)
+        for other in distinct:
+            both = speech[place] & speech[other]
+            if other != place and _move_together(fine_levels[place, both], fine_levels[other, both]):
+                is_echo |= levels[other] > levels[place]
+        channels.append(Channel(sounds[place], place + 1, is_echo))
+    return [channel for channel in channels if len(channel.speech_steps) >= LEAST_STEPS]
+
+
+def _differ(first: Floats, second: Floats) -> bool:
+    return bool(np.count_nonzero(np.abs(first - second) > DIFFERENT_DB) >= LEAST_STEPS)
+
+
+def _move_together(first: Floats, second: Floats) -> bool:
+    """Tell whether two series of levels change alike from one syllable's part to the next."""
+    if len(first) < LEAST_STEPS:
+        return False
+    first_changes = first[2:] - first[:-2]
+    second_changes = second[2:] - second[:-2]
+    norms = np.linalg.norm(first_changes) * np.linalg.norm(second_changes)
+    return bool(first_changes @ second_changes > ECHO_CORRELATION * norms)
+
+
+def _powers(sound: Sound) -> Floats:
+    """Return the mean square of the samples in each step."""
+    samples = sound.at(sound.rate)
+    starts = np.arange(0, len(samples), STEP * sound.rate).astype(int)
+    return np.asarray(np.add.reduceat(np.square(samples), starts[starts < len(samples)]) / (STEP * sound.rate))
+
+
+def _side_by_side(powers: Sequence[Floats]) -> Floats:
+    """Return [channels, steps]. A channel that ends early is silent from there on."""
+    steps = max(SMOOTHING_STEPS, *map(len, powers))
+    return np.array([np.pad(power, (0, steps - len(power))) for power in powers])
+
+
+def _decibels(powers: Floats) -> Floats:
+    """Nothing counts that is 50 dB below the loudest moment of any channel."""
+    return np.asarray(10 * np.log10(powers + 1e-5 * powers.max() + 1e-9))

@@ -1,0 +1,75 @@
+"""Short windows of a recording's speech, and their embeddings. Pauses are left out, so a window may span one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bagvox.arrays import Bools, Floats, Ints, unit_rows
+from bagvox.extractors.light import light_embeddings
+from bagvox.extractors.network import NetworkExtractor
+from bagvox.features.speech import STEP
+from bagvox.talkers.channels import Channel
+
+WINDOW_STEPS = 75  # 1.5 s
+LEAST_STEPS = 15  # a channel with less speech than this has no window
+# Windows overlap by half, unless there is more speech than this. Voices then have windows enough, at half the work.
+MOST_OVERLAPPED_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The windows of all a recording's channels, one channel after another."""
+
+    channels: Ints  # [windows]: the place of each one's channel
+    spans: list[slice]  # of that channel's `speech_steps`
+    vectors: Floats  # [windows, size], at unit length
+
+    @property
+    def overlaps_next(self) -> Bools:
+        starts = np.array([span.start for span in self.spans])
+        stops = np.array([span.stop for span in self.spans])
+        shares_much = stops[:-1] - starts[1:] > WINDOW_STEPS // 4
+        return np.append(shares_much & (self.channels[:-1] == self.channels[1:]), False)
+
+
+def embed_windows(channels: Sequence[Channel], extractor: NetworkExtractor | None) -> Windows | None:
+    """Embed with a network, or else with light embeddings. Without speech there are no windows."""
+    seconds = sum(len(channel.speech_steps) for channel in channels) * STEP
+    hop = WINDOW_STEPS / 2 if seconds <= MOST_OVERLAPPED_SECONDS else WINDOW_STEPS
+    places = []
+    spans = []
+    vectors = []
+    for place, channel in enumerate(channels):
+        channel_spans = _spread_windows(len(channel.speech_steps), hop)
+        if not channel_spans:
+            continue
+        steps = [channel.speech_steps[span] for span in channel_spans]
+        if extractor:
+            vectors.append(_network_embeddings(extractor, channel, steps))
+        else:
+            vectors.append(light_embeddings(channel.cepstra, steps))
+        places += [place] * len(channel_spans)
+        spans += channel_spans
+    return Windows(np.array(places), spans, unit_rows(np.concatenate(vectors))) if spans else None
+
+
+def _spread_windows(count: int, hop: float) -> list[slice]:
+    """Cover so many steps evenly, from the first to the last."""
+    if count < LEAST_STEPS:
+        return []
+    last_start = max(count - WINDOW_STEPS, 0)
+    if last_start < hop / 2:
+        return [slice(0, count)]
+    starts = np.linspace(0, last_start, round(last_start / hop) + 1).round().astype(int)
+    return [slice(start, start + WINDOW_STEPS) for start in starts.tolist()]
+
+
+def _network_embeddings(extractor: NetworkExtractor, channel: Channel, windows: Sequence[Ints]) -> Floats:
+    bands = extractor.bands(channel.sound)
+    frames_per_step = round(STEP / extractor.frame_seconds)
+    vectors = []
+    for steps in windows:
+        frames = (frames_per_step * steps[:, None] + np.arange(frames_per_step)).ravel()
+        vectors.append(extractor.network.run(bands.take(frames, axis=0, mode="clip")))
+    return np.array(vectors)
