@@ -13,11 +13,15 @@ from timing import in_turns, seconds_of, timed
 
 from bagvox.api import eer, min_dcf, read_trials
 from bagvox.arrays import Floats, unit_rows
+from bagvox.audio.reading import write_wav
 from bagvox.errors import BagvoxError
 from bagvox.extractors.pretrained import CAMPPLUS, find_network
+from bagvox.features import speech
+from bagvox.features.sound import Sound
 from bagvox.kaldi.archive import read_vector
 from bagvox.kaldi.datadir import DataDir, read_data_dir
 from bagvox.recipe.storage.utterances import recordings_of
+from bagvox.seeds import spread, stream
 
 PARTS = ("enroll", "test")
 SHERPA_COMPARE = """
@@ -31,6 +35,23 @@ for samples, rate in map(soundfile.read, sys.argv[2:]):
     vectors.append(extractor.compute(stream))
 print(sum(a * b for a, b in zip(*vectors)))
 """
+# The usual method: windows of 1.5 s every 0.75 s, and average linkage. It is given the speech, so it needs no detector.
+SHERPA_DIARIZE = """
+import sys, sherpa_onnx, soundfile
+from scipy.cluster.hierarchy import fcluster, linkage
+extractor = sherpa_onnx.SpeakerEmbeddingExtractor(sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=sys.argv[1]))
+samples, rate = soundfile.read(sys.argv[2], dtype="float32")
+vectors = []
+for start in range(0, len(samples) - rate * 3 // 2, rate * 3 // 4):
+    stream = extractor.create_stream()
+    stream.accept_waveform(rate, samples[start : start + rate * 3 // 2])
+    stream.input_finished()
+    vectors.append(extractor.compute(stream))
+print(*fcluster(linkage(vectors, "average", "cosine"), 0.72, "distance"))
+"""
+RATE = 16000
+MEETING_SECONDS = 3600
+MEETING_PEOPLE = 6
 
 type Vectors = dict[str, dict[str, Floats]]  # by part of the corpus, and then by utterance
 
@@ -108,3 +129,42 @@ def network_pair(bench: Bench) -> Iterator[Row]:
         lambda: bench.call(*python, "-m", "bagvox", "compare", *pair, answers=True),
     )
     yield Row("bagvox compare", "a script on sherpa-onnx", peer_seconds, our_seconds, "ours a decision; its a score")
+
+
+def network_meeting(bench: Bench) -> Iterator[Row]:
+    """Diarise an hour, on one core. Both sides get audio whose pauses have been cut out."""
+    network_file = find_network(CAMPPLUS).path
+    meeting = _write_meeting(bench)
+    python = ("taskset", "-c", min(os.sched_getaffinity(0)), sys.executable)
+    peer_seconds = seconds_of(lambda: bench.call(*python, "-c", SHERPA_DIARIZE, network_file, meeting))
+    our_seconds = seconds_of(lambda: bench.call(*python, "-m", "bagvox", "diarize", "--rttm", "rttm", meeting))
+    talkers = len({line.split()[7] for line in (bench.scratch / "rttm").read_text().splitlines()})
+    if not MEETING_PEOPLE <= talkers <= 2 * MEETING_PEOPLE:
+        raise BagvoxError(f"we found {talkers} talkers where {MEETING_PEOPLE} talk")
+    agreement = f"ours {talkers} talkers of {MEETING_PEOPLE}, with their turns; its a label for each window"
+    yield Row("bagvox diarize", "the usual method on sherpa-onnx", peer_seconds, our_seconds, agreement)
+
+
+def _write_meeting(bench: Bench) -> Path:
+    """Let a few enrolled speakers take turns, with an utterance each. Their utterances recur, at other offsets."""
+    enroll = read_data_dir(bench.data / "enroll")
+    by_person = {enroll.person(names[0]): names for names in enroll.spk2utt().values()}
+    voices = []
+    for names in spread(list(by_person.values()), MEETING_PEOPLE):
+        sounds = [sound for recording in recordings_of(enroll.subset(names)) for _, sound in recording.sounds()]
+        voices.append([_without_pauses(sound) for sound in sounds])
+    rng = stream(0, "meeting")
+    turns: list[Floats] = []
+    while sum(map(len, turns)) < MEETING_SECONDS * RATE:
+        utterances = voices[rng.integers(len(voices))]
+        turns.append(utterances[rng.integers(len(utterances))])
+    path = bench.scratch / "meeting.wav"
+    with path.open("wb") as file:
+        write_wav(file, np.concatenate(turns)[: MEETING_SECONDS * RATE], RATE)
+    return path
+
+
+def _without_pauses(sound: Sound) -> Floats:
+    is_speech = sound.speech(speech.LATEST).repeat(round(speech.STEP * RATE))
+    samples = sound.at(RATE)[: len(is_speech)]
+    return samples[is_speech[: len(samples)]]

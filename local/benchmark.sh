@@ -4,7 +4,7 @@
 #
 # Usage: local/benchmark.sh [options] <corpus-dir>
 #
-# --only network,network_pair compares CAM++ with sherpa-onnx (pip install sherpa-onnx), in time and in errors.
+# --only network,network_pair,network_meeting compares CAM++ with sherpa-onnx (pip install sherpa-onnx).
 # --only papers,everything,ten_million,commands compares whole runs and commands with those of release 0.1.0.
 # --only m4a,lists times the reading of m4a files (it needs ffmpeg) and of VoxCeleb's lists.
 # The corpus is one for --corpus kaldi, with 16 kHz audio. The recipe is run on it first.

@@ -20,6 +20,7 @@ LONGEST = (
     "deciding",
     "kinds",
     "real_speech",
+    "real_talkers",
     "real_network",
     "research",
     "report",
@@ -73,6 +74,26 @@ def shared():
     if not (ROOT.parent / "shared/speech/make_conditions.py").exists():
         pytest.skip("needs the maintainers' test audio in ../shared")
     return ROOT.parent / "shared"
+
+
+@pytest.fixture(scope="module")
+def network():
+    if not (given := os.environ.get("BAGVOX_TEST_NETWORK")):
+        pytest.skip("needs the maintainers' copy of CAM++ in BAGVOX_TEST_NETWORK")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BAGVOX_PRETRAINED", given)
+        yield given
+
+
+@pytest.fixture(scope="module")
+def readers(shared):
+    """Two chapters' files of each reader who has two."""
+    chapters = (sorted(folder.iterdir()) for folder in sorted(shared.glob("speech/dev-other/*/")))
+    return [
+        [sorted(each[n].iterdir(), key=lambda path: -path.stat().st_size) for n in (0, -1)]
+        for each in chapters
+        if each[1:]
+    ]
 
 
 @pytest.fixture

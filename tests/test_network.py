@@ -242,6 +242,7 @@ def hub(tmp_path):
         server.asked, server.sha256 = asked, hashlib.sha256(contents).hexdigest()
         server.env = ENVIRONMENT | {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
         server.env |= {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "cache"), "no_proxy": "127.0.0.1"}
+        server.env |= {"HF_HUB_ETAG_TIMEOUT": "30", "HF_HUB_DOWNLOAD_TIMEOUT": "30"}  # whatever this user has set
         yield server
         server.shutdown()
 

@@ -15,26 +15,6 @@ from toy_networks import AS_SHERPA, our_embeddings, sherpa_embedding
 from bagvox.api import BagvoxError, Model
 
 
-@pytest.fixture(scope="module")
-def network():
-    if not (given := os.environ.get("BAGVOX_TEST_NETWORK")):
-        pytest.skip("needs the maintainers' copy of CAM++ in BAGVOX_TEST_NETWORK")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BAGVOX_PRETRAINED", given)
-        yield given
-
-
-@pytest.fixture(scope="module")
-def readers(shared):
-    """Two chapters' files of each reader who has two."""
-    chapters = (sorted(folder.iterdir()) for folder in sorted(shared.glob("speech/dev-other/*/")))
-    return [
-        [sorted(each[n].iterdir(), key=lambda path: -path.stat().st_size) for n in (0, -1)]
-        for each in chapters
-        if each[1:]
-    ]
-
-
 def test_its_vectors_are_sherpas_with_sherpas_settings(network, readers, tmp_path):
     """CAM++ averages over windows of 2 s, and the onnxruntime inside sherpa-onnx gets a partial one wrong."""
     samples = soundfile.read(readers[0][0][0], dtype="float32")[0][:64000]

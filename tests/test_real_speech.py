@@ -103,3 +103,15 @@ def test_adapted_on_half_of_the_children_it_recognises_the_other_half(model, sha
     false, true = accepted(made.model, two_longest(children)[1::2])
     assert false <= made.supported < 3.5
     assert true >= 30
+
+
+@pytest.mark.parametrize("row", ["alone", "after the same prompt", "with the same host", "a television in the pauses"])
+def test_best_notices_a_second_talker(model, corpora, shared, monkeypatch, row):
+    monkeypatch.syspath_prepend(shared / "speech")
+    import talkers
+
+    monkeypatch.setattr(talkers, "rng", np.random.default_rng(0))
+    third, *people = talkers.readers(corpora / "other/dev-other")[:16]
+    files = [(talkers.SHARED[row](person[0], third[0]).clip(-1, 1), 16000) for person in people]
+    several = sum(len(model.talkers(file)) > 1 for file in files)
+    assert several <= 2 if row == "alone" else several >= 13

@@ -22,8 +22,10 @@ TIME = np.arange(5 * 16000) / 16000
 HISS = np.random.default_rng(0).normal(size=len(TIME))
 
 
-def voiced(samples):
-    extract = Settings(ROOT / "conf").extraction("cepstra_linear")
+def voiced(samples, version):
+    extract = Settings(ROOT / "conf", given=f"cepstra_linear.vad.vad-detector-version={version}").extraction(
+        "cepstra_linear"
+    )
     return extract(Sound(np.rint(samples).astype("f"), 16000))[1]
 
 
@@ -47,37 +49,40 @@ NOT_SPEECH = {
 
 @pytest.mark.parametrize("name", NOT_SPEECH)
 @pytest.mark.parametrize("gain", [100, 8000])
-def test_only_speech_is_speech(name, gain):
-    assert not voiced(gain * NOT_SPEECH[name]).any()
+@pytest.mark.parametrize("version", speech.DETECTORS)
+def test_only_speech_is_speech(name, gain, version):
+    assert not voiced(gain * NOT_SPEECH[name], version).any()
 
 
-def test_speech_is_found_whatever_the_gain_the_rumble_or_the_neighbours():
+@pytest.mark.parametrize("version", speech.DETECTORS)
+def test_speech_is_found_whatever_the_gain_the_rumble_or_the_neighbours(version):
     samples, rumble = babble(5), sosfilt(butter(4, 50, fs=16000, output="sos"), HISS)
-    plain = voiced(samples)
+    plain = voiced(samples, version)
     assert plain.mean() > 0.75
-    assert (voiced(samples / 20) == plain).mean() > 0.97
-    assert (voiced(samples + rumble[: len(samples)] * 5 * samples.std() / rumble.std()) == plain).mean() > 0.9
+    assert (voiced(samples / 20, version) == plain).mean() > 0.97
+    assert (voiced(samples + rumble[: len(samples)] * 5 * samples.std() / rumble.std(), version) == plain).mean() > 0.9
     for before in (9000 * tone(1000)[:8000], np.zeros(8000)):
-        found = voiced(np.r_[before, samples])
+        found = voiced(np.r_[before, samples], version)
         assert found[:50].sum() <= 3
         assert (found[50:] == plain).mean() > 0.95
 
 
 def test_a_long_recording_in_blocks_gives_the_odds_of_one_piece(monkeypatch):
     samples = resample(babble(8), 16000, speech.RATE)
-    whole = speech.speech_odds(samples)
+    whole = speech.speech_odds(samples, 1)
     monkeypatch.setattr(speech, "FRAMES_PER_BLOCK", 90)
-    np.testing.assert_allclose(speech.speech_odds(samples), whole, atol=1e-3)
-    assert [len(speech.find_speech(samples[:count])) for count in (0, 10, 160)] == [0, 0, 1]
+    np.testing.assert_allclose(speech.speech_odds(samples, 1), whole, atol=1e-3)
+    assert [len(speech.find_speech(samples[:count], 1)) for count in (0, 10, 160)] == [0, 0, 1]
 
 
-def test_the_detectors_weights_are_those_that_stored_models_were_made_with():
-    """New weights would change stored models' scores, so they need a new value of vad-detector."""
-    assert digest(speech.WEIGHTS).startswith("5d285be168e574b0")
+def test_the_detectors_are_those_that_stored_models_were_made_with():
+    """A change would move stored models' scores, so it needs a new version."""
+    found = {version: (digest(weights)[:16], *odds) for version, (weights, *odds) in speech.DETECTORS.items()}
+    assert found == {1: ("5d285be168e574b0", 4, 1.2), 2: ("bacc25bd31e0da90", 5, 2)}
 
 
 def test_the_detectors_gradient_is_that_of_its_loss(rng):
-    with np.load(speech.WEIGHTS) as stored:
+    with np.load(speech.DETECTORS[speech.LATEST].weights) as stored:
         weights = {name: stored[name].astype("f") for name in stored.files}
     bands, labels = speech.band_levels(resample(babble(2), 16000, speech.RATE))[None], rng.random((1, 100)) < 0.5
     for name, gradient in train_speech_detector.gradients(bands, labels, weights)[1].items():

@@ -41,7 +41,7 @@ def test_templates_change_no_answer_follow_the_voiceprint_and_leave_with_it(demo
 
 
 def test_a_store_can_be_changed_while_identify_is_at_work(demo, tmp_path, monkeypatch):
-    def voiceprint(*arguments):
+    def conversation(*arguments):
         with closing(sqlite3.connect(tmp_path / "speakers.db", timeout=0)) as database, database:
             database.execute("DELETE FROM speakers WHERE name = 'person 0'")
         return usual(*arguments)
@@ -49,8 +49,8 @@ def test_a_store_can_be_changed_while_identify_is_at_work(demo, tmp_path, monkey
     people, audio = Speakers(tmp_path, model := Model(demo.root / "exp/demo/model")), demo.root / "data/demo/audio"
     for speaker in range(2):
         people.enroll(f"person {speaker}", audio / f"synthetic00{speaker}-enroll00.wav")
-    usual = model.voiceprint
-    monkeypatch.setattr(model, "voiceprint", voiceprint)
+    usual = model.conversation
+    monkeypatch.setattr(model, "conversation", conversation)
     assert list(people.identify(audio / "synthetic000-test00.wav").ranking) == ["person 1"]
 
 

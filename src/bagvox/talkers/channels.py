@@ -10,7 +10,7 @@ from bagvox.arrays import Bools, Floats, Ints
 from bagvox.audio.sources import MIX
 from bagvox.extractors.light import light_cepstra
 from bagvox.features.sound import Sound
-from bagvox.features.speech import LATEST, STEP
+from bagvox.features.speech import DETECTORS, STEP
 
 SMOOTHING_STEPS = 11  # over which a channel's level is taken
 DIFFERENT_DB = 10  # two channels carry the same, unless their levels are this far apart at times
@@ -29,12 +29,14 @@ class Channel:
 
     @cached_property
     def cepstra(self) -> Floats:
-        return light_cepstra(self.sound)
+        """A row for each of the detector's steps."""
+        cepstra = light_cepstra(self.sound)
+        return cepstra.take(np.arange(len(_speech(self.sound))), axis=0, mode="clip")
 
     @cached_property
     def speech_steps(self) -> Ints:
         """The numbers of the steps that hold this channel's own speech."""
-        steps = np.flatnonzero(self.sound.speech(LATEST)[: len(self.cepstra)])
+        steps = np.flatnonzero(_speech(self.sound))
         if self.is_echo is None:
             return steps
         return steps[~self.is_echo.take(steps, mode="clip")]
@@ -54,7 +56,7 @@ def channels_apart(sounds: Sequence[Sound]) -> list[Channel]:
 
     speech = np.zeros(powers.shape, bool)
     for place in distinct:
-        heard = sounds[place].speech(LATEST)[: powers.shape[1]]
+        heard = _speech(sounds[place])[: powers.shape[1]]
         speech[place, : len(heard)] = heard
     channels = []
     for place in distinct:
@@ -65,6 +67,11 @@ def channels_apart(sounds: Sequence[Sound]) -> list[Channel]:
                 is_echo |= levels[other] > levels[place]
         channels.append(Channel(sounds[place], place + 1, is_echo))
     return [channel for channel in channels if len(channel.speech_steps) >= LEAST_STEPS]
+
+
+def _speech(sound: Sound) -> Bools:
+    """Return what any version of the detector hears, since no model must be given speech that was not looked at."""
+    return np.asarray(np.any([sound.speech(version) for version in DETECTORS], axis=0))
 
 
 def _differ(first: Floats, second: Floats) -> bool:
