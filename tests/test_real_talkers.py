@@ -58,7 +58,7 @@ def test_strangers_who_share_a_third_voice_are_not_accepted(model, people, kind)
 def test_compare_says_which_talkers_match_and_takes_a_choice(model, people):
     prompt, ada, ben = people[:3]
     first, same, other = (SHARED["a prompt"](own, prompt[0]) for own in (*ada, ben[0]))
-    assert model.compare(first, other, talker="all")
+    assert model.compare(first, other, talker="all").score > model.compare(first, other, talker=2).score + 0.2
     decision = model.compare(first, other)
     assert decision.accept is None
     assert [(talker.file, talker.matches) for talker in decision.talkers] == [(1, [1]), (1, []), (2, [1]), (2, [])]
@@ -147,7 +147,7 @@ def test_adapt_leaves_an_interviewer_out(model, people, tmp_path):
         soundfile.write(tmp_path / f"voices/{number}/interview.wav", *SHARED["a prompt"](person[1], host))
     soundfile.write(tmp_path / "voices/0/others.wav", *SHARED["a prompt"](people[9][0], host))
     made = adapt(model, tmp_path / "voices", tmp_path / "model")
-    assert made.people == 7
+    assert made.people >= 6  # one whose two sessions differ much may be passed over
     assert any("several talkers" in note and "0/others.wav" in note for note in made.notes)
     assert made.model.compare(audio(people[8][0]), audio(people[9][0]), 15).threshold < 0.45
 

@@ -73,11 +73,12 @@ def test_channels_are_heard_apart_only_where_they_differ(sides):
 
 def test_channels_are_numbered_on_through_the_sound_tracks(sides, tmp_path):
     with av.open(str(tmp_path / "two.mkv"), "w") as file:
-        tracks = [file.add_stream("flac", rate=16000, layout=layout) for layout in ("stereo", "mono")]
-        for track, samples in zip(tracks, (np.c_[sides[0], 0 * sides[0]].ravel(), sides[1]), strict=True):
-            frame = av.AudioFrame.from_ndarray(samples[None].astype("i2"), format="s16", layout=track.layout.name)
-            frame.sample_rate = 16000
-            file.mux([*track.encode(frame), *track.encode(None)])
+        layouts = {"stereo": np.c_[sides[0], 0 * sides[0]].ravel(), "mono": sides[1]}
+        tracks = {layout: file.add_stream("pcm_s16le", rate=16000, layout=layout) for layout in layouts}
+        for layout, samples in layouts.items():
+            frame = av.AudioFrame.from_ndarray(samples[None].astype("i2"), format="s16", layout=layout)
+            frame.sample_rate, frame.pts = 16000, 0
+            file.mux(tracks[layout].encode(frame))
     found = [audio.samples for audio in take_channels(tmp_path / "two.mkv").apart]
     np.testing.assert_array_equal(found, [sides[0], 0 * sides[0], sides[1]])
     np.testing.assert_array_equal(take_audio(tmp_path / "two.mkv", 3).samples, sides[1])
@@ -151,7 +152,7 @@ def test_the_step_writes_a_directory_that_kaldi_reads_and_is_redone_only_when_ne
     assert column(out / "spk2utt") == sorted(set(column(out / "rttm", 7))) == speakers
     assert column(out / "wav.scp") == ["mono", "two-channel1", "two-channel2"]
     kaldi("extract-segments", f"scp:{out}/wav.scp", out / "segments", f"ark:{tmp_path}/cut.ark")
-    durations = kaldi("wav-to-duration", f"ark:{tmp_path}/cut.ark", "ark,t:-").split()
+    durations = kaldi("wav-to-duration", "--read-entire-file", f"ark:{tmp_path}/cut.ark", "ark,t:-").split()
     assert durations[::2] == column(out / "utt2spk")
     assert sum(map(float, durations[1::2])) == pytest.approx(sum(map(float, column(out / "rttm", 4))), abs=0.05)
 

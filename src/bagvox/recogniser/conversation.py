@@ -23,6 +23,21 @@ type Choice = int | Literal["all"] | None  # of a talker. With None, the model l
 type Likeness = Callable[[Voiceprint, Voiceprint], float | None]
 
 
+@dataclass(frozen=True)
+class SecondLook:
+    """Which talkers the model compares with each other, once windows have told them apart."""
+
+    one_voice: float  # the log-likelihood ratio from which two are joined
+    longest_talker: float  # seconds of speech; one who has more is not joined to another
+    longest_recording: float  # seconds of speech
+    trusts_windows: bool  # if not, several talkers are certain only if the model finds two of them unlike
+
+
+# A network errs only on two or three windows, as in a room with much echo. Light embeddings often split one person.
+AFTER_NETWORK = SecondLook(one_voice=0.8, longest_talker=3, longest_recording=30, trusts_windows=True)
+AFTER_LIGHT = SecondLook(one_voice=4, longest_talker=np.inf, longest_recording=np.inf, trusts_windows=False)
+
+
 class Talker:
     """One person in a recording."""
 
@@ -91,20 +106,24 @@ class Listener:
         """Find the talkers, or `count` of them if that is known."""
         return self._conversation(diarise(self._channels, extractor, count))
 
-    def checked(self, conversation: Conversation, likeness: Likeness, one_voice: float) -> Conversation:
-        """Join the talkers whose `likeness` reaches `one_voice`. The rest are certain if any two are unlike."""
+    def checked(self, conversation: Conversation, likeness: Likeness, look: SecondLook) -> Conversation:
+        """Join the talkers whom the model takes for one person, now that it can hear each one's speech whole."""
+        if conversation.whole.seconds > look.longest_recording:
+            return conversation
         groups: list[list[Talker]] = []
-        is_certain = False
+        any_unlike = False
         for talker in sorted(conversation.talkers, key=lambda talker: -talker.seconds):
-            ratios = [_talker_likeness(group[0], talker, likeness) for group in groups]
-            if ratios and max(ratios) >= one_voice:
+            ratios = []
+            if talker.seconds <= look.longest_talker:
+                ratios = [_talker_likeness(group[0], talker, likeness) for group in groups]
+            if ratios and max(ratios) >= look.one_voice:
                 groups[int(np.argmax(ratios))].append(talker)
             else:
                 groups.append([talker])
-                is_certain |= min(ratios, default=0) < 0
+                any_unlike |= min(ratios, default=0) < 0
         if len(groups) < len(conversation.talkers):
             conversation = self._conversation(sorted(map(_joined_voice, groups)))
-        return replace(conversation, is_certain=is_certain or len(groups) == 1)
+        return replace(conversation, is_certain=look.trusts_windows or any_unlike or len(groups) == 1)
 
     def _conversation(self, voices: Sequence[Voice]) -> Conversation:
         everyone = _joined_voice(voices)

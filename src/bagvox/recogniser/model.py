@@ -7,6 +7,7 @@ import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from bagvox.features.sound import Sound
 from bagvox.program import cores
 from bagvox.recogniser.answering import compare_conversations
 from bagvox.recogniser.conversation import (
+    AFTER_LIGHT,
+    AFTER_NETWORK,
     ALL,
     Choice,
     Conversation,
@@ -41,8 +44,6 @@ from bagvox.recogniser.voiceprint import Gallery, Template, Voiceprint
 from bagvox.systems import Scorer
 
 type PathLike = str | os.PathLike[str]
-
-ONE_VOICE = 4.0  # the log-likelihood ratio from which two parts of one recording are of one person
 
 
 class Model:
@@ -145,10 +146,11 @@ class Model:
             raise BagvoxError("the number of talkers must be at least 1")
         listener = Listener(name, audio, partial(self._voiceprint, name))
         conversation = listener.hear(self._extractor, count)
-        if self._extractor or count or not conversation.has_several:
+        if count or not conversation.has_several:
             return conversation
-        # Light embeddings often take one person for two, which the model's own system can tell.
-        return listener.checked(conversation, self.likeness, min(ONE_VOICE, self._judge.highest_ratio))
+        look = AFTER_NETWORK if self._extractor else AFTER_LIGHT
+        look = replace(look, one_voice=min(look.one_voice, self._judge.highest_ratio))
+        return listener.checked(conversation, self.likeness, look)
 
     @property
     def has_network(self) -> bool:

@@ -23,7 +23,9 @@ LIGHT = Separation(usual_cosine=0.6, least_cosine=0.55, contrast=0.23, lone_cont
 # A group with less than this share of the speech is a laugh, a cough or the like, unless it lasts so many seconds.
 LEAST_SHARE = 0.03
 ENOUGH_SECONDS = 5
-LEAST_SECONDS = 0.5  # of speech, that a talker must have in the end
+# The speech that a talker must have in the end. Among three or more, a brief one is mostly a blend of the others.
+LEAST_SECONDS = 0.5
+LEAST_SECONDS_AMONG_MANY = 1.5
 SHORTEST_TURN = 0.15  # seconds
 LONGEST_PAUSE = 1.2  # seconds, within a turn
 
@@ -68,7 +70,7 @@ def diarise(channels: Sequence[Channel], extractor: NetworkExtractor | None, cou
         centres = _centres(windows, BY_NETWORK if extractor else LIGHT, least_windows)
 
     voices = _voices(channels, windows, centres)
-    while not count and len(centres) > 1 and min(voice.seconds for voice in voices) < LEAST_SECONDS:
+    while not count and _has_a_scrap(voices):
         centres = np.delete(centres, np.argmin([voice.seconds for voice in voices]), axis=0)
         voices = _voices(channels, windows, centres)
     return sorted(voice for voice in voices if voice.passages)
@@ -83,6 +85,12 @@ def joined_turns(passages: Sequence[Passage]) -> list[Turn]:
         else:
             turns.append(Turn(start, end))
     return turns
+
+
+def _has_a_scrap(voices: Sequence[Voice]) -> bool:
+    """Tell whether one of several voices has too little speech to count as a talker."""
+    least = LEAST_SECONDS if len(voices) == 2 else LEAST_SECONDS_AMONG_MANY
+    return len(voices) > 1 and min(voice.seconds for voice in voices) < least
 
 
 def _centres(windows: Windows, separation: Separation, least_windows: int) -> Floats:
