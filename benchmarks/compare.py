@@ -30,7 +30,7 @@ KALDI = [
     against_pipes.lists,
 ]
 FAISS = [against_faiss.vq_training, against_faiss.vq_scoring]
-SHERPA = [against_sherpa.network, against_sherpa.network_pair]
+SHERPA = [against_sherpa.network, against_sherpa.network_pair, against_sherpa.network_meeting]
 RELEASE = [against_release.papers, against_release.everything, against_release.ten_million, against_release.commands]
 OTHERS = [against_numpy.kernels, against_itself.bagging, against_itself.jobs]
 CAPTION = "On one thread each, but for the rows with two jobs. A ratio above 1 is in our favour."
