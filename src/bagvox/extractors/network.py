@@ -83,8 +83,15 @@ class NetworkExtractor(Extractor):
 
     def probe(self) -> Floats:
         """The embedding of a fixed signal. It tells networks apart, and not mere files."""
-        bands = log_mel_bank([_probe_signal(self.framing.rate)], self.framing)
-        return np.asarray(self.embed(Frames(bands, np.ones(len(bands), bool))).vectors[0])
+        from bagvox.kernels.caching import kept_code
+
+        def embed_signal() -> bytes:
+            bands = log_mel_bank([_probe_signal(self.framing.rate)], self.framing)
+            return self.embed(Frames(bands, np.ones(len(bands), bool))).vectors.astype(np.float32).tobytes()
+
+        # It is kept beside the optimised network, since it would be a twentieth of a comparison's time.
+        inputs = (load_network(self.network.file).key, self.framing, self.network.gain, self.network.max_seconds)
+        return np.frombuffer(kept_code("probe", inputs, embed_signal), np.float32)
 
     def matches(self, probe: list[float]) -> bool:
         """Whether the network in the file is the one that gave this probe."""

@@ -23,6 +23,7 @@ class LoadedNetwork:
 
     session: Any  # an onnxruntime.InferenceSession
     digest: str  # of the graph and all its weights
+    key: object  # all that its outputs depend on, for caches
 
 
 def load_network(file: str) -> LoadedNetwork:
@@ -30,6 +31,18 @@ def load_network(file: str) -> LoadedNetwork:
     if not Path(file).is_file():
         raise BagvoxError(f"{file}: there is no such network file")
     return _load(file, *stamp(file))
+
+
+def network_digest(file: Path) -> str:
+    """Return the SHA-256 of the graph and its weights. That of a single file is kept until the file is touched."""
+    from bagvox.kernels.caching import kept_code
+
+    def digest_if_single() -> bytes:
+        contents = file.read_bytes()
+        return b"" if _weight_file_names(contents) else hashlib.sha256(contents).hexdigest().encode()
+
+    kept = kept_code("digest", (str(file.resolve()), stamp(file)), digest_if_single)
+    return kept.decode() or hashlib.sha256(read_network(file)).hexdigest()
 
 
 def read_network(file: Path) -> bytes:
@@ -92,19 +105,18 @@ def _load(file: str, *_stamp: int) -> LoadedNetwork:
     from bagvox.kernels.caching import host_features, kept_code
 
     onnxruntime = _import_onnxruntime()
-    contents = read_network(Path(file))
-    digest = hashlib.sha256(contents).hexdigest()
+    digest = network_digest(Path(file))
 
     def optimise() -> bytes:
         with tempfile.TemporaryDirectory() as folder:
-            _start_session(file, contents, optimized_model_filepath=f"{folder}/network.onnx")
+            _start_session(file, read_network(Path(file)), optimized_model_filepath=f"{folder}/network.onnx")
             return Path(folder, "network.onnx").read_bytes()
 
     cache_key = (digest, onnxruntime.__version__, host_features())
     optimised = kept_code("network", cache_key, optimise)
     no_optimisation = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = _start_session(file, optimised, graph_optimization_level=no_optimisation)
-    return LoadedNetwork(session, digest)
+    return LoadedNetwork(session, digest, cache_key)
 
 
 def _start_session(file: str, contents: bytes, **settings: object) -> Any:

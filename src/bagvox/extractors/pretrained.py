@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bagvox.errors import BagvoxError
 from bagvox.extractors.makers import MAKERS, NetworkFile
-from bagvox.files import digest
+from bagvox.extractors.onnx_files import network_digest
 from bagvox.program import say
 
 CAMPPLUS = "campplus"
@@ -59,6 +59,6 @@ def _download() -> Path:
                 f"  https://huggingface.co/{REPOSITORY}/resolve/{REVISION}/{FILE}\n"
                 f"  and set {VARIABLE} to that file's path. Its SHA-256 is {SHA256}."
             ) from None
-    if digest(found) != SHA256:
+    if network_digest(found) != SHA256:
         raise BagvoxError(f"{found.resolve()} lacks the SHA-256 of CAM++; delete it, and it is downloaded again")
     return found

@@ -14,11 +14,14 @@ from bagvox.features.speech import STEP
 from bagvox.talkers.changes import voice_of_each_step
 from bagvox.talkers.channels import Channel
 from bagvox.talkers.clustering import Separation, centres_of, group_by_voice, group_into, without_blends
-from bagvox.talkers.windows import Windows, embed_windows
+from bagvox.talkers.windows import Windows, embed_spans, embed_windows
 
 BY_NETWORK = Separation(usual_cosine=0.55, least_cosine=0.5, contrast=0.28, lone_contrast=0.4, blend=0.6)
 # Light embeddings are rough, so this errs towards too many talkers. The model then has a second look at them.
 LIGHT = Separation(usual_cosine=0.6, least_cosine=0.55, contrast=0.23, lone_contrast=0.45, blend=0.75)
+
+LONGEST_QUICK_CHECK = 30  # seconds of speech
+QUICK_CHECK_COSINE = 0.4
 
 # A group with less than this share of the speech is a laugh, a cough or the like, unless it lasts so many seconds.
 LEAST_SHARE = 0.03
@@ -57,10 +60,14 @@ def diarise(channels: Sequence[Channel], extractor: NetworkExtractor | None, cou
 
     Without a network, light embeddings serve.
     """
+    seconds = sum(len(channel.speech_steps) for channel in channels) * STEP
+    is_short = len(channels) == 1 and seconds <= LONGEST_QUICK_CHECK
+    if count == 1 or (extractor and is_short and not count and _is_plainly_one_voice(channels[0], extractor)):
+        everyone = _voices(channels, [np.zeros(len(channel.speech_steps), int) for channel in channels], 1)
+        return [voice for voice in everyone if voice.passages]
     windows = embed_windows(channels, extractor)
     if not windows:
         return []
-    seconds = sum(len(channel.speech_steps) for channel in channels) * STEP
     least_windows = max(round(len(windows.spans) * min(LEAST_SHARE, ENOUGH_SECONDS / seconds)), 1)
     if count:
         labels = group_into(windows.vectors, windows.overlaps_next, count, max(least_windows, 2))
@@ -69,10 +76,10 @@ def diarise(channels: Sequence[Channel], extractor: NetworkExtractor | None, cou
     else:
         centres = _centres(windows, BY_NETWORK if extractor else LIGHT, least_windows)
 
-    voices = _voices(channels, windows, centres)
+    voices = _voices(channels, voice_of_each_step(channels, windows, centres), len(centres))
     while not count and _has_a_scrap(voices):
         centres = np.delete(centres, np.argmin([voice.seconds for voice in voices]), axis=0)
-        voices = _voices(channels, windows, centres)
+        voices = _voices(channels, voice_of_each_step(channels, windows, centres), len(centres))
     return sorted(voice for voice in voices if voice.passages)
 
 
@@ -85,6 +92,16 @@ def joined_turns(passages: Sequence[Passage]) -> list[Turn]:
         else:
             turns.append(Turn(start, end))
     return turns
+
+
+def _is_plainly_one_voice(channel: Channel, extractor: NetworkExtractor) -> bool:
+    """Settle most short recordings at the cost of two windows: those that differ most by light embeddings."""
+    windows = embed_windows([channel], None)
+    if not windows:
+        return False
+    extremes = divmod(int((windows.vectors @ windows.vectors.T).argmin()), len(windows.spans))
+    first, second = embed_spans(channel, [windows.spans[number] for number in extremes], extractor)
+    return bool(first @ second >= QUICK_CHECK_COSINE)
 
 
 def _has_a_scrap(voices: Sequence[Voice]) -> bool:
@@ -101,19 +118,19 @@ def _centres(windows: Windows, separation: Separation, least_windows: int) -> Fl
     return without_blends(centres_of(windows.vectors, labels)[is_large], sizes[is_large], separation)
 
 
-def _voices(channels: Sequence[Channel], windows: Windows, centres: Floats) -> list[Voice]:
-    """Share all the speech out among the centres. The result is in their order."""
-    passages: list[list[Passage]] = [[] for _ in centres]
-    step_counts = np.zeros(len(centres), int)
-    for channel, voices in zip(channels, voice_of_each_step(channels, windows, centres), strict=True):
-        step_counts += np.bincount(voices, minlength=len(centres))
+def _voices(channels: Sequence[Channel], voices_by_channel: Sequence[Ints], count: int) -> list[Voice]:
+    """Gather the speech of each of so many voices, given the voice of each of every channel's `speech_steps`."""
+    passages: list[list[Passage]] = [[] for _ in range(count)]
+    step_counts = np.zeros(count, int)
+    for channel, voices in zip(channels, voices_by_channel, strict=True):
+        step_counts += np.bincount(voices, minlength=count)
         for first, last in _runs(channel.speech_steps, voices):
             start = round(int(channel.speech_steps[first]) * STEP, 2)
             end = round(int(channel.speech_steps[last] + 1) * STEP, 2)
             if end - start >= SHORTEST_TURN:
                 passages[voices[first]].append(Passage(start, end, channel.number))
     seconds = (step_counts * STEP).round(2).tolist()
-    return [Voice(sorted(passages[voice]), seconds[voice]) for voice in range(len(centres))]
+    return [Voice(sorted(passages[voice]), seconds[voice]) for voice in range(count)]
 
 
 def _runs(steps: Ints, voices: Ints) -> list[tuple[int, int]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,11 +13,8 @@ from bagvox.talkers.channels import Channel
 
 WINDOW_STEPS = 75  # 1.5 s
 LEAST_STEPS = 15  # a channel with less speech than this has no window
-# Windows are first laid end to end. Then one more is put between each two, except where that would add little: with
-# more speech than this, so that voices have windows enough,
+# Windows overlap by half, unless there is more speech than this. Voices then have windows enough, at half the work.
 MOST_OVERLAPPED_SECONDS = 120
-# or where a network finds at least this cosine between all of them, so that there is plainly one voice.
-ONE_VOICE_COSINE = 0.37
 
 
 @dataclass(frozen=True)
@@ -37,64 +33,42 @@ class Windows:
         return np.append(shares_much & (self.channels[:-1] == self.channels[1:]), False)
 
 
-class _Embedder:
-    """Embeds windows of one channel: with a network, or else as light embeddings."""
-
-    def __init__(self, channel: Channel, extractor: NetworkExtractor | None) -> None:
-        self._channel = channel
-        self._extractor = extractor
-        self._bands = extractor.bands(channel.sound) if extractor else None
-
-    def __call__(self, spans: Sequence[slice]) -> Floats:
-        windows = [self._channel.speech_steps[span] for span in spans]
-        if self._extractor is None or self._bands is None:
-            return unit_rows(light_embeddings(self._channel.cepstra, windows))
-        frames_per_step = round(STEP / self._extractor.frame_seconds)
-        vectors = []
-        for steps in windows:
-            frames = (frames_per_step * steps[:, None] + np.arange(frames_per_step)).ravel()
-            vectors.append(self._extractor.network.run(self._bands.take(frames, axis=0, mode="clip")))
-        return unit_rows(np.array(vectors))
-
-
 def embed_windows(channels: Sequence[Channel], extractor: NetworkExtractor | None) -> Windows | None:
     """Embed with a network, or else with light embeddings. Without speech there are no windows."""
-    is_short = sum(len(channel.speech_steps) for channel in channels) * STEP <= MOST_OVERLAPPED_SECONDS
+    seconds = sum(len(channel.speech_steps) for channel in channels) * STEP
+    hop = WINDOW_STEPS / 2 if seconds <= MOST_OVERLAPPED_SECONDS else WINDOW_STEPS
     places = []
-    all_spans = []
-    all_vectors = []
+    spans = []
+    vectors = []
     for place, channel in enumerate(channels):
-        spans = _end_to_end(len(channel.speech_steps))
-        if not spans:
-            continue
-        embed = _Embedder(channel, extractor)
-        vectors = embed(spans)
-        is_plain = extractor and len(channels) == 1 and is_short and (vectors @ vectors.T).min() >= ONE_VOICE_COSINE
-        if is_short and not is_plain:
-            spans, vectors = _with_windows_between(spans, vectors, embed)
-        places += [place] * len(spans)
-        all_spans += spans
-        all_vectors.append(vectors)
-    return Windows(np.array(places), all_spans, np.concatenate(all_vectors)) if all_spans else None
+        channel_spans = _spread_windows(len(channel.speech_steps), hop)
+        if channel_spans:
+            places += [place] * len(channel_spans)
+            spans += channel_spans
+            vectors.append(embed_spans(channel, channel_spans, extractor))
+    return Windows(np.array(places), spans, np.concatenate(vectors)) if spans else None
 
 
-def _end_to_end(count: int) -> list[slice]:
-    """Cover so many steps evenly with windows, from the first to the last. They may overlap or part a little."""
+def embed_spans(channel: Channel, spans: Sequence[slice], extractor: NetworkExtractor | None) -> Floats:
+    """Return a vector of unit length for each of these spans of the channel's `speech_steps`."""
+    windows = [channel.speech_steps[span] for span in spans]
+    if not extractor:
+        return unit_rows(light_embeddings(channel.cepstra, windows))
+    bands = extractor.bands(channel.sound)
+    frames_per_step = round(STEP / extractor.frame_seconds)
+    vectors = []
+    for steps in windows:
+        frames = (frames_per_step * steps[:, None] + np.arange(frames_per_step)).ravel()
+        vectors.append(extractor.network.run(bands.take(frames, axis=0, mode="clip")))
+    return unit_rows(np.array(vectors))
+
+
+def _spread_windows(count: int, hop: float) -> list[slice]:
+    """Cover so many steps evenly, from the first to the last."""
     if count < LEAST_STEPS:
         return []
     last_start = count - WINDOW_STEPS
-    if last_start < WINDOW_STEPS / 3:
+    if last_start < hop / 2:
         return [slice(0, count)]
-    starts = np.linspace(0, last_start, round(last_start / WINDOW_STEPS + 0.2) + 1).round().astype(int)
+    starts = np.linspace(0, last_start, round(last_start / hop) + 1).round().astype(int)
     return [slice(start, start + WINDOW_STEPS) for start in starts.tolist()]
-
-
-def _with_windows_between(spans: list[slice], vectors: Floats, embed: _Embedder) -> tuple[list[slice], Floats]:
-    """Add a window halfway between each two that do not overlap much as it is."""
-    starts = [(a.start + b.start) // 2 for a, b in pairwise(spans) if b.start - a.start > 2 * WINDOW_STEPS / 3]
-    if not starts:
-        return spans, vectors
-    between = [slice(start, start + WINDOW_STEPS) for start in starts]
-    all_spans = spans + between
-    order = np.argsort([span.start for span in all_spans])
-    return [all_spans[number] for number in order], np.concatenate([vectors, embed(between)])[order]
