@@ -25,7 +25,7 @@ QUICK_CHECK_COSINE = 0.4
 
 # A group with less than this share of the speech is a laugh, a cough or the like, unless it lasts so many seconds.
 LEAST_SHARE = 0.03
-ENOUGH_SECONDS = 5
+ENOUGH_SECONDS = 10
 # The speech that a talker must have in the end. Among three or more, a brief one is mostly a blend of the others.
 LEAST_SECONDS = 0.5
 LEAST_SECONDS_AMONG_MANY = 1.5
