@@ -23,7 +23,13 @@ class NamedTalker(NamedTuple):
 
     @property
     def label(self) -> str:
+        """For RTTM."""
         return self.name or f"talker{self.number}"
+
+    @property
+    def title(self) -> str:
+        """For people."""
+        return f"talker {self.number}, {self.name}" if self.name else f"talker {self.number}"
 
 
 def register(add_parser: AddParser) -> None:
@@ -93,12 +99,9 @@ def _as_text(audio: str, talkers: list[NamedTalker]) -> str:
     if not talkers:
         return f"{audio}: no speech"
     lines = [f"{audio}: {len(talkers)} talker{'s' if len(talkers) > 1 else ''}"]
-    titles = {}
-    for talker in talkers:
-        titles[talker.number] = f"talker {talker.number}" + (f", {talker.name}" if talker.name else "")
-        lines.append(f"  {titles[talker.number]}: {talker.seconds:.1f} s of speech")
-    for start, end, number in sorted((*turn, talker.number) for talker in talkers for turn in talker.turns):
-        lines.append(f"  {start:7.2f} {end:7.2f}  {titles[number]}")
+    lines += [f"  {talker.title}: {talker.seconds:.1f} s of speech" for talker in talkers]
+    for start, end, title in sorted((*turn, talker.title) for talker in talkers for turn in talker.turns):
+        lines.append(f"  {start:7.2f} {end:7.2f}  {title}")
     return "\n".join(lines)
 
 
@@ -123,5 +126,5 @@ def _draw(path: Path, recordings: dict[str, list[NamedTalker]]) -> None:
 
     panels = {}
     for audio, talkers in recordings.items():
-        panels[audio] = {f"{talker.number}. {talker.name or 'talker'}": talker.turns for talker in talkers}
+        panels[audio] = {talker.title: talker.turns for talker in talkers}
     save(timeline(panels), plot_stem(path) or path)
