@@ -123,18 +123,42 @@ def test_an_interviewer_is_not_enrolled(model, people, tmp_path):
         assert store.verify(name, audio(first_host[1])).score < 0.3
 
 
+def test_a_prompt_is_not_enrolled_though_it_is_all_that_the_files_have_in_common(model, people, tmp_path):
+    prompt, ada, ben = people[:3]
+    calls = [SHARED["a prompt"](own, prompt[0]) for own in (*ada, ben[0])]
+    for files in (calls, [*calls[:2], audio(part(prompt[0], 0, 5))]):
+        with pytest.raises(BagvoxError, match="unclear who Ada is"):
+            Speakers(tmp_path, model).enroll("Ada", *files)
+
+
+def test_a_brief_caller_after_a_long_announcement_is_not_lost(model, people, readers):
+    announcement = np.concatenate([soundfile.read(path)[0] for path in readers[-1][0][0:14]])
+    assert len(announcement) > 90 * RATE
+    first, second = (audio(announcement, part(person[0], 0, 3)) for person in people[:2])
+    assert model.compare(first, second).accept is None
+
+
+@pytest.mark.parametrize("delay", [0.005, 0.03, 0.3])
+def test_an_echo_in_the_other_channel_is_no_more_speech(model, people, delay):
+    left = np.pad(part(people[0][0], 0, 5), (0, 6 * RATE))
+    right = np.pad(part(people[1][0], 0, 5), (11 * RATE // 2, RATE // 2))
+    echoes = np.roll(np.c_[right, left], int(delay * RATE), axis=0) / 6
+    clean, echoing = (model.talkers(audio(np.c_[left, right] + added)) for added in (0, echoes))
+    assert [talker.seconds for talker in echoing] == pytest.approx([talker.seconds for talker in clean], abs=0.7)
+
+
 def test_another_voice_does_not_join_a_name_unless_the_user_insists(model, people, tmp_path):
     ada, ben = people[:2]
     store = Speakers(tmp_path, model)
     with warnings.catch_warnings(action="error"):
         store.enroll("Ada", audio(ada[0]))
         seconds = store.enroll("Ada", audio(ada[1]))
-    with pytest.raises(BagvoxError, match="does not sound like the earlier speech of Ada"):
+    with pytest.raises(BagvoxError, match="does not sound like the other speech of Ada"):
         store.enroll("Ada", audio(ben[0]))
     assert store.listing()["Ada"].seconds == seconds
     with pytest.warns(BagvoxWarning, match="does not sound like"):
-        assert store.enroll("Ada", audio(ben[0]), talker=1) > seconds
-    with pytest.warns(BagvoxWarning, match="does not sound like"):
+        assert store.enroll("Ada", audio(ben[0]), force=True) > seconds
+    with pytest.raises(BagvoxError, match="does not sound like"):
         store.enroll("Two", audio(ada[0]), audio(ben[0]))
 
 

@@ -113,7 +113,9 @@ def test_without_a_network_a_second_talker_means_no_decision_until_one_is_chosen
     assert people.verify("Ben", both, 50, talker=2).turns == second.turns
     assert model.compare(alone, both, talker="all").score == pytest.approx(model.compare(alone, both).score, abs=1.5)
     with pytest.raises(BagvoxError, match="there is no talker 3"):
-        model.compare(alone, both, talker=3)
+        model.compare(alone, both, talker=np.int64(3))
+    with pytest.raises(BagvoxError, match="by a whole number"):
+        model.compare(alone, both, talker="2")
 
 
 def test_a_channel_can_be_chosen_beside_a_mono_file(calls, tmp_path):

@@ -49,6 +49,7 @@ def register(add_parser: AddParser) -> None:
     parser.add_argument("name")
     add_audio(parser, "+")
     _add_talker(parser)
+    parser.add_argument("--force", action="store_true", help="add speech that does not sound like the person's other")
     add_json(parser)
 
     parser = add_command(add_parser, verify)
@@ -159,11 +160,14 @@ def enroll(arguments: argparse.Namespace) -> None:
     store = _open_speakers(arguments)
     with warnings.catch_warnings(record=True) as doubts:
         warnings.simplefilter("always", BagvoxWarning)
-        seconds = store.enroll(arguments.name, *arguments.audio, channel=arguments.channel, talker=arguments.talker)
-    for note in [*(str(doubt.message) for doubt in doubts), *store.limits(arguments.name)]:
+        seconds = store.enroll(
+            arguments.name, *arguments.audio, channel=arguments.channel, talker=arguments.talker, force=arguments.force
+        )
+    notes = [*(str(doubt.message) for doubt in doubts), *store.limits(arguments.name)]
+    for note in notes:
         say(note)
     if arguments.json:
-        print(json.dumps({"name": arguments.name, "seconds": round(seconds, 2)}))
+        print(json.dumps({"name": arguments.name, "seconds": round(seconds, 2), "notes": notes}))
     else:
         print(f"{arguments.name} is enrolled, with {seconds:.1f} s of speech in all.")
 

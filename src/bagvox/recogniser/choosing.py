@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import combinations, islice
 from operator import add
 
 from bagvox.errors import BagvoxError
 from bagvox.recogniser.conversation import Conversation, Likeness, Talker
 from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS, Voiceprint
+from bagvox.talkers.replays import share_a_passage
+
+# Log-likelihood ratios from which a talker may be the person, and is taken for them.
+POSSIBLY = 0.0
+SURELY = 1.5
+MOST_PAIRS = 60  # of files, in which a prompt is sought
 
 
 def find_person(
@@ -14,16 +21,14 @@ def find_person(
 ) -> list[Talker | None]:
     """Return the person's talker in each recording, or None where that cannot be told.
 
-    They are the one who sounds like the `known` voice and like the recordings with a single talker. Failing those, they
-    are the only talker whom all the recordings have in common.
+    They are the one who sounds like the `known` voice, or else like the recordings with a single talker. Failing those,
+    they are the only talker whom all the recordings have in common. A recorded prompt is nobody.
     """
     several = [conversation for conversation in conversations if _is_shared(conversation)]
+    alone = [conversation.whole for conversation in conversations if not _is_shared(conversation)]
     person = None
     if several:
-        alone = [conversation.whole for conversation in conversations if not _is_shared(conversation)]
-        voiceprints = [talker.voiceprint for talker in alone if is_usable(talker)]
-        if known:
-            voiceprints.append(known)
+        voiceprints = [known] if known else [talker.voiceprint for talker in alone if is_usable(talker)]
         person = reduce(add, voiceprints) if voiceprints else _common_voice(several, likeness)
 
     talkers: list[Talker | None] = []
@@ -31,8 +36,16 @@ def find_person(
         if not _is_shared(conversation):
             talkers.append(conversation.whole)
         else:
-            talkers.append(_likest(conversation, person, likeness) if person else None)
+            talkers.append(_likest(conversation, person, likeness, SURELY) if person else None)
+    if several and not known and _is_a_recording([talker for talker in talkers if talker], alone):
+        return [talker if talker in alone else None for talker in talkers]
     return talkers
+
+
+def _is_a_recording(talkers: Sequence[Talker], alone: Sequence[Talker]) -> bool:
+    """Tell whether the voice that was picked out says the very same in two files, as a prompt does."""
+    pairs = (pair for pair in combinations(talkers, 2) if not all(talker in alone for talker in pair))
+    return any(share_a_passage(first.sound, second.sound) for first, second in islice(pairs, MOST_PAIRS))
 
 
 def _is_shared(conversation: Conversation) -> bool:
@@ -45,15 +58,15 @@ def _common_voice(conversations: Sequence[Conversation], likeness: Likeness) -> 
         return None
     common = []
     for talker in filter(is_usable, first.talkers):
-        if all(_likest(other, talker.voiceprint, likeness) for other in others):
+        if all(_likest(other, talker.voiceprint, likeness, POSSIBLY) for other in others):
             common.append(talker.voiceprint)
     return common[0] if len(common) == 1 else None
 
 
-def _likest(conversation: Conversation, person: Voiceprint, likeness: Likeness) -> Talker | None:
-    """Return the talker who is most like the person, if any is likelier to be them than not."""
+def _likest(conversation: Conversation, person: Voiceprint, likeness: Likeness, least: float) -> Talker | None:
+    """Return the talker who is most like the person, if their log-likelihood ratio is above the `least`."""
     best = None
-    best_ratio = 0.0
+    best_ratio = least
     for talker in filter(is_usable, conversation.talkers):
         ratio = likeness(person, talker.voiceprint)
         if ratio is not None and ratio > best_ratio:

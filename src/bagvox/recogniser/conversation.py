@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from numbers import Integral
 from typing import Literal
 
 import numpy as np
@@ -160,6 +161,13 @@ def as_one_talker(name: str, audio: Channels, make_voiceprint: Callable[[Sound],
     return Conversation(name, [whole], whole)
 
 
+def talker_number(choice: object) -> int:
+    """Refuse a choice that is neither a number nor `ALL`."""
+    if not isinstance(choice, Integral):
+        raise BagvoxError(f"a talker is chosen by a whole number or by '{ALL}', not by {choice!r}")
+    return int(choice)
+
+
 def with_talker(conversations: Sequence[Conversation], number: int) -> list[Conversation]:
     """Choose a talker in each recording that has several. If none has, the number is for all of them."""
     if not any(conversation.has_several for conversation in conversations):
@@ -181,5 +189,9 @@ def _clock(seconds: float) -> str:
 def _cut_out(channels: Sequence[Channel], passages: Sequence[Passage]) -> Sound:
     sounds = {channel.number: channel.sound for channel in channels}
     rate = max(sounds[passage.channel].rate for passage in passages)
-    pieces = [sounds[channel].at(rate)[round(start * rate) : round(end * rate)] for start, end, channel in passages]
+    pieces = []
+    reached = 0.0  # speech that two channels both hold must count once
+    for start, end, channel in passages:
+        pieces.append(sounds[channel].at(rate)[round(max(start, reached) * rate) : round(end * rate)])
+        reached = max(reached, end)
     return Sound(np.concatenate(pieces), rate)

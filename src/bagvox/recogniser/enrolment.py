@@ -16,13 +16,13 @@ REFUSED = -2.5
 class Enrolment:
     """New recordings of a named person. What is doubtful about them ends up in `notes`."""
 
-    def __init__(self, model: Model, name: str, conversations: Sequence[Conversation], insists: bool) -> None:
-        """The user `insists` by choosing a talker. Then no voice is refused for being unlike the person's."""
+    def __init__(self, model: Model, name: str, conversations: Sequence[Conversation], force: bool) -> None:
+        """With `force`, no voice is refused for being unlike the person's."""
         self.notes: list[str] = []
         self._model = model
         self._name = name
         self._conversations = conversations
-        self._insists = insists
+        self._force = force
         # The slow work is done now, before the store is locked.
         for conversation in conversations:
             if conversation.has_several and conversation.is_certain:
@@ -40,7 +40,7 @@ class Enrolment:
             if not total:
                 total = voiceprint
             elif not voiceprint.recordings <= total.recordings:
-                self._check_voice(conversation.name, voiceprint, known or total, is_enrolled=known is not None)
+                self._check_voice(conversation.name, voiceprint, known or total)
                 total += voiceprint
         assert total
         return enough(total, f"the enrolment of {self._name}")
@@ -52,7 +52,8 @@ class Enrolment:
             if not talker:
                 raise BagvoxError(
                     f"{conversation.describe()}. Nothing is enrolled, since it is unclear who {self._name} is. "
-                    "Choose with --talker N, add a recording of them alone, or give --talker all if it is one person"
+                    "Choose with --talker N, first enrol a recording of them alone, "
+                    "or give --talker all if it is one person"
                 )
             if not conversation.is_certain:
                 remedy = f"All of it is enrolled. If that is wrong, remove {self._name}, and enrol with --talker N."
@@ -62,13 +63,13 @@ class Enrolment:
             talkers.append(talker)
         return talkers
 
-    def _check_voice(self, recording: str, voiceprint: Voiceprint, earlier: Voiceprint, is_enrolled: bool) -> None:
+    def _check_voice(self, recording: str, voiceprint: Voiceprint, earlier: Voiceprint) -> None:
         if min(voiceprint.seconds, earlier.seconds) < MIN_SPEECH_SECONDS:
             return
         ratio = self._model.likeness(earlier, voiceprint)
         if ratio is None or ratio > DOUBTED:
             return
-        unlike = f"{recording} does not sound like the earlier speech of {self._name} (llr {ratio:+.1f})"
-        if ratio <= REFUSED and is_enrolled and not self._insists:
-            raise BagvoxError(f"{unlike}, so nothing is enrolled. If it is the same person, add --talker 1")
+        unlike = f"{recording} does not sound like the other speech of {self._name} (llr {ratio:+.1f})"
+        if ratio <= REFUSED and not self._force:
+            raise BagvoxError(f"{unlike}, so nothing is enrolled. If it is the same person, add --force")
         self.notes.append(f"{unlike}. If it is someone else, remove {self._name} and enrol them again without it.")

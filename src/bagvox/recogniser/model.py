@@ -30,6 +30,7 @@ from bagvox.recogniser.conversation import (
     Listener,
     Talker,
     as_one_talker,
+    talker_number,
     with_talker,
 )
 from bagvox.recogniser.deciding import Decision, Judge
@@ -129,16 +130,18 @@ class Model:
         """Hear a recording as the people who talk in it, or as just one `talker` of them."""
         name = audio_name(audio)
         channels = take_channels(audio, channel)
+        if talker == ALL and channels.mix.tracks > 1:
+            return self.hear_talkers(name, channels, count=1)
         if talker == ALL:
             return as_one_talker(name, channels, partial(self._voiceprint, name))
         conversation = self.hear_talkers(name, channels, count)
-        return conversation if talker is None else conversation.only(talker)
+        return conversation if talker is None else conversation.only(talker_number(talker))
 
     def conversations(self, recordings: Sequence[AnyAudio], channel: int, talker: Choice) -> list[Conversation]:
         """Hear several recordings side by side. A talker's number is for those that have more than one."""
         hear = partial(self.conversation, channel=channel, talker=ALL if talker == ALL else None)
         conversations = _side_by_side(hear, recordings)
-        return with_talker(conversations, talker) if isinstance(talker, int) else conversations
+        return conversations if talker in (None, ALL) else with_talker(conversations, talker_number(talker))
 
     def hear_talkers(self, name: str, audio: Channels, count: int | None = None) -> Conversation:
         """Find the talkers in audio that has been read. Messages call it by this name."""

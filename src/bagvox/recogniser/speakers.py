@@ -37,16 +37,18 @@ class Speakers:
         self.directory = Path(directory)
         self._given_model = model
 
-    def enroll(self, name: str, *audio: AnyAudio, channel: int = MIX, talker: Choice = None) -> float:
+    def enroll(
+        self, name: str, *audio: AnyAudio, channel: int = MIX, talker: Choice = None, force: bool = False
+    ) -> float:
         """Add a speaker, or more speech to one, and return their seconds of speech. A recording counts once.
 
-        Doubts about whose voice it is come as `BagvoxWarning`s.
+        A plainly different voice is refused, unless `force` is given. Lesser doubts come as `BagvoxWarning`s.
         """
         name = _normalised(name)
         if not _is_usable_name(name) or not audio:
             raise BagvoxError(f"enrolling needs audio, and a name of printable text other than '{UNKNOWN}'")
         conversations = self._model.conversations(audio, channel, talker)
-        enrolment = Enrolment(self._model, name, conversations, insists=talker is not None)
+        enrolment = Enrolment(self._model, name, conversations, force)
         with open_store(self.directory, self._model, write=True, create=True) as store:
             total = enrolment.added_to(store.read(name) if name in store.names() else None)
             store.write(name, self._model.condensed(total))

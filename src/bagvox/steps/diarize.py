@@ -1,5 +1,6 @@
 """Who talks when in each recording of a wav.scp: an RTTM, and a data directory with a speaker for each talker."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -30,6 +31,10 @@ def run(context: Context, source: Path, out: Path, model: Path | None, num_talke
     if num_talkers < 0:
         raise BagvoxError("--num-talkers must not be negative")
     sources = {name: parse_source(entry) for name, entry in sorted(existing_recordings(source).items())}
+    for name in sources:
+        other = re.fullmatch(r"(.*)-channel\d+", name)
+        if other and other[1] in sources:
+            raise BagvoxError(f"{shown(source)}: the id {name} is needed for a channel of {other[1]}; rename it")
     counts = dict.fromkeys(sources, num_talkers) if num_talkers else _read_counts(source / COUNTS)
     network = _open_model(model).network_file  # this also downloads it, which the jobs may be unable to
     inputs = [{name: audio.state() for name, audio in sources.items()}, counts, network.exists() and digest(network)]

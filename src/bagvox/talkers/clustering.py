@@ -26,6 +26,7 @@ class Separation:
     contrast: float  # two groups with more than this are two voices
     lone_contrast: float  # the same, where one of them is a single window
     blend: float  # a group whose centre has this cosine with the plane of two larger ones is a blend of those
+    stranger: float  # one whose centre has less than this with every large one's is a voice, however small
 
 
 class _Groups:

@@ -16,14 +16,15 @@ from bagvox.talkers.channels import Channel
 from bagvox.talkers.clustering import Separation, centres_of, group_by_voice, group_into, without_blends
 from bagvox.talkers.windows import Windows, embed_spans, embed_windows
 
-BY_NETWORK = Separation(usual_cosine=0.55, least_cosine=0.5, contrast=0.28, lone_contrast=0.4, blend=0.6)
+BY_NETWORK = Separation(usual_cosine=0.55, least_cosine=0.5, contrast=0.28, lone_contrast=0.4, blend=0.6, stranger=0.25)
 # Light embeddings are rough, so this errs towards too many talkers. The model then has a second look at them.
-LIGHT = Separation(usual_cosine=0.6, least_cosine=0.55, contrast=0.23, lone_contrast=0.45, blend=0.75)
+LIGHT = Separation(usual_cosine=0.6, least_cosine=0.55, contrast=0.23, lone_contrast=0.45, blend=0.75, stranger=0.25)
 
 LONGEST_QUICK_CHECK = 30  # seconds of speech
 QUICK_CHECK_COSINE = 0.4
 
-# A group with less than this share of the speech is a laugh, a cough or the like, unless it lasts so many seconds.
+# A group with less than this share of the speech is a laugh, a cough or the like, unless it lasts so many seconds
+# or is plainly another voice.
 LEAST_SHARE = 0.03
 ENOUGH_SECONDS = 10
 # The speech that a talker must have in the end. Among three or more, a brief one is mostly a blend of the others.
@@ -111,11 +112,13 @@ def _has_a_scrap(voices: Sequence[Voice]) -> bool:
 
 
 def _centres(windows: Windows, separation: Separation, least_windows: int) -> Floats:
-    """Return the centre [voices, size] of each group that is large enough to be a voice."""
+    """Return the centre [voices, size] of each group that is large enough, or distinct enough, to be a voice."""
     labels = group_by_voice(windows.vectors, windows.overlaps_next, separation)
     sizes = np.bincount(labels)
+    centres = centres_of(windows.vectors, labels)
     is_large = sizes >= min(least_windows, int(sizes.max()))
-    return without_blends(centres_of(windows.vectors, labels)[is_large], sizes[is_large], separation)
+    is_voice = is_large | ((centres @ centres[is_large].T).max(axis=1) < separation.stranger)
+    return without_blends(centres[is_voice], sizes[is_voice], separation)
 
 
 def _voices(channels: Sequence[Channel], voices_by_channel: Sequence[Ints], count: int) -> list[Voice]:

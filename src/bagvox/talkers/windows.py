@@ -13,6 +13,7 @@ from bagvox.talkers.channels import Channel
 
 WINDOW_STEPS = 75  # 1.5 s
 LEAST_STEPS = 15  # a channel with less speech than this has no window
+LEVEL_WEIGHT = 0.07  # of each dB beside a light embedding, since a voice in the background is also a quieter one
 # Windows overlap by half, unless there is more speech than this. Voices then have windows enough, at half the work.
 MOST_OVERLAPPED_SECONDS = 120
 
@@ -53,14 +54,16 @@ def embed_spans(channel: Channel, spans: Sequence[slice], extractor: NetworkExtr
     """Return a vector of unit length for each of these spans of the channel's `speech_steps`."""
     windows = [channel.speech_steps[span] for span in spans]
     if not extractor:
-        return unit_rows(light_embeddings(channel.cepstra, windows))
+        levels = 10 * np.log10([channel.powers.take(steps, mode="clip").mean() + 1e-9 for steps in windows])
+        vectors = unit_rows(light_embeddings(channel.cepstra, windows))
+        return unit_rows(np.column_stack([vectors, LEVEL_WEIGHT * (levels - levels.mean())]))
     bands = extractor.bands(channel.sound)
     frames_per_step = round(STEP / extractor.frame_seconds)
-    vectors = []
+    embeddings = []
     for steps in windows:
         frames = (frames_per_step * steps[:, None] + np.arange(frames_per_step)).ravel()
-        vectors.append(extractor.network.run(bands.take(frames, axis=0, mode="clip")))
-    return unit_rows(np.array(vectors))
+        embeddings.append(extractor.network.run(bands.take(frames, axis=0, mode="clip")))
+    return unit_rows(np.array(embeddings))
 
 
 def _spread_windows(count: int, hop: float) -> list[slice]:
