@@ -128,19 +128,13 @@ class Model:
         self, audio: AnyAudio, channel: int = MIX, talker: Choice = None, count: int | None = None
     ) -> Conversation:
         """Hear a recording as the people who talk in it, or as just one `talker` of them."""
-        name = audio_name(audio)
-        channels = take_channels(audio, channel)
-        if talker == ALL and channels.mix.tracks > 1:
-            return self.hear_talkers(name, channels, count=1)
-        if talker == ALL:
-            return as_one_talker(name, channels, partial(self._voiceprint, name))
-        conversation = self.hear_talkers(name, channels, count)
-        return conversation if talker is None else conversation.only(talker_number(talker))
+        return self._conversation(audio_name(audio), take_channels(audio, channel), talker, count)
 
     def conversations(self, recordings: Sequence[AnyAudio], channel: int, talker: Choice) -> list[Conversation]:
         """Hear several recordings side by side. A talker's number is for those that have more than one."""
-        hear = partial(self.conversation, channel=channel, talker=ALL if talker == ALL else None)
-        conversations = _side_by_side(hear, recordings)
+        # They are read in turn, since one open file may be given twice.
+        read = [(audio_name(audio), take_channels(audio, channel)) for audio in recordings]
+        conversations = _side_by_side(lambda named: self._conversation(*named, ALL if talker == ALL else None), read)
         return conversations if talker in (None, ALL) else with_talker(conversations, talker_number(talker))
 
     def hear_talkers(self, name: str, audio: Channels, count: int | None = None) -> Conversation:
@@ -215,6 +209,14 @@ class Model:
     def limits(self, name: str, voiceprint: Voiceprint, enrolled: int) -> list[str]:
         """Say in sentences what this model cannot do for one speaker of a store in which so many are enrolled."""
         return self._judge.limits(name, voiceprint, enrolled)
+
+    def _conversation(self, name: str, audio: Channels, talker: Choice, count: int | None = None) -> Conversation:
+        if talker == ALL and audio.mix.tracks > 1:  # the mix is of the first alone
+            return self.hear_talkers(name, audio, count=1)
+        if talker == ALL:
+            return as_one_talker(name, audio, partial(self._voiceprint, name))
+        conversation = self.hear_talkers(name, audio, count)
+        return conversation if talker is None else conversation.only(talker_number(talker))
 
     def _voiceprint(self, name: str, sound: Sound) -> Voiceprint:
         analysis = self.hear(sound, name)
