@@ -9,7 +9,8 @@ from pathlib import Path
 from bagvox.audio.channels import take_channels
 from bagvox.audio.sources import MIX, Source, parse_source
 from bagvox.errors import BagvoxError, Problems, counted
-from bagvox.files import digest, read_json, write_json, write_lines
+from bagvox.extractors.onnx_files import network_digest
+from bagvox.files import read_json, write_json, write_lines
 from bagvox.kaldi.datadir import DataDir
 from bagvox.kaldi.existing import existing_recordings
 from bagvox.kaldi.rttm import RttmTurn, rttm_lines
@@ -36,8 +37,9 @@ def run(context: Context, source: Path, out: Path, model: Path | None, num_talke
         if other and other[1] in sources:
             raise BagvoxError(f"{shown(source)}: the id {name} is needed for a channel of {other[1]}; rename it")
     counts = dict.fromkeys(sources, num_talkers) if num_talkers else _read_counts(source / COUNTS)
-    network = _open_model(model).network_file  # this also downloads it, which the jobs may be unable to
-    inputs = [{name: audio.state() for name, audio in sources.items()}, counts, network.exists() and digest(network)]
+    opened = _open_model(model)  # this also downloads its network, which the jobs may be unable to
+    network = network_digest(opened.network_file) if opened.has_network else None
+    inputs = [{name: audio.state() for name, audio in sources.items()}, counts, opened.description.to_dict(), network]
     work = Work(out, "diarize", inputs, OUTPUTS)
     if not context.start(work, f"finding the talkers in {len(sources)} recordings"):
         return
