@@ -148,7 +148,13 @@ def _best_of_seven(bench: Bench, program: Sequence[object], command: str, store:
 
 
 def _fill_store(store: Path) -> None:
-    """Copy the voiceprint of speaker 0 until there are ENROLLED, in a way that both versions of the store can read."""
+    """Copy the voiceprint of speaker 0 until there are ENROLLED, in our store or in the release's."""
     with closing(sqlite3.connect(store / DATABASE)) as database, database:
-        copy = "INSERT INTO speakers SELECT ?, seconds, recordings, arrays FROM speakers WHERE name = '0'"
-        database.executemany(copy, ([str(number)] for number in range(1, ENROLLED)))
+        copies = ["INSERT INTO speakers SELECT ?, seconds, recordings, arrays FROM speakers WHERE name = '0'"]
+        if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'recordings'").fetchall():
+            copies = [
+                "INSERT INTO speakers SELECT ?, seconds, recordings FROM speakers WHERE name = '0'",
+                "INSERT INTO recordings SELECT NULL, ?, file, seconds, digests, arrays FROM recordings WHERE name='0'",
+            ]
+        for copy in copies:
+            database.executemany(copy, ([str(number)] for number in range(1, ENROLLED)))

@@ -139,7 +139,7 @@ def test_the_store_is_private_and_survives_two_writers_and_a_kill(walk, tmp_path
     dying = (
         "import os, pathlib, sys\nfrom bagvox.api import Model\nfrom bagvox.recogniser.store import open_store\n"
         "with open_store(pathlib.Path(sys.argv[1]), Model(sys.argv[2]), write=True) as store:\n"
-        "    for n in range(60): store.write(str(n), store.read('Ada'))\n"
+        "    for n in range(60): store.add(str(n), [store.read('Ada')])\n"
         "    store.remove('Ada'); os.kill(os.getpid(), 9)"
     )
     call(sys.executable, "-c", dying, store, model, ok=False)

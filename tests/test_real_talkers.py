@@ -131,6 +131,21 @@ def test_a_prompt_is_not_enrolled_though_it_is_all_that_the_files_have_in_common
             Speakers(tmp_path, model).enroll("Ada", *files)
 
 
+def test_voiceprints_enrol_the_same_talkers_as_their_audio(model, people, store, meeting, tmp_path):
+    def saved(sound):
+        model.voiceprint(sound).save(tmp_path / "saved")
+        return model.load_voiceprint(tmp_path / "saved")
+
+    prompt, ada = people[:2]
+    calls = [saved(SHARED["a prompt"](own, prompt[0])) for own in ada]
+    with pytest.raises(BagvoxError, match="unclear who Ada is"):
+        Speakers(tmp_path, model).enroll("Ada", *calls, saved(audio(part(prompt[0], 0, 5))))
+    assert model.compare(*calls).accept is None
+    assert model.compare(*calls, talker=2)
+    assert store.identify(saved(meeting)) == store.identify(meeting)
+    np.testing.assert_array_equal(model.embed(saved(meeting)), model.embed(meeting))
+
+
 def test_a_brief_caller_after_a_long_announcement_is_not_lost(model, people, readers):
     announcement = np.concatenate([soundfile.read(path)[0] for path in readers[-1][0][0:14]])
     assert len(announcement) > 90 * RATE

@@ -17,6 +17,10 @@ class BagvoxError(Exception):
     exit_status = 2
 
 
+class AudioError(BagvoxError):
+    """A fault in one recording. Others can still be used."""
+
+
 class BagvoxWarning(UserWarning):
     """Something was done that the user may not have meant."""
 

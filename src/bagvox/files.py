@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -105,6 +106,11 @@ def descriptor_named(path: Path) -> int | None:
             break
         path = path.parent / path.readlink()
     return None
+
+
+def readable(name: object) -> str:
+    """Return a file's name for a line of text. Control characters, and bytes that are not UTF-8, become escapes."""
+    return re.sub("[\0-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], str(name))
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

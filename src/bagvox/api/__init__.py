@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from bagvox.api.cepstra import mfcc
 from bagvox.api.figures import DetPoints, cllr, det_points, eer, min_dcf
-from bagvox.errors import BagvoxError, BagvoxWarning
+from bagvox.errors import AudioError, BagvoxError, BagvoxWarning
 from bagvox.recogniser.answering import Identification
 from bagvox.recogniser.calibration.adapting import Adaptation, adapt
 from bagvox.recogniser.conversation import Talker
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Adaptation",
+    "AudioError",
     "BaggingVQ",
     "BagvoxError",
     "BagvoxWarning",

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from bagvox.audio.containers import MAX_BYTES, RIFF, read_at
 from bagvox.audio.sources import Source, split_offset
-from bagvox.errors import BagvoxError
+from bagvox.errors import AudioError
 
 
 @contextmanager
@@ -21,9 +21,9 @@ def naming_faults(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BagvoxError(f"{name}: {error.strerror or error}") from None
+        raise AudioError(f"{name}: {error.strerror or error}") from None
     except ValueError as error:
-        raise BagvoxError(f"{name}: {error}") from None
+        raise AudioError(f"{name}: {error}") from None
 
 
 @contextmanager

@@ -29,6 +29,7 @@ from bagvox.audio.opening import copy_stream, naming_faults, open_source
 from bagvox.audio.resample import resample
 from bagvox.audio.sources import MIX, Source
 
+NAMELESS = "the audio"  # in messages, for audio that is not a named file
 MAX_FLOAT = 16  # of full scale, in samples that are given as an array. More means another scale
 
 
@@ -43,8 +44,8 @@ class Audio:
     tracks: int = 1  # how many sound tracks the file has
 
 
-# A path, an open binary file, or samples with their rate.
-type AnyAudio = str | os.PathLike[str] | BinaryIO | tuple[ArrayLike, int]
+# A path, an open binary file, the bytes of a file, or samples with their rate.
+type AnyAudio = str | os.PathLike[str] | BinaryIO | bytes | bytearray | memoryview | tuple[ArrayLike, int]
 
 
 def read_audio(source: Source) -> Audio:
@@ -71,11 +72,13 @@ def open_audio(audio: AnyAudio) -> Iterator[BinaryIO]:
             yield file
         return
     with naming_faults(audio_name(audio)):
-        if isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[1], numbers.Real):
+        if isinstance(audio, bytes | bytearray | memoryview):
+            yield copy_stream(io.BytesIO(bytes(audio)))
+        elif isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[1], numbers.Real):
             samples, rate = audio
             yield _array_as_file(np.asarray(samples), round(rate))
         elif isinstance(audio, tuple | io.TextIOBase) or not hasattr(audio, "read"):
-            raise ValueError("expected a path, a file opened with 'rb', or a pair (samples, rate)")
+            raise ValueError("expected a path, a file opened with 'rb', a file's bytes, or a pair (samples, rate)")
         else:
             yield copy_stream(audio)
 
@@ -84,7 +87,7 @@ def audio_name(audio: AnyAudio) -> str:
     """What messages call this audio."""
     if isinstance(audio, str | os.PathLike):
         return os.fspath(audio)
-    return str(getattr(audio, "name", "the audio"))
+    return str(getattr(audio, "name", NAMELESS))
 
 
 def write_wav(file: BinaryIO, samples: Floats, rate: int) -> None:

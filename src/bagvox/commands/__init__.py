@@ -9,14 +9,24 @@ from bagvox.program import guarded_exit, program
 
 def main() -> None:
     with guarded_exit(), program():
-        from bagvox.commands import data_tools, diarisation, evaluation, installation, recognition
+        from bagvox.commands import (
+            adaptation,
+            data_tools,
+            diarisation,
+            embedding,
+            enrolment,
+            evaluation,
+            installation,
+            recognition,
+        )
 
         parser = argparse.ArgumentParser(
             prog="bagvox", description="Tools beside the bagvox speaker recognition recipe."
         )
         parser.add_argument("--version", action="version", version=f"bagvox {__version__}")
         commands = parser.add_subparsers(required=True, metavar="COMMAND")
-        for module in (recognition, diarisation, evaluation, installation, data_tools):
+        on_audio = (recognition, enrolment, diarisation, embedding, adaptation)
+        for module in (*on_audio, evaluation, installation, data_tools):
             module.register(commands.add_parser)
         try:
             arguments = parser.parse_args()

@@ -5,14 +5,12 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bagvox.commands.outputs import plot_files, plot_stem, print_beside
 from bagvox.commands.parsing import AddParser, add_command, percent
 from bagvox.commands.score_files import (
     DEFAULT_FALSE_ACCEPT,
     add_arguments,
     evaluation_options,
-    plot_files,
-    plot_stem,
-    print_beside,
     protect_inputs,
     read_systems,
     several,

@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bagvox.commands import calibration
+from bagvox.commands.outputs import plot_files, plot_stem, print_beside
 from bagvox.commands.parsing import AddParser, add_command
 from bagvox.commands.score_files import (
     add_arguments,
     evaluation_options,
-    plot_files,
-    plot_stem,
-    print_beside,
     protect_inputs,
     read_systems,
 )

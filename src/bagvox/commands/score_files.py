@@ -1,15 +1,14 @@
 """What `bagvox evaluate` and `bagvox calibrate` share: their options, reading their inputs, and guarding outputs."""
 
 import argparse
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bagvox.commands.outputs import refuse_to_overwrite
 from bagvox.errors import BagvoxError, Problems
 from bagvox.evaluation.cost import EvaluationOptions
-from bagvox.files import descriptor_named
 from bagvox.kaldi.tables import Table, read_table
 from bagvox.settings.options import dashed
 
@@ -141,27 +140,4 @@ def protect_inputs(arguments: argparse.Namespace, option: str, outputs: list[Pat
     """Refuse an output that is one of the command's inputs, under any name."""
     inputs = [arguments.trials, arguments.spk2person, arguments.utt2person, arguments.utt2dur]
     inputs += [*arguments.scores, *arguments.apply]
-    for output in outputs:
-        if output.is_file() and any(path and path.exists() and path.samefile(output) for path in inputs):
-            raise BagvoxError(f"{option} would overwrite the input {output}; choose another name")
-
-
-def plot_stem(path: Path | None) -> Path | None:
-    """Return the stem of a plot's two files. The user may have named either file instead."""
-    if path and path.suffix in (".png", ".pdf"):
-        return path.with_suffix("")
-    return path
-
-
-def plot_files(path: Path | None) -> list[Path]:
-    """Return the files that a plot's option would write."""
-    if not path:
-        return []
-    stem = plot_stem(path)
-    return [Path(f"{stem}.png"), Path(f"{stem}.pdf")]
-
-
-def print_beside(output: Path | None, text: str) -> None:
-    """Print text. If the output file is the standard output, use the standard error, so that the two do not mix."""
-    stdout_is_taken = output is not None and descriptor_named(output) == sys.stdout.fileno()
-    print(text, file=sys.stderr if stdout_is_taken else sys.stdout)
+    refuse_to_overwrite(inputs, option, outputs)

@@ -7,7 +7,7 @@ roughly for that, so it gives no decision.
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from bagvox.errors import BagvoxError
+from bagvox.errors import AudioError
 from bagvox.recogniser.conversation import Conversation, Talker
 from bagvox.recogniser.deciding import Decision, TalkerAnswer
 from bagvox.recogniser.voiceprint import TooLittleSpeechError, Voiceprint, enough
@@ -136,13 +136,13 @@ def _voiceprint(conversation: Conversation) -> Voiceprint:
 def _voiceprints(conversation: Conversation, notes: list[str]) -> dict[int, Voiceprint]:
     """Return those of the talkers who can be judged, by their numbers. Why the others cannot is added to `notes`."""
     if not conversation.has_several:
-        return {1: _voiceprint(conversation)}
+        return {conversation.whole.number: _voiceprint(conversation)}
     voiceprints = {}
     faults = []
     for talker in conversation.talkers:
         try:
             voiceprints[talker.number] = enough(talker.voiceprint, f"talker {talker.number} of {conversation.name}")
-        except BagvoxError as error:
+        except AudioError as error:
             faults.append(str(error))
     if not voiceprints:
         raise TooLittleSpeechError("; ".join(faults))

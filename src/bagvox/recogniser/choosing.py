@@ -24,8 +24,8 @@ def find_person(
     They are the one who sounds like the `known` voice, or else like the recordings with a single talker. Failing those,
     they are the only talker whom all the recordings have in common. A recorded prompt is nobody.
     """
-    several = [conversation for conversation in conversations if _is_shared(conversation)]
-    alone = [conversation.whole for conversation in conversations if not _is_shared(conversation)]
+    several = [conversation for conversation in conversations if conversation.is_shared]
+    alone = [conversation.whole for conversation in conversations if not conversation.is_shared]
     person = None
     if several:
         voiceprints = [known] if known else [talker.voiceprint for talker in alone if is_usable(talker)]
@@ -33,7 +33,7 @@ def find_person(
 
     talkers: list[Talker | None] = []
     for conversation in conversations:
-        if not _is_shared(conversation):
+        if not conversation.is_shared:
             talkers.append(conversation.whole)
         else:
             talkers.append(_likest(conversation, person, likeness, SURELY) if person else None)
@@ -45,11 +45,8 @@ def find_person(
 def _is_a_recording(talkers: Sequence[Talker], alone: Sequence[Talker]) -> bool:
     """Tell whether the voice that was picked out says the very same in two files, as a prompt does."""
     pairs = (pair for pair in combinations(talkers, 2) if not all(talker in alone for talker in pair))
-    return any(share_a_passage(first.sound, second.sound) for first, second in islice(pairs, MOST_PAIRS))
-
-
-def _is_shared(conversation: Conversation) -> bool:
-    return conversation.has_several and conversation.is_certain
+    outlines = ((first.outline, second.outline) for first, second in islice(pairs, MOST_PAIRS))
+    return any(first and second and share_a_passage(first, second) for first, second in outlines)
 
 
 def _common_voice(conversations: Sequence[Conversation], likeness: Likeness) -> Voiceprint | None:

@@ -9,17 +9,19 @@ from typing import Literal
 import numpy as np
 
 from bagvox.audio.channels import Channels
-from bagvox.errors import BagvoxError
+from bagvox.errors import AudioError, BagvoxError
 from bagvox.extractors.network import NetworkExtractor
 from bagvox.features.sound import Sound
-from bagvox.recogniser.voiceprint import Voiceprint
+from bagvox.recogniser.voiceprint import Origin, Voiceprint
 from bagvox.talkers.channels import Channel, channels_apart
 from bagvox.talkers.finding import Passage, Turn, Voice, diarise, joined_turns
+from bagvox.talkers.replays import Outline
 
 ALL: Literal["all"] = "all"  # in place of a talker's number: take the whole recording for one person
 TURNS_SHOWN = 4  # in a message
 
 type Choice = int | Literal["all"] | None  # of a talker. With None, the model looks for them
+type MakeVoiceprint = Callable[[Sound], Voiceprint]
 # The log-likelihood ratio for one voice, or None from a model that has no calibration.
 type Likeness = Callable[[Voiceprint, Voiceprint], float | None]
 
@@ -42,13 +44,12 @@ AFTER_LIGHT = SecondLook(one_voice=4, longest_talker=np.inf, longest_recording=n
 class Talker:
     """One person in a recording."""
 
-    def __init__(
-        self, number: int, voice: Voice, sound: Callable[[], Sound], make_voiceprint: Callable[[Sound], Voiceprint]
-    ) -> None:
-        self.number = number  # from 1, in the order in which they first talk
-        self.passages = voice.passages  # their turns, each with its channel
-        self.turns = joined_turns(voice.passages)
-        self.seconds = voice.seconds  # of speech
+    def __init__(self, origin: Origin, sound: Callable[[], Sound], make_voiceprint: MakeVoiceprint) -> None:
+        self.origin = origin
+        self.number = origin.number  # from 1, in the order in which they first talk
+        self.passages = origin.voice.passages  # their turns, each with its channel
+        self.turns = joined_turns(origin.voice.passages)
+        self.seconds = origin.voice.seconds  # of speech
         self._sound = sound
         self._make_voiceprint = make_voiceprint
 
@@ -59,7 +60,13 @@ class Talker:
 
     @cached_property
     def voiceprint(self) -> Voiceprint:
-        return self._make_voiceprint(self.sound)
+        """It can stand in for audio in which only they talk."""
+        return replace(self._make_voiceprint(self.sound), origin=self.origin)
+
+    @cached_property
+    def outline(self) -> Outline | None:
+        """What tells a recorded prompt. The voiceprint of a chosen talker has none."""
+        return Outline.of(self.sound)
 
     def __repr__(self) -> str:
         return f"talker {self.number} ({self.seconds:.1f} s of speech, at {describe_turns(self.turns)})"
@@ -76,14 +83,18 @@ class Conversation:
     def has_several(self) -> bool:
         return len(self.talkers) > 1
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether it certainly has several talkers."""
+        return self.has_several and self.is_certain
+
     def only(self, number: int) -> Conversation:
         """Return the recording with just this talker in it."""
         talkers = self.talkers or [self.whole]
         if not 1 <= number <= len(talkers):
-            raise BagvoxError(f"there is no talker {number}: {self.describe()}")
+            raise AudioError(f"there is no talker {number}: {self.describe()}")
         talker = talkers[number - 1]
-        name = f"talker {number} of {self.name}" if self.has_several else self.name
-        return Conversation(name, [talker], talker)
+        return Conversation(talker.origin.title, [talker], talker)
 
     def describe(self) -> str:
         """Say how many talk, and when."""
@@ -96,7 +107,7 @@ class Conversation:
 class Listener:
     """Finds the talkers in the channels of one recording."""
 
-    def __init__(self, name: str, audio: Channels, make_voiceprint: Callable[[Sound], Voiceprint]) -> None:
+    def __init__(self, name: str, audio: Channels, make_voiceprint: MakeVoiceprint) -> None:
         self._name = name
         self._make_voiceprint = make_voiceprint
         sounds = [Sound(channel.samples, channel.rate) for channel in audio.apart]
@@ -127,17 +138,18 @@ class Listener:
         return replace(conversation, is_certain=look.trusts_windows or any_unlike or len(groups) == 1)
 
     def _conversation(self, voices: Sequence[Voice]) -> Conversation:
-        everyone = _joined_voice(voices)
+        everyone = Origin(self._name, _joined_voice(voices))
         if len(self._channels) == 1 or not voices:
-            whole = Talker(1, everyone, lambda: self._channels[0].sound, self._make_voiceprint)
+            whole = Talker(everyone, lambda: self._channels[0].sound, self._make_voiceprint)
         else:
-            whole = self._talker(1, everyone)
+            whole = self._talker(everyone)
         if len(voices) == 1:
             return Conversation(self._name, [whole], whole)
-        return Conversation(self._name, [self._talker(number, voice) for number, voice in enumerate(voices, 1)], whole)
+        origins = [Origin(self._name, voice, number, has_company=True) for number, voice in enumerate(voices, 1)]
+        return Conversation(self._name, list(map(self._talker, origins)), whole)
 
-    def _talker(self, number: int, voice: Voice) -> Talker:
-        return Talker(number, voice, partial(_cut_out, self._channels, voice.passages), self._make_voiceprint)
+    def _talker(self, origin: Origin) -> Talker:
+        return Talker(origin, partial(_cut_out, self._channels, origin.voice.passages), self._make_voiceprint)
 
 
 def _talker_likeness(first: Talker, second: Talker, likeness: Likeness) -> float:
@@ -153,23 +165,21 @@ def _joined_voice(parts: Sequence[Voice | Talker]) -> Voice:
     return Voice(passages, round(sum(part.seconds for part in parts), 2))
 
 
-def as_one_talker(name: str, audio: Channels, make_voiceprint: Callable[[Sound], Voiceprint]) -> Conversation:
+def as_one_talker(name: str, audio: Channels, make_voiceprint: MakeVoiceprint) -> Conversation:
     """Take the mix of the channels for one person who talks throughout, without looking."""
     sound = Sound(audio.mix.samples, audio.mix.rate)
     everything = Passage(0.0, round(audio.seconds, 2), audio.number)
-    whole = Talker(1, Voice([everything], audio.seconds), lambda: sound, make_voiceprint)
+    whole = Talker(Origin(name, Voice([everything], audio.seconds)), lambda: sound, make_voiceprint)
     return Conversation(name, [whole], whole)
 
 
-def talker_number(choice: object) -> int:
-    """Refuse a choice that is neither a number nor `ALL`."""
+def with_talker(conversations: list[Conversation], choice: Choice) -> list[Conversation]:
+    """Choose a talker by number in each recording that has several. If none has, the number is for all of them."""
+    if choice in (None, ALL):
+        return conversations
     if not isinstance(choice, Integral):
         raise BagvoxError(f"a talker is chosen by a whole number or by '{ALL}', not by {choice!r}")
-    return int(choice)
-
-
-def with_talker(conversations: Sequence[Conversation], number: int) -> list[Conversation]:
-    """Choose a talker in each recording that has several. If none has, the number is for all of them."""
+    number = int(choice)
     if not any(conversation.has_several for conversation in conversations):
         return [conversation.only(number) for conversation in conversations]
     return [conversation.only(number) if conversation.has_several else conversation for conversation in conversations]

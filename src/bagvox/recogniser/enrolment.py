@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from bagvox.errors import BagvoxError
+from bagvox.errors import AudioError, BagvoxError
 from bagvox.recogniser.choosing import find_person, is_usable
 from bagvox.recogniser.conversation import Conversation, Talker
 from bagvox.recogniser.model import Model
-from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS, Voiceprint, enough
+from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS, TooLittleSpeechError, Voiceprint, too_little
 
 # Log-likelihood ratios, for new speech and the person's earlier speech.
 DOUBTED = -1.0
@@ -14,36 +14,66 @@ REFUSED = -2.5
 
 
 class Enrolment:
-    """New recordings of a named person. What is doubtful about them ends up in `notes`."""
+    """New recordings of a named person. What is doubtful about them, or is passed over, ends up in `notes`."""
 
-    def __init__(self, model: Model, name: str, conversations: Sequence[Conversation], force: bool) -> None:
-        """With `force`, no voice is refused for being unlike the person's."""
-        self.notes: list[str] = []
+    def __init__(self, model: Model, name: str, heard: Sequence[Conversation | AudioError], force: bool) -> None:
+        """`heard` has each recording, or why it was refused. With `force`, no voice is refused for being unlike."""
         self._model = model
         self._name = name
-        self._conversations = conversations
         self._force = force
-        # The slow work is done now, before the store is locked.
-        for conversation in conversations:
-            if conversation.has_several and conversation.is_certain:
-                usable = [talker for talker in conversation.talkers if is_usable(talker)]
-                if not usable:
-                    raise BagvoxError(f"{conversation.describe()}. None has enough usable speech; leave it out")
-            elif not conversation.whole.voiceprint.seconds:
-                raise BagvoxError(f"{conversation.name} holds no speech; leave it out")
+        self._faults: list[str] = []  # of the recordings that are passed over
+        self._conversations = self._without_scraps(self._usable(heard))
+        self.notes = [f"Passed over: {fault}." for fault in self._faults]
+        if not self._conversations:
+            raise AudioError(self._refusal(self._faults))
 
-    def added_to(self, known: Voiceprint | None) -> Voiceprint:
-        """Return all of the person's speech, given what the store has of it."""
+    def additions(self, known: Voiceprint | None) -> list[Voiceprint]:
+        """Return the person's speech in each recording that is new, given what the store has of them."""
         total = known
+        added = []
         for conversation, talker in zip(self._conversations, self._talkers(known), strict=True):
             voiceprint = talker.voiceprint
             if not total:
                 total = voiceprint
-            elif not voiceprint.recordings <= total.recordings:
+            elif voiceprint.recordings <= total.recordings:
+                continue
+            else:
                 self._check_voice(conversation.name, voiceprint, known or total)
                 total += voiceprint
+            added.append(voiceprint)
         assert total
-        return enough(total, f"the enrolment of {self._name}")
+        if total.seconds < MIN_SPEECH_SECONDS:
+            faults = [_too_little(conversation) for conversation in self._conversations]
+            raise TooLittleSpeechError(self._refusal([*self._faults, *faults]))
+        return added
+
+    def _usable(self, heard: Sequence[Conversation | AudioError]) -> list[Conversation]:
+        """Pass over the recordings that have no speech that the model can use."""
+        usable = []
+        for conversation in heard:
+            fault = str(conversation) if isinstance(conversation, AudioError) else _fault_of(conversation)
+            if fault:
+                self._faults.append(fault)
+            elif isinstance(conversation, Conversation):
+                usable.append(conversation)
+        return usable
+
+    def _without_scraps(self, conversations: list[Conversation]) -> list[Conversation]:
+        """Pass over recordings that are too short to be checked, unless they are all there is, or together enough.
+
+        So single words can still be enrolled, a file for each.
+        """
+        short = [conversation for conversation in conversations if _is_short(conversation)]
+        seconds = sum(conversation.whole.voiceprint.seconds for conversation in short)
+        if len(short) == len(conversations) or seconds >= MIN_SPEECH_SECONDS:
+            return conversations
+        self._faults += map(_too_little, short)
+        return [conversation for conversation in conversations if not _is_short(conversation)]
+
+    def _refusal(self, faults: list[str]) -> str:
+        if len(faults) == 1:
+            return faults[0]
+        return "\n  ".join([f"nothing is enrolled, since {self._name} has too little usable speech:", *faults])
 
     def _talkers(self, known: Voiceprint | None) -> list[Talker]:
         talkers = []
@@ -73,3 +103,22 @@ class Enrolment:
         if ratio <= REFUSED and not self._force:
             raise BagvoxError(f"{unlike}, so nothing is enrolled. If it is the same person, add --force")
         self.notes.append(f"{unlike}. If it is someone else, remove {self._name} and enrol them again without it.")
+
+
+def _fault_of(conversation: Conversation) -> str:
+    """Say why nothing of a recording can be enrolled, or return an empty string."""
+    if conversation.is_shared:
+        is_any_usable = any(map(is_usable, conversation.talkers))
+        return "" if is_any_usable else f"{conversation.describe()}. None has enough usable speech"
+    try:
+        return "" if conversation.whole.voiceprint.seconds else f"{conversation.name} holds no speech"
+    except AudioError as error:  # it has too little bandwidth
+        return str(error)
+
+
+def _is_short(conversation: Conversation) -> bool:
+    return not conversation.is_shared and not is_usable(conversation.whole)
+
+
+def _too_little(conversation: Conversation) -> str:
+    return too_little(conversation.whole.voiceprint, conversation.name)

@@ -5,21 +5,22 @@ It opens the model's folder, and leaves the work to `conversation`, `hearing`, `
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from bagvox.arrays import Floats
 from bagvox.audio.channels import Channels, take_channels
 from bagvox.audio.reading import AnyAudio, audio_name
 from bagvox.audio.sources import MIX
-from bagvox.errors import BagvoxError
+from bagvox.errors import AudioError, BagvoxError
+from bagvox.extractors.makers import NetworkFile
 from bagvox.extractors.network import NetworkExtractor
 from bagvox.extractors.pretrained import CAMPPLUS, find_network
 from bagvox.features.sound import Sound
-from bagvox.program import cores
+from bagvox.program import shown
 from bagvox.recogniser.answering import compare_conversations
 from bagvox.recogniser.conversation import (
     AFTER_LIGHT,
@@ -30,47 +31,85 @@ from bagvox.recogniser.conversation import (
     Listener,
     Talker,
     as_one_talker,
-    talker_number,
     with_talker,
 )
 from bagvox.recogniser.deciding import Decision, Judge
 from bagvox.recogniser.hearing import Analysis, analyse
+from bagvox.recogniser.keeping import keep_talkers, kept_conversation
 from bagvox.recogniser.matching import Matcher
 from bagvox.recogniser.model_description import ModelDescription
 from bagvox.recogniser.model_files import NETWORK, has_its_members, has_its_network, stored_scorers
 from bagvox.recogniser.ready import READY, describe_ready_model, id_by_file
 from bagvox.recogniser.remarks import UNNAMED, Explainer
 from bagvox.recogniser.support import require_percent
-from bagvox.recogniser.voiceprint import Gallery, Template, Voiceprint
+from bagvox.recogniser.vectors import embed_sound, require_vectors, scaled, unscaled_pieces, vector_of
+from bagvox.recogniser.voiceprint import Gallery, Template, TooLittleSpeechError, Voiceprint, restore_voiceprint
+from bagvox.recogniser.voiceprint_files import File, read_voiceprint_file
 from bagvox.systems import Scorer
+from bagvox.threads import side_by_side
 
 type PathLike = str | os.PathLike[str]
+type Input = AnyAudio | Voiceprint  # audio, or the voiceprint that stands in for it
+
+
+class _Read(NamedTuple):
+    """Audio that has been read, and not yet heard."""
+
+    name: str
+    audio: Channels
+
+
+class _Place(NamedTuple):
+    """All that is needed to open a model again, from any working directory."""
+
+    directory: Path  # absolute
+    named_folder: Path | None  # as the user gave it, or None for the ready model
+    ready_network: NetworkFile | None
 
 
 class Model:
-    """The folder that the recipe leaves as `<exp>/model`, or that `bagvox adapt` makes. By default, the ready one."""
+    """The folder that the recipe leaves as `<exp>/model`, or that `bagvox adapt` makes. By default, the ready one.
+
+    Threads may share it. It is pickled as its place, so a worker process opens the same folder.
+    """
 
     def __init__(self, directory: PathLike | None = None) -> None:
-        self.directory = READY if directory is None else Path(directory)
         if directory is None:
-            self._open_ready()
+            network = find_network(CAMPPLUS)
+            self._open(_Place(READY, None, replace(network, path=network.path.absolute())))
+        else:
+            self._open(_Place(Path(directory).absolute(), Path(directory), None))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _opened_again, (self._place, self._edition)
+
+    def _open(self, place: _Place) -> None:
+        self._place = place
+        self.directory = place.directory
+        if place.ready_network:
+            self._open_ready(place.ready_network)
             return
         try:
             self._open_folder()
         except (KeyError, TypeError, ValueError) as error:
-            raise BagvoxError(f"{self.directory}: its model.json is damaged ({error!r}); export it again") from None
+            folder = shown(self.directory)
+            raise BagvoxError(f"{folder}: its model.json is damaged ({error!r}); export it again") from None
 
-    def _open_ready(self) -> None:
-        network = find_network(CAMPPLUS)
+    def _open_ready(self, network: NetworkFile) -> None:
         description = describe_ready_model(network)
         notes = [] if description.space_id == CAMPPLUS else network.rate_notes()
         self._assemble(description, network.path, named_folder=None, network_notes=notes)
 
     def _open_folder(self) -> None:
-        description = ModelDescription.read(self.directory)
-        self._assemble(description, self.directory / NETWORK, named_folder=self.directory, network_notes=[])
+        description = ModelDescription.read(Path(shown(self.directory)))
+        self._assemble(description, self.directory / NETWORK, self._place.named_folder, network_notes=[])
         if not has_its_network(self.frontends[0], description):
             raise self._not_whole()
+
+    @cached_property
+    def _edition(self) -> str:
+        """A digest that differs between models, and between calibrations of one."""
+        return hashlib.sha256(repr((self.id, self.contents, self.description.table)).encode()).hexdigest()
 
     def _assemble(
         self, description: ModelDescription, network_file: Path, named_folder: Path | None, network_notes: list[str]
@@ -96,8 +135,8 @@ class Model:
 
     def _not_whole(self) -> BagvoxError:
         return BagvoxError(
-            f"{self.directory}: its member files are missing, damaged or from another model than its model.json; "
-            "copy the whole folder again, or export it again"
+            f"{shown(self.directory)}: its member files are missing, damaged or from another model than its "
+            "model.json; copy the whole folder again, or export it again"
         )
 
     @property
@@ -116,26 +155,68 @@ class Model:
         """Pass audio through the front ends. Speech with too little bandwidth is refused, under this name."""
         return analyse(sound, self.frontends, self.system.traits.sensitivity, name)
 
-    def voiceprint(self, audio: AnyAudio, channel: int = MIX) -> Voiceprint:
-        """Make the voiceprint of a whole recording. Its channels are mixed, unless one is chosen, counting from 1."""
-        return self.conversation(audio, channel, ALL).whole.voiceprint
+    def voiceprint(self, audio: Input, channel: int = MIX, talker: Choice = None) -> Voiceprint:
+        """Hear a recording once. Every call takes the result in place of the audio, and gives the same answer.
 
-    def talkers(self, audio: AnyAudio, count: int | None = None, channel: int = MIX) -> list[Talker]:
+        It holds all the talkers, unless `talker` chooses one, or takes "all" of the recording for one person.
+        """
+        read = self._read(audio, channel)
+        voiceprint = self._keep(read, channel, talker)
+        assert voiceprint.origin
+        if isinstance(read, Voiceprint):
+            return voiceprint
+        return replace(voiceprint, origin=replace(voiceprint.origin, channel=channel))
+
+    def load_voiceprint(self, file: File | bytes) -> Voiceprint:
+        """Read what `Voiceprint.save` wrote: from a path, a binary file or bytes. Another model's is refused."""
+        description, arrays = read_voiceprint_file(file)
+        self._require_made(description["model"], description["origin"]["file"])
+        return restore_voiceprint(description, arrays, self.frontends)
+
+    def embed(self, audio: Input, channel: int = MIX) -> Floats:
+        """Return the vector that `bagvox embed` writes. It takes the whole recording for one person."""
+        require_vectors(self.scorers)
+        read = self._read(audio, channel)
+        if isinstance(read, Voiceprint):
+            name = kept_conversation(read, channel, ALL, None).name
+            vector = None if read.vector is None else read.vector.copy()
+        else:
+            name = read.name
+            vector = self._embed_mix(read.audio)
+        if vector is None:
+            raise TooLittleSpeechError(f"{name} has no speech")
+        return vector
+
+    def talkers(self, audio: Input, count: int | None = None, channel: int = MIX) -> list[Talker]:
         """Say who talks when. Give their `count` if it is known."""
         return self.conversation(audio, channel, count=count).talkers
 
     def conversation(
-        self, audio: AnyAudio, channel: int = MIX, talker: Choice = None, count: int | None = None
+        self, audio: Input, channel: int = MIX, talker: Choice = None, count: int | None = None
     ) -> Conversation:
         """Hear a recording as the people who talk in it, or as just one `talker` of them."""
-        return self._conversation(audio_name(audio), take_channels(audio, channel), talker, count)
+        return self._conversation(self._read(audio, channel), channel, talker, count)
 
-    def conversations(self, recordings: Sequence[AnyAudio], channel: int, talker: Choice) -> list[Conversation]:
+    def conversations(self, recordings: Sequence[Input], channel: int, talker: Choice) -> list[Conversation]:
         """Hear several recordings side by side. A talker's number is for those that have more than one."""
-        # They are read in turn, since one open file may be given twice.
-        read = [(audio_name(audio), take_channels(audio, channel)) for audio in recordings]
-        conversations = _side_by_side(lambda named: self._conversation(*named, ALL if talker == ALL else None), read)
-        return conversations if talker in (None, ALL) else with_talker(conversations, talker_number(talker))
+        hear = partial(self._conversation, channel=channel, talker=ALL if talker == ALL else None)
+        return with_talker(list(side_by_side(hear, self._read_in_turn(recordings, channel))), talker)
+
+    def kept_conversations(
+        self, recordings: Sequence[Input], channel: int, talker: Choice
+    ) -> list[Conversation | AudioError]:
+        """Do as `conversations`, but keep no samples. For a recording that is read but refused, give the reason."""
+        whole_or_none: Choice = ALL if talker == ALL else None
+
+        def hear(read: _Read | Voiceprint) -> Conversation | AudioError:
+            try:
+                return kept_conversation(self._keep(read, channel, whole_or_none), MIX, None, None)
+            except AudioError as error:
+                return AudioError(str(error))  # the error itself holds the samples, in its traceback
+
+        heard = list(side_by_side(hear, self._read_in_turn(recordings, channel)))
+        chosen = iter(with_talker([found for found in heard if isinstance(found, Conversation)], talker))
+        return [next(chosen) if isinstance(found, Conversation) else found for found in heard]
 
     def hear_talkers(self, name: str, audio: Channels, count: int | None = None) -> Conversation:
         """Find the talkers in audio that has been read. Messages call it by this name."""
@@ -164,8 +245,8 @@ class Model:
 
     def compare(
         self,
-        first: AnyAudio,
-        second: AnyAudio,
+        first: Input,
+        second: Input,
         false_accept: float | None = None,
         channel: int = MIX,
         talker: Choice | tuple[Choice, Choice] = None,
@@ -179,7 +260,7 @@ class Model:
         else:
             heard = self.conversations([first, second], channel, talker)
         alone = [conversation.whole for conversation in heard if not conversation.has_several]
-        _side_by_side(lambda talker: talker.voiceprint, alone)
+        list(side_by_side(lambda talker: talker.voiceprint, alone))
 
         def decide(enrolled: Voiceprint, test: Voiceprint) -> Decision:
             return self.decide({UNNAMED: enrolled}, test, false_accept)[UNNAMED]
@@ -210,28 +291,82 @@ class Model:
         """Say in sentences what this model cannot do for one speaker of a store in which so many are enrolled."""
         return self._judge.limits(name, voiceprint, enrolled)
 
-    def _conversation(self, name: str, audio: Channels, talker: Choice, count: int | None = None) -> Conversation:
-        if talker == ALL and audio.mix.tracks > 1:  # the mix is of the first alone
-            return self.hear_talkers(name, audio, count=1)
-        if talker == ALL:
-            return as_one_talker(name, audio, partial(self._voiceprint, name))
-        conversation = self.hear_talkers(name, audio, count)
-        return conversation if talker is None else conversation.only(talker_number(talker))
+    def _read(self, audio: Input, channel: int) -> _Read | Voiceprint:
+        if not isinstance(audio, Voiceprint):
+            return _Read(audio_name(audio), take_channels(audio, channel))
+        if audio.origin:
+            self._require_made(audio.model_id, audio.origin.title)
+        return audio
+
+    def _read_in_turn(self, recordings: Sequence[Input], channel: int) -> Iterator[_Read | Voiceprint]:
+        """Threads must not do the reading, since one open file may be given twice."""
+        return (self._read(audio, channel) for audio in recordings)
+
+    def _require_made(self, model_id: str, name: str) -> None:
+        if not self.made(model_id):
+            raise BagvoxError(
+                f"the voiceprint of {name} was made with another model ({model_id}, not {self.id}); "
+                "use that model, or make the voiceprint again from its audio"
+            )
+
+    def _conversation(
+        self, read: _Read | Voiceprint, channel: int, talker: Choice, count: int | None = None
+    ) -> Conversation:
+        if isinstance(read, Voiceprint):
+            conversation = kept_conversation(read, channel, talker, count)
+        elif talker != ALL:
+            conversation = self.hear_talkers(read.name, read.audio, count)
+        elif read.audio.mix.tracks > 1:  # the mix is of the first alone
+            conversation = self.hear_talkers(read.name, read.audio, count=1)
+        else:
+            conversation = as_one_talker(read.name, read.audio, partial(self._voiceprint, read.name))
+        return with_talker([conversation], talker)[0]
+
+    def _keep(self, read: _Read | Voiceprint, channel: int, talker: Choice) -> Voiceprint:
+        """Make the voiceprint that stands in for a recording."""
+        conversation = self._conversation(read, channel, talker)
+        if isinstance(read, Voiceprint):
+            return read if talker is None else conversation.whole.voiceprint
+        if talker not in (None, ALL):
+            return conversation.whole.voiceprint
+
+        mix = read.audio.mix
+        everything = conversation.whole if talker == ALL else self._conversation(read, channel, ALL).whole
+        if conversation.whole.sound.at(mix.rate) is mix.samples:  # then it need not be heard twice
+            voiceprint = replace(conversation.whole.voiceprint, origin=everything.origin)
+        else:
+            voiceprint = everything.voiceprint
+        if mix.tracks > 1 and voiceprint.vector is not None:
+            voiceprint = replace(voiceprint, vector=self._embed_mix(read.audio))
+        return voiceprint if talker == ALL else replace(voiceprint, found=keep_talkers(conversation))
+
+    def _embed_mix(self, audio: Channels) -> Floats | None:
+        return embed_sound(self.scorers, Sound(audio.mix.samples, audio.mix.rate))
 
     def _voiceprint(self, name: str, sound: Sound) -> Voiceprint:
         analysis = self.hear(sound, name)
-        parts = zip(self.frontends, analysis.frames, strict=True)
+        pieces = unscaled_pieces(self.scorers, analysis.frames)
+        if analysis.is_revised:
+            vector = embed_sound(self.scorers, sound)
+        else:
+            vector = vector_of(self.scorers, analysis.frames, pieces)
         voiceprint = Voiceprint(
-            speech=[[frontend.piece(frames)] for frontend, frames in parts],
+            speech=[[scaled(piece)] for piece in pieces],
             seconds=analysis.seconds,
             recordings=frozenset([hashlib.sha256(sound.at(sound.rate).data).hexdigest()]),
             profile=analysis.spectrogram.profile(),
             bandwidth=analysis.bandwidth,
+            model_id=self.id,
+            vector=vector,
         )
         return self.condensed(voiceprint)
 
 
-def _side_by_side[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map in threads. A network leaves Python free while it runs."""
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(function, items))
+@lru_cache(4)
+def _opened_again(place: _Place, edition: str) -> Model:
+    """Unpickle a model. A pool sends it with every task, and a worker opens it once."""
+    model = Model.__new__(Model)
+    model._open(place)
+    if model._edition != edition:
+        raise BagvoxError(f"{place.directory} has changed since this model was opened; open it again")
+    return model

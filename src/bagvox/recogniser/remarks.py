@@ -19,8 +19,9 @@ SYNTHETIC = "This model was trained on SYNTHETIC voices. Its answers say nothing
 UNCALIBRATED = "This model has no calibration, for lack of labelled trials: it gives a score and no decision."
 UNGUARDED = (
     "This model is from bagvox 0.1, which could not tell when a shared room, noise or microphone makes strangers seem "
-    "alike, so it gives a score and no decision. For decisions, run the recipe again and enrol in a new store, or keep "
-    "your store and calibrate the model on folders of speakers: bagvox adapt {model}VOICES OUT."
+    "alike, so it gives a score and no decision. For decisions, run the recipe again and enrol in a new store. Or "
+    "calibrate the model on folders of speakers: bagvox adapt {model}VOICES OUT. Your store then works, but those whom "
+    "0.1 enrolled get fewer decisions until you remove them and enrol them again."
 )
 OTHER_NETWORK = (
     "{variable} names another network than the one that the ready model was calibrated with, so it gives a score and "
@@ -78,6 +79,12 @@ class Explainer:
         if second.far:
             title = "The second file" if name == UNNAMED else "The recording"
             doubts.append(self._unlike(title, test, second))
+        if not doubts and not enrolled.profile:
+            return [
+                f"The voices seem alike, but {name} was enrolled with bagvox 0.1, which did not keep how the speech "
+                "was recorded. So a room, noise or microphone that both share cannot be ruled out.",
+                f"For a decision, remove {name} and enrol them again.",
+            ]
         if not doubts:
             cause = self._cause(first.shared(second), max(enrolled.bandwidth, test.bandwidth))
             doubts.append(SHARED.format(cause=cause))

@@ -1,25 +1,29 @@
 """Enrolling, verifying and identifying named speakers."""
 
+import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
-from bagvox.audio.reading import AnyAudio
 from bagvox.audio.sources import MIX
 from bagvox.errors import BagvoxError, BagvoxWarning, suggestion
+from bagvox.files import readable
+from bagvox.program import shown
 from bagvox.recogniser.answering import Identification, Ranking, identify_talkers
 from bagvox.recogniser.conversation import ALL, Choice, Conversation
 from bagvox.recogniser.deciding import Decision
 from bagvox.recogniser.enrolment import Enrolment
-from bagvox.recogniser.model import Model, PathLike
-from bagvox.recogniser.store import EnrolledSpeech, SpeakerGoneError, open_store
-from bagvox.recogniser.voiceprint import Gallery, TooLittleSpeechError, Voiceprint
+from bagvox.recogniser.model import Input, Model, PathLike
+from bagvox.recogniser.store import EnrolledRecording, EnrolledSpeech, SpeakerGoneError, Store, open_store
+from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS, Gallery, TooLittleSpeechError, Voiceprint
 
 UNKNOWN = "unknown"
+USABLE_NAME = f"a name of printable text other than '{UNKNOWN}'"
 CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")  # Unicode's controls, surrogates, and line and paragraph separators
 INVISIBLE_CATEGORY = "Cf"  # joiners, and other marks that only affect formatting
 DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
@@ -33,29 +37,31 @@ class Speakers:
     """
 
     def __init__(self, directory: PathLike, model: Model | None = None) -> None:
-        """Without a model, the ready one is used. Listing and removing need none."""
-        self.directory = Path(directory)
+        """Without a model, the ready one is used. Listing, renaming and removing need none."""
+        self.directory = Path(directory).absolute()
         self._given_model = model
 
-    def enroll(
-        self, name: str, *audio: AnyAudio, channel: int = MIX, talker: Choice = None, force: bool = False
-    ) -> float:
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is pickled as the places of its store and its model."""
+        return Speakers, (self.directory, self._model_at_hand)
+
+    def enroll(self, name: str, *audio: Input, channel: int = MIX, talker: Choice = None, force: bool = False) -> float:
         """Add a speaker, or more speech to one, and return their seconds of speech. A recording counts once.
 
-        A plainly different voice is refused, unless `force` is given. Lesser doubts come as `BagvoxWarning`s.
+        A plainly different voice is refused, unless `force` is given. Lesser doubts come as `BagvoxWarning`s, and so do
+        the names of recordings that are passed over for too little speech or bandwidth.
         """
         name = _normalised(name)
         if not _is_usable_name(name) or not audio:
-            raise BagvoxError(f"enrolling needs audio, and a name of printable text other than '{UNKNOWN}'")
-        conversations = self._model.conversations(audio, channel, talker)
-        enrolment = Enrolment(self._model, name, conversations, force)
+            raise BagvoxError(f"enrolling needs audio, and {USABLE_NAME}")
+        enrolment = Enrolment(self._model, name, self._model.kept_conversations(audio, channel, talker), force)
         with open_store(self.directory, self._model, write=True, create=True) as store:
-            total = enrolment.added_to(store.read(name) if name in store.names() else None)
-            store.write(name, self._model.condensed(total))
+            store.add(name, enrolment.additions(store.read(name) if name in store.names() else None))
             store.add_templates()
+            seconds = store.listing()[name].seconds
         for note in enrolment.notes:
             warnings.warn(note, BagvoxWarning, stacklevel=2)
-        return total.seconds
+        return seconds
 
     def limits(self, name: str) -> list[str]:
         """Say what the model cannot do for this speaker or this store, in sentences. There are none if all is well."""
@@ -65,7 +71,7 @@ class Speakers:
         return self._model.limits(name, voiceprint, len(names))
 
     def verify(
-        self, name: str, audio: AnyAudio, false_accept: float | None = None, channel: int = MIX, talker: Choice = None
+        self, name: str, audio: Input, false_accept: float | None = None, channel: int = MIX, talker: Choice = None
     ) -> Decision:
         """Decide whether the named speaker talks here. `false_accept` is in percent, and by default the model's own."""
         with open_store(self.directory, self._model) as store:
@@ -82,7 +88,7 @@ class Speakers:
 
     def identify(
         self,
-        audio: AnyAudio,
+        audio: Input,
         false_accept: float | None = None,
         channel: int = MIX,
         closed_set: bool = False,
@@ -116,15 +122,67 @@ class Speakers:
         notes = [note for talker in (answer, *answers.values()) for note in talker.best.notes]
         return {number: talker.name for number, talker in answers.items() if talker.name}, list(dict.fromkeys(notes))
 
-    def listing(self) -> dict[str, EnrolledSpeech]:
-        """Return each speaker's seconds of speech and number of recordings."""
+    def listing(self, name: str | None = None) -> dict[str, EnrolledSpeech]:
+        """Return the seconds of speech and the number of recordings of each speaker, or of just this one."""
         with open_store(self.directory, None) as store:
-            return store.listing()
+            listing = store.listing()
+        if name is None:
+            return listing
+        name = self._enrolled_name(name, listing)
+        return {name: listing[name]}
 
-    def remove(self, name: str) -> None:
-        """Remove a speaker, and overwrite their voiceprint."""
+    def recordings(self, name: str) -> list[EnrolledRecording]:
+        """Return the id, the file and the seconds of speech of each of a speaker's recordings, the oldest first."""
+        with open_store(self.directory, None) as store:
+            return store.recordings(self._enrolled_name(name, store.names()))
+
+    def rename(self, old: str, new: str) -> None:
+        """Give a speaker another name, which nobody else in the store may have."""
+        new = _normalised(new)
+        if not _is_usable_name(new):
+            raise BagvoxError(f"renaming needs {USABLE_NAME}")
+        with self._changing() as store:
+            names = store.names()
+            old = self._enrolled_name(old, names)
+            if new in names:
+                raise BagvoxError(f"{new!r} is already enrolled in {shown(self.directory)}, so nothing is renamed")
+            store.rename(old, new)
+
+    def remove(self, name: str, recording: PathLike | None = None) -> float:
+        """Remove a speaker, or just one `recording`, by its id or its file. Return the seconds of speech that are left.
+
+        What is removed is overwritten. With their last recording, the speaker goes too.
+        """
+        with self._changing() as store:
+            name = self._enrolled_name(name, store.names())
+            recordings = store.recordings(name)
+            removed = None if recording is None else _find_recording(name, os.fspath(recording), recordings)
+            if not removed or len(recordings) == 1:
+                store.remove(name)
+                return 0
+            seconds = sum(kept.seconds for kept in recordings if kept != removed)
+            if seconds < MIN_SPEECH_SECONDS:
+                raise BagvoxError(
+                    f"that would leave {name} {seconds:.2f} s of speech, and at least {MIN_SPEECH_SECONDS:g} s is "
+                    f"needed; first enrol more, or remove {name} altogether"
+                )
+            store.remove_recording(name, removed.id)
+            return seconds
+
+    @contextmanager
+    def _changing(self) -> Iterator[Store]:
+        """Open the store for upkeep. Templates that this drops are made again now if the model is at hand."""
         with open_store(self.directory, None, write=True) as store:
-            store.remove(self._enrolled_name(name, store.names()))
+            yield store
+        if self._model_at_hand:
+            # The change stands whatever happens here, as with a model that is not the store's.
+            with suppress(BagvoxError), open_store(self.directory, self._model_at_hand, write=True) as store:
+                store.add_templates()
+
+    @property
+    def _model_at_hand(self) -> Model | None:
+        """The model, unless that is the ready one and has not been needed yet."""
+        return self._given_model or vars(self).get("_model")
 
     @cached_property
     def _model(self) -> Model:
@@ -154,7 +212,7 @@ class Speakers:
             with suppress(SpeakerGoneError), open_store(self.directory, self._model) as store:
                 names = store.names()
                 if not names:
-                    raise BagvoxError(f"{self.directory} has no speakers; add one with bagvox enroll")
+                    raise BagvoxError(f"{shown(self.directory)} has no speakers; add one with bagvox enroll")
                 store.release()
                 store.renew_templates(names)
                 return judge(store.gallery(names))
@@ -163,10 +221,24 @@ class Speakers:
         """Return a name as the store spells it, or refuse one that is not among its names."""
         if _normalised(name) in names:
             return _normalised(name)
-        message = f"{name!r} is not enrolled in {self.directory}"
+        message = f"{name!r} is not enrolled in {shown(self.directory)}"
         if names:
             message += f"; {suggestion(name, names)}"
         raise BagvoxError(message)
+
+
+def _find_recording(name: str, wanted: str, recordings: Sequence[EnrolledRecording]) -> EnrolledRecording:
+    """Return the one of a speaker's recordings that has this id, or else this file."""
+    file = Path(readable(wanted))
+    found = [recording for recording in recordings if recording.id == wanted]
+    found = found or [recording for recording in recordings if recording.file and Path(recording.file) == file]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        ids = ", ".join(recording.id for recording in found)
+        raise BagvoxError(f"{name} has {len(found)} recordings from {file}; choose one by its id: {ids}")
+    known = [recording.file or recording.id for recording in recordings]
+    raise BagvoxError(f"{name} has no recording {wanted!r}; {suggestion(wanted, known)}")
 
 
 def _is_usable_name(name: str) -> bool:

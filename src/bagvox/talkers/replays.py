@@ -1,8 +1,10 @@
 """Telling that two recordings hold the very same words in the very same voice, as with a recorded prompt."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from bagvox.arrays import Floats
+from bagvox.arrays import Floats, Ints
 from bagvox.features.sound import Sound
 from bagvox.talkers.channels import Channel
 
@@ -13,10 +15,24 @@ PASSAGES = 3  # of the shorter recording, which are sought in the longer
 LEAST_CORRELATION = 0.8
 
 
-def share_a_passage(first: Sound, second: Sound) -> bool:
-    shorter, longer = sorted((Channel(first), Channel(second)), key=lambda channel: len(channel.speech_steps))
-    sought = shorter.cepstra[:, :CEPSTRA]
-    searched = longer.cepstra[:, :CEPSTRA]
+class Outline(NamedTuple):
+    """What sounds follow each other in a recording."""
+
+    cepstra: Floats  # [steps, CEPSTRA], in half precision, since a voiceprint keeps them
+    speech_steps: Ints
+
+    @classmethod
+    def of(cls, sound: Sound) -> Outline:
+        channel = Channel(sound)
+        if not len(channel.speech_steps):
+            return cls(np.empty((0, CEPSTRA), np.float16), channel.speech_steps)
+        return cls(channel.cepstra[:, :CEPSTRA].astype(np.float16), channel.speech_steps.astype(np.int32))
+
+
+def share_a_passage(first: Outline, second: Outline) -> bool:
+    shorter, longer = sorted((first, second), key=lambda outline: len(outline.speech_steps))
+    sought = shorter.cepstra.astype(np.float32)
+    searched = longer.cepstra
     starts = shorter.speech_steps[shorter.speech_steps <= len(sought) - PASSAGE_STEPS]
     if not len(starts) or len(searched) < PASSAGE_STEPS:
         return False

@@ -23,6 +23,18 @@ def progress(name: str, total: int, unit: str, done: Callable[[], int]) -> Itera
         display.close()
 
 
+@contextmanager
+def above_bar() -> Iterator[None]:
+    """Take a bar off the terminal while something is printed, and then draw it again."""
+    if "tqdm" not in sys.modules:  # then there has been no bar
+        yield
+        return
+    from tqdm import tqdm
+
+    with tqdm.external_write_mode():
+        yield
+
+
 class _Display:
     def __init__(self, name: str, total: int, unit: str, done: Callable[[], int]) -> None:
         self._name = name
