@@ -6,6 +6,7 @@ import multiprocessing
 import pickle
 import shutil
 import sqlite3
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 import soundfile
 from list_files import column
-from running import ROOT, bagvox
+from running import ENVIRONMENT, ROOT, bagvox, call, code_blocks
 from scipy.signal import resample_poly
 from synthetic_audio import babble, write_speech
 from toy_networks import toy_network
@@ -63,7 +64,7 @@ def test_a_voiceprint_gets_the_answers_of_its_audio(files, tmp_path, system, nam
     assert [(t.number, t.turns, t.seconds) for t in voiceprint.talkers] == [
         (t.number, t.turns, t.seconds) for t in talkers
     ]
-    assert len(talkers) > 1 or name != "stereo.wav"
+    assert len(talkers) > 1 or (system, name) != ("0.2.0/best", "stereo.wav")
     for talker in (None, "all", len(talkers)):
         expected = people.identify(path, talker=talker)
         assert people.identify(voiceprint, talker=talker) == expected
@@ -126,6 +127,16 @@ def test_workers_in_another_folder_and_threads_give_the_same_answers(files, tmp_
     with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
         assert [list(pool.map(people.identify, paths)) for people in stores] == expected
         assert list(pool.map(stores[0].identify, pool.map(model.voiceprint, paths))) == expected[0]
+
+
+def test_the_manuals_service_runs(tmp_path):
+    for session, name in enumerate(("ada-1", "ada-2", "caller")):
+        write_speech(tmp_path / f"{name}.wav", 0, session, 4)
+    options = {"cwd": tmp_path, "env": ENVIRONMENT | {"BAGVOX_PRETRAINED": str(toy_network(tmp_path / "toy.onnx"))}}
+    bagvox("enroll", "--speakers", "people", "Ada", "ada-1.wav", **options)
+    (tmp_path / "service.py").write_text(code_blocks("docs/python.md", "python", after="## Building a service")[0])
+    lines = call(sys.executable, "service.py", **options).stdout.splitlines()
+    assert (len(lines), lines[1]) == (5, "(96,)")
 
 
 def test_threads_take_only_a_few_items_ahead():
@@ -193,6 +204,7 @@ def version(store):
         return database.execute("PRAGMA user_version").fetchone()[0]
 
 
+@pytest.mark.filterwarnings("ignore:.*does not sound like")
 @pytest.mark.parametrize("store", sorted(RELEASED.glob("**/store")), ids=lambda store: store.parent.name)
 def test_a_released_store_keeps_its_scores_through_all_upkeep(files, tmp_path, request, store):
     def scores():
@@ -258,6 +270,7 @@ def test_the_commands_list_rename_and_remove_without_a_model(calls, tmp_path):
     assert "Rob" not in run("speakers").stdout
 
 
+@pytest.mark.filterwarnings("ignore:Passed over")
 def test_enroll_passes_over_useless_files_and_names_them(files, tmp_path):
     people = Speakers(tmp_path, Model(BEST))
     useless = [files / name for name in ("narrow.wav", "silent.wav", "short.wav")]

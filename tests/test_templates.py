@@ -43,7 +43,7 @@ def test_templates_change_no_answer_follow_the_voiceprint_and_leave_with_it(demo
 def test_a_store_can_be_changed_while_identify_is_at_work(demo, tmp_path, monkeypatch):
     def conversation(*arguments):
         with closing(sqlite3.connect(tmp_path / "speakers.db", timeout=0)) as database, database:
-            database.execute("DELETE FROM speakers WHERE name = 'person 0'")
+            Store(database, None).remove("person 0")
         return usual(*arguments)
 
     people, audio = Speakers(tmp_path, model := Model(demo.root / "exp/demo/model")), demo.root / "data/demo/audio"

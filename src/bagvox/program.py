@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -40,7 +40,7 @@ def cores() -> int:
 def shown(path: Path) -> str:
     """Write a path as the user would type it from the working directory."""
     path = path.absolute()
-    if path.is_relative_to(Path.cwd()):
+    with suppress(ValueError, FileNotFoundError):  # it lies elsewhere, or the working directory is gone
         path = path.relative_to(Path.cwd())
     return str(path)
 

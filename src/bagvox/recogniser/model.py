@@ -19,6 +19,7 @@ from bagvox.errors import AudioError, BagvoxError
 from bagvox.extractors.makers import NetworkFile
 from bagvox.extractors.network import NetworkExtractor
 from bagvox.extractors.pretrained import CAMPPLUS, find_network
+from bagvox.features.frames import MIN_SPEECH_FRAMES
 from bagvox.features.sound import Sound
 from bagvox.program import shown
 from bagvox.recogniser.answering import compare_conversations
@@ -42,7 +43,7 @@ from bagvox.recogniser.model_files import NETWORK, has_its_members, has_its_netw
 from bagvox.recogniser.ready import READY, describe_ready_model, id_by_file
 from bagvox.recogniser.remarks import UNNAMED, Explainer
 from bagvox.recogniser.support import require_percent
-from bagvox.recogniser.vectors import embed_sound, require_vectors, scaled, unscaled_pieces, vector_of
+from bagvox.recogniser.vectors import embed_sound, has_speech, require_vectors, scaled, unscaled_pieces, vector_of
 from bagvox.recogniser.voiceprint import Gallery, Template, TooLittleSpeechError, Voiceprint, restore_voiceprint
 from bagvox.recogniser.voiceprint_files import File, read_voiceprint_file
 from bagvox.systems import Scorer
@@ -179,7 +180,7 @@ class Model:
         read = self._read(audio, channel)
         if isinstance(read, Voiceprint):
             name = kept_conversation(read, channel, ALL, None).name
-            vector = None if read.vector is None else read.vector.copy()
+            vector = self._kept_vector(read)
         else:
             name = read.name
             vector = self._embed_mix(read.audio)
@@ -336,9 +337,16 @@ class Model:
             voiceprint = replace(conversation.whole.voiceprint, origin=everything.origin)
         else:
             voiceprint = everything.voiceprint
-        if mix.tracks > 1 and voiceprint.vector is not None:
+        if mix.tracks > 1:
             voiceprint = replace(voiceprint, vector=self._embed_mix(read.audio))
         return voiceprint if talker == ALL else replace(voiceprint, found=keep_talkers(conversation))
+
+    def _kept_vector(self, voiceprint: Voiceprint) -> Floats | None:
+        if voiceprint.vector is not None:
+            return voiceprint.vector.copy()
+        if self.has_network or voiceprint.seconds < MIN_SPEECH_FRAMES * self.frontends[0].frame_seconds:
+            return None
+        return vector_of(self.scorers, [piece for (piece,) in voiceprint.speech])
 
     def _embed_mix(self, audio: Channels) -> Floats | None:
         return embed_sound(self.scorers, Sound(audio.mix.samples, audio.mix.rate))
@@ -346,10 +354,11 @@ class Model:
     def _voiceprint(self, name: str, sound: Sound) -> Voiceprint:
         analysis = self.hear(sound, name)
         pieces = unscaled_pieces(self.scorers, analysis.frames)
+        vector = None  # a supervector is slow to make, and follows from the speech
         if analysis.is_revised:
             vector = embed_sound(self.scorers, sound)
-        else:
-            vector = vector_of(self.scorers, analysis.frames, pieces)
+        elif self.has_network and has_speech(analysis.frames):
+            vector = vector_of(self.scorers, pieces)
         voiceprint = Voiceprint(
             speech=[[scaled(piece)] for piece in pieces],
             seconds=analysis.seconds,

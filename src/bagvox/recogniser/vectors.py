@@ -33,19 +33,20 @@ def embed_sound(scorers: Scorers, sound: Sound) -> Floats | None:
     if not makes_vectors(scorers):
         return None
     frames = [scorer.frontend.analyse(sound) for scorer in scorers]
-    return vector_of(scorers, frames, unscaled_pieces(scorers, frames))
+    return vector_of(scorers, unscaled_pieces(scorers, frames)) if has_speech(frames) else None
+
+
+def has_speech(frames_by_part: Sequence[Frames]) -> bool:
+    """Tell whether there is enough for a vector."""
+    return all(frames.voiced.sum() >= MIN_SPEECH_FRAMES for frames in frames_by_part)
 
 
 def unscaled_pieces(scorers: Scorers, frames_by_part: Sequence[Frames]) -> list[Piece]:
-    """Do the slow work that a vector and a voiceprint share. A network's embeddings stay as it gives them."""
+    """Return what each part takes of its frames, but with a network's embeddings at the length that it gave them."""
     pieces: list[Piece] = []
     for scorer, frames in zip(scorers, frames_by_part, strict=True):
-        if isinstance(scorer.frontend, NetworkExtractor):
-            pieces.append(scorer.frontend.embed(frames))
-        elif isinstance(scorer, SupervectorScorer):
-            pieces += scorer.condense([frames])
-        else:
-            pieces.append(scorer.frontend.piece(frames))
+        frontend = scorer.frontend
+        pieces.append(frontend.embed(frames) if isinstance(frontend, NetworkExtractor) else frontend.piece(frames))
     return pieces
 
 
@@ -54,10 +55,8 @@ def scaled(piece: Piece) -> Piece:
     return piece.at_unit_length() if isinstance(piece, Embeddings) else piece
 
 
-def vector_of(scorers: Scorers, frames_by_part: Sequence[Frames], pieces: Sequence[Piece]) -> Floats | None:
-    """Join the vectors of all parts, given their `unscaled_pieces`. There is none without speech, or for some kinds."""
-    if not makes_vectors(scorers) or min(frames.voiced.sum() for frames in frames_by_part) < MIN_SPEECH_FRAMES:
-        return None
+def vector_of(scorers: Scorers, pieces: Sequence[Piece]) -> Floats:
+    """Join the vectors of all parts, given their `unscaled_pieces`. Frames may have been condensed."""
     vectors = []
     for scorer, piece in zip(scorers, pieces, strict=True):
         if isinstance(piece, Embeddings):  # long speech has one for each of its segments

@@ -85,7 +85,7 @@ class Voiceprint:
 
     # A sum has none of these, and neither has a voiceprint from a store.
     model_id: str = ""  # of the model that made it
-    vector: Floats | None = field(default=None, repr=False)  # what `Model.embed` gives
+    vector: Floats | None = field(default=None, repr=False)  # for `Model.embed`, where `speech` does not give it
     origin: Origin | None = field(default=None, repr=False)
     found: Talkers | None = field(default=None, repr=False)  # None if a talker was chosen
 
