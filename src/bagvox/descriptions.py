@@ -6,7 +6,7 @@ from typing import Any
 from bagvox.errors import BagvoxError
 from bagvox.files import read_json, write_json
 
-FORMAT_VERSION = 2  # version 1 lacks some fields, which the reader of each kind makes up for
+FORMAT_VERSION = 3  # earlier versions lack some fields, which the reader of each kind makes up for
 DESCRIPTION = "model.json"
 
 

@@ -6,6 +6,8 @@ from bagvox.api.cepstra import mfcc
 from bagvox.api.figures import DetPoints, cllr, det_points, eer, min_dcf
 from bagvox.errors import AudioError, BagvoxError, BagvoxWarning
 from bagvox.recogniser.answering import Identification
+from bagvox.recogniser.audit.auditing import audit
+from bagvox.recogniser.audit.findings import Audit
 from bagvox.recogniser.calibration.adapting import Adaptation, adapt
 from bagvox.recogniser.conversation import Talker
 from bagvox.recogniser.deciding import Decision
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Adaptation",
     "AudioError",
+    "Audit",
     "BaggingVQ",
     "BagvoxError",
     "BagvoxWarning",
@@ -34,6 +37,7 @@ __all__ = [
     "Trials",
     "Voiceprint",
     "adapt",
+    "audit",
     "cllr",
     "det_points",
     "eer",

@@ -69,6 +69,8 @@ def details(decision: Decision) -> str:
         members = f"; members {lowest:+.2f} to {highest:+.2f}" if decision.spread else ""
         rows["likelihood ratio"] = f"{odds} (llr {decision.llr:+.2f}{members})"
         rows["threshold"] = f"{decision.threshold:.2f}, for at most {decision.false_accept:.3g}% false accepts"
+    elif decision.threshold is not None:
+        rows["threshold"] = f"{decision.threshold:g}, your own; no risk is stated"
     enrolled_seconds, tested_seconds = decision.seconds
     rows["speech"] = f"{enrolled_seconds:.1f} s against {tested_seconds:.1f} s"
     if decision.turns and decision.talkers:

@@ -48,10 +48,12 @@ def talker_pair(text: str) -> Choice | tuple[Choice, Choice]:
 
 
 def add_risk(parser: argparse.ArgumentParser) -> None:
-    """Add the option of a command that decides, and explain its exit status."""
+    """Add the options of a command that decides, and explain its exit status."""
     parser.add_argument(
         "--false-accept", type=percent, metavar="PERCENT", help="the risk to meet (default: the model's)"
     )
+    meaning = "accept any score above this, in place of the model's rule; no risk is stated"
+    parser.add_argument("--threshold", type=float, metavar="SCORE", help=meaning)
     parser.epilog = STATUSES
 
 

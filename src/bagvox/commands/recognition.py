@@ -64,7 +64,7 @@ def compare(arguments: argparse.Namespace) -> int:
 
     first, second = arguments.audio
     decision = Model(arguments.model).compare(
-        first, second, arguments.false_accept, arguments.channel, arguments.talker
+        first, second, arguments.false_accept, arguments.channel, arguments.talker, arguments.threshold
     )
     return _report_decision(decision, arguments)
 
@@ -73,7 +73,12 @@ def verify(arguments: argparse.Namespace) -> int:
     """Decide whether the named speaker talks in an audio file, and say when."""
     store = open_speakers(arguments)
     decision = store.verify(
-        arguments.name, arguments.audio[0], arguments.false_accept, arguments.channel, arguments.talker
+        arguments.name,
+        arguments.audio[0],
+        arguments.false_accept,
+        arguments.channel,
+        arguments.talker,
+        arguments.threshold,
     )
     return _report_decision(decision, arguments)
 
@@ -92,7 +97,14 @@ def identify(arguments: argparse.Namespace) -> int:
     store = Speakers(arguments.speakers, Model(arguments.model))
 
     def identify_file(audio: str) -> Identification:
-        return store.identify(audio, arguments.false_accept, arguments.channel, arguments.closed_set, arguments.talker)
+        return store.identify(
+            audio,
+            arguments.false_accept,
+            arguments.channel,
+            arguments.closed_set,
+            arguments.talker,
+            arguments.threshold,
+        )
 
     batch = Batch("identify", arguments.nj, arguments.json)
     status = 0

@@ -109,9 +109,8 @@ class CrossValidation:
 
         Nontarget trials without speech are left out: they are rejected anyway, and would dilute the risk.
         """
-        counted = trials[trials.spoken | trials.targets]
-        scores = counted.scores[:, 0]
-        return find_thresholds(scores, counted.targets, counted.pairs, self._threshold_copies)
+        strangers = trials[trials.spoken & ~trials.targets]
+        return find_thresholds(strangers.scores[:, 0], strangers.pairs, self._threshold_copies)
 
     def means(self, trials: Labelled, values: Floats | Bools, scale: float = 1) -> tuple[Estimate, Estimate]:
         """Return the mean of `values` [trials] over the target trials, and their mean over the nontarget trials.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bagvox.arrays import Bools, Floats, Ints, batches
+from bagvox.arrays import Floats, Ints, batches
 from bagvox.evaluation.intervals import MIN_PEOPLE, binomial_end, student_width
 from bagvox.evaluation.thresholds import Thresholds
 
@@ -50,13 +50,12 @@ def resampled_sums(copies: Ints, first: Ints, second: Ints, values: Floats) -> F
     return total
 
 
-def find_thresholds(scores: Floats, targets: Bools, pairs: Pairs, copies: Ints) -> Thresholds:
+def find_thresholds(impostors: Floats, pairs: Pairs, copies: Ints) -> Thresholds:
     """Bound the false-accept rate at thresholds from the median nontarget score up to the highest.
 
-    `pairs` are those of the nontarget trials. The strictest threshold has no false accept here, so its bound is the
-    rule of three, over pairs of people.
+    `pairs` are those of the trials with these scores. The strictest threshold has no false accept here, so its bound is
+    the rule of three, over pairs of people.
     """
-    impostors = scores[~targets]
     candidates = _candidate_thresholds(impostors)
     # For each pair of people: all its trials, and then those above each threshold.
     counts = np.zeros((len(pairs), len(candidates) + 1), np.float32)
@@ -73,8 +72,7 @@ def find_thresholds(scores: Floats, targets: Bools, pairs: Pairs, copies: Ints) 
         bounds = _upper_bounds(rates, resampled, pairs.people, len(impostors))
         rule_of_three = min(3 / len(pairs), 1)
         supported = max(rule_of_three, bounds[-1])
-    misses = np.searchsorted(np.sort(scores[targets]), candidates, side="right") / targets.sum()
-    return Thresholds(candidates.tolist(), (100 * bounds).tolist(), (100 * misses).tolist(), float(100 * supported))
+    return Thresholds(candidates.tolist(), (100 * bounds).tolist(), float(100 * supported))
 
 
 def _candidate_thresholds(impostors: Floats) -> Floats:

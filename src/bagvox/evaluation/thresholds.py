@@ -9,11 +9,10 @@ from bagvox.arrays import Bools, Floats
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Rising thresholds, the upper 95% bound of each one's false-accept rate, and its measured miss rate."""
+    """Rising thresholds, and the upper 95% bound of each one's false-accept rate."""
 
     scores: list[float]
     bounds: list[float]
-    misses: list[float]
     supported: float  # the lowest rate that the data can vouch for
 
     def place(self, rate: float) -> int:

@@ -3,10 +3,12 @@
 The order of the random draws decides which condition a seed gives.
 """
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bagvox.arrays import Bools, Floats
@@ -14,6 +16,7 @@ from bagvox.errors import require
 from bagvox.features import sounds
 
 PEAK = 32000  # on the 16-bit scale
+GSM_PEAK = 0.5  # of full scale
 
 type Sounds = Callable[[int, np.random.Generator], Floats]  # draws an impulse response or a noise, at a sample rate
 
@@ -25,6 +28,7 @@ class DistortionOptions:
     room_share: float
     noise_share: float
     channel_share: float
+    gsm_share: float = 0
     min_snr: float = 3
     max_snr: float = 30
 
@@ -32,6 +36,7 @@ class DistortionOptions:
         require(0 <= self.room_share <= 1, "room-share must be between 0 and 1")
         require(0 <= self.noise_share <= 1, "noise-share must be between 0 and 1")
         require(0 <= self.channel_share <= 1, "channel-share must be between 0 and 1")
+        require(0 <= self.gsm_share <= 1, "gsm-share must be between 0 and 1")
         require(self.min_snr <= self.max_snr, "min-snr must not be above max-snr")
 
 
@@ -56,8 +61,20 @@ def distort(
         samples = _add_noise(samples, noises(rate, rng), options, rng)
     if has_channel:
         samples = _pass_through_channel(samples, rate, rng)
+    if options.gsm_share and rng.random() < options.gsm_share:
+        samples = sounds.unit(through_gsm(samples))
     highest_level = PEAK / max(float(np.abs(samples).max()), 1)
     return samples * min(level, highest_level)
+
+
+def through_gsm(samples: Floats) -> Floats:
+    """Code and decode with GSM 06.10, as mobile telephones and voice mail do. It works at any rate, and any level."""
+    peak = max(float(np.abs(samples).max()), 1e-9)
+    file = io.BytesIO()
+    soundfile.write(file, samples * (GSM_PEAK / peak), 8000, format="WAV", subtype="GSM610")
+    file.seek(0)
+    decoded = soundfile.read(file, len(samples), dtype="float32")[0]
+    return np.asarray(decoded * (peak / GSM_PEAK))
 
 
 def _reverberate(samples: Floats, impulse_response: Floats) -> Floats:

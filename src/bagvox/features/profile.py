@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bagvox.arrays import Bools, Floats, Ints, batches
 from bagvox.audio.bandwidth import power_spectra
 from bagvox.features.mfcc import MfccOptions
+from bagvox.features.pitch import typical_pitch
 from bagvox.features.sound import Sound
 
 STEP = 0.02  # seconds from one frame to the next
@@ -21,9 +22,14 @@ PITCH_BINS = 20  # in the lowest, a voice's own harmonics would pass for steady 
 SMOOTHING_BINS = 15
 FRAMES_PER_BLOCK = 2048
 
-# A profile's sums start with these three numbers. Two matrices follow, for the bands' levels and for their changes.
-FRAMES, TONE, CREST = range(3)
-SCALARS = 3
+ORDINARY_PITCH = 225  # Hz: few adults talk higher unless they raise their voices
+ORDINARY_BEEP = 2.8  # what `_beep` finds in speech alone, at most
+BEEP_FRAMES = 12  # a beep is sought that fills one frame in so many
+
+# A profile's sums start with these numbers. Two matrices follow, for the bands' levels and for their changes.
+FRAMES, TONE, CREST, PITCH, BEEP = range(5)
+SCALARS = 5
+SCALARS_IN_VERSION_2 = 3  # of stores, which have no pitch and no beep
 
 
 @dataclass(frozen=True)
@@ -75,22 +81,38 @@ class Spectrogram:
         levels = self.levels[rows]
         deviations = levels - levels.mean(axis=0)
         changes = levels - self.levels[np.maximum(rows - 1, 0)]
-        scalars = len(rows) * np.array([1, self._tone(rows), self._crest(rows)])
+        scalars = len(rows) * np.array([1, self._tone(rows), self._crest(rows), self._pitch(rows), self._beep(rows)])
         return Profile(np.concatenate([scalars, (deviations.T @ deviations).ravel(), (changes.T @ changes).ravel()]))
 
     def _tone(self, rows: Ints) -> Floats:
         """Measure how far the mean spectrum of these frames rises above its running median, at most."""
-        spectrum = self.detail[rows].mean(axis=0)
-        neighbourhoods = sliding_window_view(np.pad(spectrum, SMOOTHING_BINS // 2, mode="edge"), SMOOTHING_BINS)
-        medians = np.sort(neighbourhoods)[:, SMOOTHING_BINS // 2]
-        prominence = (spectrum - medians)[PITCH_BINS:].max()
-        return np.asarray(np.log(prominence + 0.01))
+        return np.asarray(np.log(_sharpest_peak(self.detail[rows].mean(axis=0)) + 0.01))
+
+    def _pitch(self, rows: Ints) -> float:
+        """Measure by how many octaves the voice is higher than an ordinary one."""
+        hertz = typical_pitch(self.detail[rows], BAND / BINS_PER_BAND)
+        return max(math.log2(hertz / ORDINARY_PITCH), 0) if hertz else 0
+
+    def _beep(self, rows: Ints) -> float:
+        """Measure how far one bin stands above those beside it in some of the frames, beyond what speech does."""
+        detail = self.detail[rows]
+        rises = detail[:, 3:-3] - np.maximum(detail[:, :-6], detail[:, 6:])
+        count = math.ceil(len(rows) / BEEP_FRAMES)
+        highest = np.partition(rises, -count, axis=0)[-count:].mean(axis=0)
+        return max(_sharpest_peak(np.pad(highest, 3, mode="edge")) - ORDINARY_BEEP, 0)
 
     def _crest(self, rows: Ints) -> Floats:
         """Measure the crest factor of these frames, leaving out the highest fiftieth of their peaks."""
         peak = np.sort(self.peaks[rows])[-1 - len(rows) // 50]
         root_mean_square = np.sqrt(self.powers[rows].mean() + 1e-9)
         return np.asarray(np.log(peak / root_mean_square + 0.01))
+
+
+def _sharpest_peak(spectrum: Floats) -> float:
+    """Return how far some values [bins] rise above their running median, at most."""
+    neighbourhoods = sliding_window_view(np.pad(spectrum, SMOOTHING_BINS // 2, mode="edge"), SMOOTHING_BINS)
+    medians = np.sort(neighbourhoods)[:, SMOOTHING_BINS // 2]
+    return float((spectrum - medians)[PITCH_BINS:].max())
 
 
 @dataclass(frozen=True)
@@ -116,7 +138,10 @@ class Profile:
 
     @classmethod
     def unpacked(cls, packed: Floats) -> Profile:
-        """Restore a profile from what `packed` gave."""
+        """Restore a profile from what `packed` gave. What an older store has not measured is NaN."""
+        bands = math.isqrt(len(packed))
+        if len(packed) == SCALARS_IN_VERSION_2 + bands * (bands + 1):
+            packed = np.insert(packed, SCALARS_IN_VERSION_2, [np.nan] * (SCALARS - SCALARS_IN_VERSION_2))
         return cls(packed.astype(np.float64)[_packed_places(len(packed))])
 
     @property
@@ -133,6 +158,16 @@ class Profile:
     def crest(self) -> Floats:
         """The logarithm of the highest samples over their root mean square."""
         return self._means[..., CREST]
+
+    @property
+    def pitch(self) -> Floats:
+        """The octaves by which the voice is higher than an ordinary one."""
+        return self._means[..., PITCH]
+
+    @property
+    def beep(self) -> Floats:
+        """How far a tone that comes and goes stands out, on a logarithmic scale. It is 0 if there is none."""
+        return self._means[..., BEEP]
 
     @property
     def levels(self) -> Floats:

@@ -60,7 +60,8 @@ class RunSpeech(LabelledSpeech):
         self, jobs: Jobs, work: Work, run: Run, scorers: Sequence[StoredScorer], archives: Sequence[Sides[SpeechDir]]
     ) -> None:
         self.system = scorers[0].system
-        self.design = Design.of(run.trials, run.people, run.enroll.spk2utt())
+        self.sensitivity = scorers[0].load().sensitivity
+        self.design = Design.of(run.trials, run.people, run.enroll.spk2utt()).with_sexes(_sexes(run))
         self.frame_seconds = scorers[0].frontend.frame_seconds
         self._jobs = jobs
         self._work = work
@@ -225,3 +226,10 @@ def _frame_values(sound: Sound, frontend: FrontEnd) -> Floats:
     """Analyse audio without the speech detector, which takes time, and whose answer is in the archive."""
     assert frontend.vad
     return replace(frontend, vad=replace(frontend.vad, vad_detector=False)).analyse(sound).values
+
+
+def _sexes(run: Run) -> dict[int, str]:
+    """Return the sex of each enrolled person whose sex is known, by their number."""
+    sexes = run.enroll.spk2gender
+    people = zip(run.trials.models, run.people.of_model.tolist(), strict=True)
+    return {person: sexes[model] for model, person in people if model in sexes}

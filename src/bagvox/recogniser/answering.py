@@ -10,7 +10,13 @@ from dataclasses import dataclass, field, replace
 from bagvox.errors import AudioError
 from bagvox.recogniser.conversation import Conversation, Talker
 from bagvox.recogniser.deciding import Decision, TalkerAnswer
-from bagvox.recogniser.voiceprint import TooLittleSpeechError, Voiceprint, enough
+from bagvox.recogniser.voiceprint import (
+    LEAST_SPEECH_SECONDS,
+    MIN_SPEECH_SECONDS,
+    TooLittleSpeechError,
+    Voiceprint,
+    enough,
+)
 from bagvox.talkers.finding import Turn
 
 CHOOSE = "Choose a talker with --talker N, or take a whole recording for one person with --talker all."
@@ -57,7 +63,10 @@ class Identification:
 def compare_conversations(first: Conversation, second: Conversation, decide: DecidePair, has_network: bool) -> Decision:
     """Accept only if each recording has one talker. With more, say which match, and reject if none does."""
     if not first.has_several and not second.has_several:
-        return _with_turns(decide(_voiceprint(first), _voiceprint(second)), second.whole.turns)
+        voiceprints = [_voiceprint(conversation, has_network) for conversation in (first, second)]
+        longer = first if voiceprints[0].seconds >= voiceprints[1].seconds else second
+        enough(longer.whole.voiceprint, longer.name)
+        return _with_turns(decide(*voiceprints), second.whole.turns)
     notes = [f"{conversation.describe()}." for conversation in (first, second) if conversation.has_several]
     if not has_network:
         decision = _undecided(decide(_voiceprint(first), _voiceprint(second)))
@@ -90,7 +99,7 @@ def identify_talkers(
     In a `closed_set`, a talker's best match is named whatever the decision on it.
     """
     if not conversation.has_several:
-        return _identification(decide(_voiceprint(conversation), 1), conversation.whole.turns, closed_set)
+        return _identification(decide(_voiceprint(conversation, has_network), 1), conversation.whole.turns, closed_set)
     if not has_network:
         return _no_identification(conversation, decide(_voiceprint(conversation), 1))
 
@@ -129,8 +138,9 @@ def _no_identification(conversation: Conversation, ranking: Ranking) -> Identifi
     return Identification(None, None, undecided)
 
 
-def _voiceprint(conversation: Conversation) -> Voiceprint:
-    return enough(conversation.whole.voiceprint, conversation.name)
+def _voiceprint(conversation: Conversation, may_be_brief: bool = False) -> Voiceprint:
+    least = LEAST_SPEECH_SECONDS if may_be_brief else MIN_SPEECH_SECONDS
+    return enough(conversation.whole.voiceprint, conversation.name, least)
 
 
 def _voiceprints(conversation: Conversation, notes: list[str]) -> dict[int, Voiceprint]:

@@ -55,6 +55,11 @@ class Decision:
         """Only an accept is true."""
         return self.accept is True
 
+    @property
+    def passes(self) -> bool:
+        """Whether the score is above the threshold, even if the model cannot vouch for the risk."""
+        return self.threshold is not None and self.score > self.threshold
+
 
 class Risk(NamedTuple):
     """The risk of falsely accepting anyone in a gallery."""
@@ -72,6 +77,7 @@ class Judge:
         self._explainer = explainer
         self._guard: Guard | None = None
         self._table: DurationTable | None = None
+        self._latest_gallery: tuple[object, TrialSide] | None = None
         if description.guard and description.table:
             self._guard = Guard.from_dict(description.guard)
             self._table = DurationTable.from_dict(description.table)
@@ -81,7 +87,7 @@ class Judge:
 
         It covers all who are enrolled, and all the `talkers` of the recording that the test is one of.
         """
-        decisions = self._scores_alone(matches)
+        decisions = self._scores_alone(matches, self._explainer.on_model())
         if not self._table:
             return _best_first(decisions, matches.scores)
 
@@ -99,7 +105,15 @@ class Judge:
 
         notes = remarks.on_risk(rate, stated, len(decisions), talkers, risk.is_acceptable)
         notes += remarks.on_duration(verdicts)
-        return _best_first(self._with_verdicts(decisions, matches, verdicts, risk, notes), verdicts.margins)
+        ranking = _best_first(self._with_verdicts(decisions, matches, verdicts, risk, notes), verdicts.margins)
+        return _with_notes_on_best(ranking, remarks.on_close_voices(verdicts))
+
+    def decide_by(self, matches: Matches, threshold: float) -> dict[str, Decision]:
+        """Accept every score above the user's own threshold, whatever the recordings are like. The best comes first."""
+        decisions = {}
+        for name, decision in self._scores_alone(matches, self._explainer.on_voices()).items():
+            decisions[name] = replace(decision, accept=decision.score > threshold, threshold=threshold)
+        return _with_notes_on_best(_best_first(decisions, matches.scores), [])
 
     def rank(self, matches: Matches) -> dict[str, Decision]:
         """Give the scores alone, in the order of `decide`; but a system that votes puts its members' choice first."""
@@ -109,7 +123,7 @@ class Judge:
             merits = matches.scores.copy()
         if self._matcher.system.votes:
             merits[elect(matches.member_scores[:, None])] = np.inf
-        return _best_first(self._scores_alone(matches), merits)
+        return _best_first(self._scores_alone(matches, self._explainer.on_model()), merits)
 
     def plain_ratios(self, matches: Matches) -> Floats | None:
         """Return the log-likelihood ratios with no regard to how the speech was recorded, if there is a calibration."""
@@ -140,8 +154,7 @@ class Judge:
                 notes += self._explainer.on_unusual_enrolment(name, voiceprint, deviations)
         return notes
 
-    def _scores_alone(self, matches: Matches) -> dict[str, Decision]:
-        model_notes = self._explainer.on_model()
+    def _scores_alone(self, matches: Matches, model_notes: list[str]) -> dict[str, Decision]:
         scores = matches.scores.tolist()
         spreads = matches.member_scores.std(axis=1).tolist()
         decisions = {}
@@ -188,11 +201,21 @@ class Judge:
         templates = matches.enrolled.values()
         voiceprints = [template.voiceprint for template in templates]
         distances = [template.distance for template in templates]
-        test_distance = self._matcher.distance_from_background(matches.test)
-        everyone = self._side([*voiceprints, matches.test], [*distances, test_distance])
-        enrolled = everyone[:-1]
-        tested = everyone[[-1] * len(templates)]
-        return Verdicts.of(self._table, matches.scores, enrolled, tested, rate)
+        enrolled = self._enrolled_side(voiceprints, distances)
+        tested = self._side([matches.test], [self._matcher.distance_from_background(matches.test)])[
+            [0] * len(templates)
+        ]
+        return Verdicts.of_gallery(self._table, matches.scores, enrolled, tested, rate)
+
+    def _enrolled_side(self, voiceprints: Sequence[Voiceprint], distances: Sequence[float]) -> TrialSide:
+        """The guard takes longer than the scoring, so its view of the latest gallery is kept."""
+        key = [(voiceprint.recordings, voiceprint.seconds, bool(voiceprint.profile)) for voiceprint in voiceprints]
+        latest = self._latest_gallery
+        if latest and latest[0] == key:
+            return latest[1]
+        side = self._side(voiceprints, distances)
+        self._latest_gallery = (key, side)
+        return side
 
     def _side(self, voiceprints: Sequence[Voiceprint], distances: Sequence[float]) -> TrialSide:
         """Put some voiceprints before the guard, given their distances from the background."""
@@ -200,7 +223,7 @@ class Judge:
         unknown = Profile.empty(len(self._guard.levels))
         profiles = Profile(np.array([(voiceprint.profile or unknown).sums for voiceprint in voiceprints]))
         conditions = Conditions(profiles, np.array(distances))
-        deviations = self._guard.deviations(conditions, self._matcher.system.traits.sensitivity)
+        deviations = self._guard.deviations(conditions, self._matcher.scorers[0].sensitivity)
         return TrialSide(np.array([voiceprint.seconds for voiceprint in voiceprints]), deviations)
 
 
@@ -211,3 +234,11 @@ def _best_first(decisions: dict[str, Decision], merits: Floats) -> dict[str, Dec
     """
     names = list(decisions)
     return {names[place]: decisions[names[place]] for place in np.argsort(-merits, kind="stable")}
+
+
+def _with_notes_on_best(ranking: dict[str, Decision], notes: list[str]) -> dict[str, Decision]:
+    """Add notes to the first decision, and one more if other names pass too."""
+    name, best = next(iter(ranking.items()))
+    accepted = [other for other, decision in ranking.items() if decision.accept]
+    notes = [*notes, *remarks.on_several_names(accepted)]
+    return ranking | {name: replace(best, notes=[*best.notes, *notes])}

@@ -1,7 +1,7 @@
 """Calibrations and thresholds for a grid of durations, and what they give between its points."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,8 @@ class DurationTable:
 
         def cell(row: int, column: int) -> GridPoint:
             point = stored["cells"][row][column]
-            return GridPoint(Calibration(**point["calibration"]), Thresholds(**point["thresholds"]), point["spread"])
+            thresholds = Thresholds(*(point["thresholds"][field.name] for field in fields(Thresholds)))
+            return GridPoint(Calibration(**point["calibration"]), thresholds, point["spread"])
 
         return cls(stored["rows"], stored["columns"], cell, stored["symmetric"])
 

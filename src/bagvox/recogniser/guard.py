@@ -27,9 +27,10 @@ class Measure:
     widest: float  # a calibration on very mixed recordings cannot make that standard deviation larger than this
     low: str = ""  # what a value below the usual range means; empty if that is harmless
     high: str = ""  # what a value above the usual range means; empty if that is harmless
+    is_fixed: bool = False  # its standard deviation is taken to be `widest`, since most recordings have none of it
 
 
-# In the order of the columns of `_measure`. The last one is the distance from the system's background speakers.
+# In the order of the columns of `_measure`.
 MEASURES = (
     Measure(
         weight=0.45,
@@ -56,7 +57,11 @@ MEASURES = (
     ),
     Measure(weight=3.1, widest=0.1, low="the sound is rough, as after a codec of low quality"),
     Measure(weight=3.2, widest=0.6, high="{distance}"),
+    Measure(weight=2.4, widest=0.1, high="the voice is high, as when it is raised or a child's", is_fixed=True),
+    Measure(weight=6.0, widest=1.0, high="there are beeps during the speech", is_fixed=True),
 )
+DISTANCE = 7  # the column of the distance from the system's background speakers
+PITCH = 8
 
 
 @dataclass(frozen=True)
@@ -64,13 +69,13 @@ class Caution:
     """How little two recordings may share before the threshold rises."""
 
     free: float = 1.25  # the part of an allowance that is not counted, in standard deviations of impostors' scores
-    brief: float = 4.5  # seconds. Less speech has so few words that strangers can share them all, so it counts more
+    brief: float = Sensitivity.brief
     reserve: float = 0  # added to every threshold, in those same deviations, for what no measure tells
 
     @classmethod
-    def among(cls, seconds: Floats) -> Caution:
+    def among(cls, seconds: Floats, sensitivity: Sensitivity) -> Caution:
         """Return the caution for recordings known to be like the calibration's, which have these seconds of speech."""
-        return cls(free=3, brief=min(cls.brief, float(np.median(seconds))))
+        return cls(free=3, brief=min(sensitivity.brief, float(np.median(seconds))))
 
 
 @dataclass(frozen=True)
@@ -156,7 +161,7 @@ class Guard:
         return cls(caution, levels, changes, seconds, centres, widths)
 
     def deviations(self, conditions: Conditions, sensitivity: Sensitivity) -> Deviations:
-        """Compare recordings with the usual. One with an empty profile, as in a store of version 1, gets NaNs."""
+        """Compare recordings with the usual. What an older store has not measured is NaN."""
         seconds = conditions.profiles.seconds
         log_seconds = np.log(np.clip(seconds, *self.seconds))
 
@@ -167,9 +172,15 @@ class Guard:
         gaps[seconds == 0] = np.nan
 
         widest = np.array([measure.widest for measure in MEASURES])
-        widths = np.maximum(np.vander(log_seconds, 2) @ self.widths, widest / 8)  # a fitted line can reach zero
+        narrowest = np.where([measure.is_fixed for measure in MEASURES], widest, widest / 8)
+        widths = np.maximum(np.vander(log_seconds, 2) @ self.widths, narrowest)  # a fitted line can reach zero
+        scales = np.full(len(MEASURES), sensitivity.recording, float)
+        scales[DISTANCE] = sensitivity.distance
+        scales[PITCH] = sensitivity.pitch
+        if sensitivity.is_rise:
+            widths[:, DISTANCE] = widest[DISTANCE]
+            scales[DISTANCE] = widest[DISTANCE] / MEASURES[DISTANCE].weight
         brevity = np.clip(self.caution.brief / np.maximum(seconds, 1e-3), 1, MAX_BRIEF_FACTOR)
-        scales = np.array([sensitivity.recording] * (len(MEASURES) - 1) + [sensitivity.distance])
         return Deviations(
             individual=np.minimum(scales, 1) * gaps / widths,
             sharable=brevity[:, None] * scales * gaps / np.minimum(widths, widest),
@@ -187,6 +198,8 @@ class Guard:
         """Rebuild a guard from what `to_dict` gave."""
         caution = Caution(**stored["caution"])
         arrays = {name: np.array(values) for name, values in stored["usual"].items()}
+        for name in ("centres", "widths"):  # format version 2 lacks the last measures, whose usual value is 0
+            arrays[name] = np.pad(arrays[name], [(0, 0), (0, len(MEASURES) - arrays[name].shape[1])])
         return cls(caution, **arrays)
 
 
@@ -207,6 +220,8 @@ def _measure(conditions: Conditions, usual_levels: Floats, usual_changes: Floats
             median,  # all patterns vary more, or less
             levels.mean(axis=1) - changes.mean(axis=1),  # slow variation, against that from frame to frame
             np.log(conditions.distance + 1e-6),
+            profiles.pitch,
+            profiles.beep,
         ]
     )
 

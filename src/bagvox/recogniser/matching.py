@@ -94,6 +94,25 @@ class Matcher:
         member_scores = np.concatenate(scores).astype(np.float64)
         return Matches(enrolled, test, member_scores, self.system.combined(member_scores))
 
+    def scores_among(self, voiceprints: Sequence[Voiceprint]) -> Floats:
+        """Score everyone against everyone [voiceprints, voiceprints]. A pair has the mean of its two scores."""
+        count = len(voiceprints)
+        speech_by_part = list(zip(*(voiceprint.speech for voiceprint in voiceprints), strict=True))
+        comparisons = []
+        for scorer, cohort, speech in zip(self.scorers, self._cohorts, speech_by_part, strict=True):
+            tests = [
+                test for rows in batches(count, self.system.traits.batch) for test in scorer.represent(speech[rows])
+            ]
+            comparisons.append(Comparison(scorer, cohort, tests))
+        scores = np.empty((count, count), np.float32)
+        for rows in batches(count, TEMPLATES_AT_ONCE):
+            names = [voiceprint.recordings_text for voiceprint in voiceprints[rows]]
+            wanted = np.ones((len(names), count), bool)
+            parts = zip(comparisons, speech_by_part, strict=True)
+            member_scores = join_parts([comparison.scores(speech[rows], names, wanted) for comparison, speech in parts])
+            scores[rows] = self.system.combined(member_scores)
+        return scores if self.system.traits.symmetric else (scores + scores.T) / 2
+
     def _templates_of(self, gallery: Gallery, names: list[str]) -> list[Template]:
         """Read these speakers, and make a template for each who comes as a voiceprint."""
         templates = {}

@@ -42,7 +42,7 @@ from bagvox.recogniser.model_description import ModelDescription
 from bagvox.recogniser.model_files import NETWORK, has_its_members, has_its_network, stored_scorers
 from bagvox.recogniser.ready import READY, describe_ready_model, id_by_file
 from bagvox.recogniser.remarks import UNNAMED, Explainer
-from bagvox.recogniser.support import require_percent
+from bagvox.recogniser.support import require_one_rule
 from bagvox.recogniser.vectors import embed_sound, has_speech, require_vectors, scaled, unscaled_pieces, vector_of
 from bagvox.recogniser.voiceprint import Gallery, Template, TooLittleSpeechError, Voiceprint, restore_voiceprint
 from bagvox.recogniser.voiceprint_files import File, read_voiceprint_file
@@ -251,10 +251,12 @@ class Model:
         false_accept: float | None = None,
         channel: int = MIX,
         talker: Choice | tuple[Choice, Choice] = None,
+        threshold: float | None = None,
     ) -> Decision:
         """Decide whether two recordings are of one speaker. `false_accept` is in percent, by default the model's.
 
         A recording with several talkers is never accepted, unless `talker` chooses one. A pair chooses for each.
+        A `threshold` on the score takes the place of the model's rule, and no risk is stated.
         """
         if isinstance(talker, tuple):
             heard = [self.conversation(first, channel, talker[0]), self.conversation(second, channel, talker[1])]
@@ -264,25 +266,36 @@ class Model:
         list(side_by_side(lambda talker: talker.voiceprint, alone))
 
         def decide(enrolled: Voiceprint, test: Voiceprint) -> Decision:
-            return self.decide({UNNAMED: enrolled}, test, false_accept)[UNNAMED]
+            return self.decide({UNNAMED: enrolled}, test, false_accept, threshold=threshold)[UNNAMED]
 
         return compare_conversations(heard[0], heard[1], decide, self.has_network)
 
     def decide(
-        self, enrolled: Gallery, test: Voiceprint, false_accept: float | None = None, talkers: int = 1
+        self,
+        enrolled: Gallery,
+        test: Voiceprint,
+        false_accept: float | None = None,
+        talkers: int = 1,
+        threshold: float | None = None,
     ) -> dict[str, Decision]:
         """Try a test against everyone enrolled, the best match first.
 
         The risk is that of falsely accepting any of them, for any of the `talkers` of the test's recording.
         """
-        if false_accept is not None:
-            require_percent(false_accept)
-        return self._judge.decide(self._matcher.match(enrolled, test), false_accept, talkers)
+        require_one_rule(false_accept, threshold)
+        matches = self._matcher.match(enrolled, test)
+        if threshold is not None:
+            return self._judge.decide_by(matches, threshold)
+        return self._judge.decide(matches, false_accept, talkers)
 
     def likeness(self, first: Voiceprint, second: Voiceprint) -> float | None:
         """Return the plain log-likelihood ratio that two voiceprints are of one person, if there is a calibration."""
         ratios = self._judge.plain_ratios(self._matcher.match({UNNAMED: first}, second))
         return None if ratios is None else float(ratios[0])
+
+    def scores_among(self, voiceprints: Sequence[Voiceprint]) -> Floats:
+        """Return the score of every pair: [voiceprints, voiceprints]."""
+        return self._matcher.scores_among(voiceprints)
 
     def rank(self, enrolled: Gallery, test: Voiceprint) -> dict[str, Decision]:
         """Give the scores alone, in the order of `decide`; but a system that votes puts its members' choice first."""

@@ -3,14 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
+from bagvox.array_files import read_arrays
+from bagvox.arrays import Arrays
 from bagvox.extractors.makers import USUAL_RATE, NetworkFile
 from bagvox.extractors.network import NetworkExtractor
 from bagvox.extractors.onnx_files import load_network
 from bagvox.extractors.stored import frontend_from_dict
+from bagvox.features.frontend import FrontEnd
 from bagvox.recogniser.model_description import ModelDescription
 from bagvox.recogniser.model_files import NETWORK, model_id
 
 READY = Path(__file__).with_name("ready_models") / "campplus"  # local/make_ready_model.sh makes it
+CROWDING_FILE = READY.with_name("campplus_crowding.npz")  # and local/train_crowding.py this
 
 
 def describe_ready_model(file: NetworkFile) -> ModelDescription:
@@ -35,6 +39,13 @@ def describe_ready_model(file: NetworkFile) -> ModelDescription:
         contents=model_id(READY, frontends, description.scoring),
         fitted=False,
     )
+
+
+def known_crowding(frontend: FrontEnd) -> Arrays:
+    """Return the arrays that tell which kinds of voice a network confuses, if it is the ready model's network."""
+    if isinstance(frontend, NetworkExtractor) and frontend.matches(ModelDescription.read(READY).probe or []):
+        return read_arrays(CROWDING_FILE)
+    return {}
 
 
 def id_by_file(network: Path, window: str) -> str:

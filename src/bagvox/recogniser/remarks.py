@@ -1,10 +1,12 @@
 """The notes that a model gives beside its answer."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bagvox.arrays import Floats
+from bagvox.errors import NAMES_SHOWN
 from bagvox.extractors.pretrained import VARIABLE
 from bagvox.recogniser.guard import Deviations, describe
 from bagvox.recogniser.model_description import ModelDescription
@@ -38,6 +40,11 @@ SHARED = (
     "which could explain that: {cause}."
 )
 
+CLOSE_VOICES = (
+    "This voice is close to many of those enrolled, as with children or one shared microphone, so the threshold is "
+    "raised. More speech, in the enrolment or the test, helps."
+)
+
 FAR_BEYOND_GRID = 4  # with more than this many times the calibration's longest speech, the answer gets a note
 NARROW_BAND = 0.8  # speech with less than this share of the model's bandwidth is said to be narrow
 
@@ -54,14 +61,16 @@ class Explainer:
 
     def on_model(self) -> list[str]:
         """Return the notes that go with every answer of this model."""
-        notes = []
-        if self.description.synthetic:
-            notes.append(SYNTHETIC)
+        notes = [SYNTHETIC] if self.description.synthetic else []
         if self.description.predates_guard:
             notes.append(self._advice(UNGUARDED))
         elif not self.description.guard:
             notes.append(UNCALIBRATED if self.folder else OTHER_NETWORK.format(variable=VARIABLE))
         return notes + self.network_notes
+
+    def on_voices(self) -> list[str]:
+        """Return those of the notes that hold even if the calibration is not used."""
+        return [SYNTHETIC, *self.network_notes] if self.description.synthetic else self.network_notes
 
     def on_unusual_enrolment(self, name: str, voiceprint: Voiceprint, deviations: Deviations) -> list[str]:
         """Say why an enrolment will get no decisions, and give the remedy."""
@@ -112,6 +121,42 @@ def on_repetition(name: str, enrolled: Voiceprint, test: Voiceprint) -> list[str
         return []
     where = "the other file" if name == UNNAMED else f"in the enrolment of {name}"
     return [REPEATED.format(where=where)]
+
+
+def on_several_names(accepted: Sequence[str]) -> list[str]:
+    """Return a note if a test is accepted as more than one of those enrolled."""
+    if len(accepted) < 2:
+        return []
+    return [
+        f"More than one name passes: {_listed(accepted)}. They may be one person who was enrolled twice, or voices "
+        "that the model cannot tell apart."
+    ]
+
+
+def on_known_voice(name: str, others: Sequence[str]) -> list[str]:
+    """Return a note if a voice that has just been enrolled is accepted under other names."""
+    if not others:
+        return []
+    return [
+        f"{name} sounds like {_listed(others)}, already enrolled. If that is one person, remove one of the names: "
+        "identify may give either."
+    ]
+
+
+def on_known_recording(file: str, others: Sequence[str]) -> list[str]:
+    """Return a note if a recording that has just been enrolled is in the store under other names."""
+    return [f"{file} is also enrolled as {_listed(others)}."] if others else []
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + more
+
+
+def on_close_voices(verdicts: Verdicts) -> list[str]:
+    """Return a note if nobody is accepted only because the store has raised the threshold."""
+    best = verdicts.margins.argmax()
+    return [CLOSE_VOICES] if -verdicts.rises[best] < verdicts.margins[best] <= 0 else []
 
 
 def on_risk(rate: float, risk: float, count: int, talkers: int, vouched: bool) -> list[str]:

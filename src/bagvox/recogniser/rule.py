@@ -8,6 +8,10 @@ import numpy as np
 from bagvox.arrays import Bools, Floats
 from bagvox.recogniser.durations import DurationTable
 from bagvox.recogniser.guard import Deviations
+from bagvox.recogniser.store_evidence import store_evidence
+
+FEW = 3  # of those enrolled, so many may share something with a test before their scores show it
+OVERLAP = 0.5  # the share of a threshold's growth with the store that comes off the allowance
 
 
 @dataclass(frozen=True)
@@ -30,15 +34,42 @@ class Verdicts:
     second: TrialSide  # the tested speech
     margins: Floats  # [trials]: how far the scores are above their thresholds
     allowances: Floats  # [trials]: how much of a score may be due to what the two recordings share
+    rises: Floats  # [trials]: the part of each threshold that is due to the others who are enrolled
 
     @classmethod
     def of(cls, table: DurationTable, scores: Floats, first: TrialSide, second: TrialSide, rate: float) -> Verdicts:
-        """Judge scores [trials] at a false-accept rate, in percent."""
+        """Judge scores [trials] one by one, at a false-accept rate in percent."""
         spreads = table.spreads(first.seconds, second.seconds)
         margins = scores - table.thresholds(first.seconds, second.seconds, rate)
         margins -= np.minimum(first.deviations.reserve, second.deviations.reserve) * spreads
         allowances = first.deviations.allowance(second.deviations) * spreads
-        return cls(table, first, second, margins, allowances)
+        return cls(table, first, second, margins, allowances, np.zeros(len(scores)))
+
+    @classmethod
+    def of_gallery(
+        cls, table: DurationTable, scores: Floats, first: TrialSide, second: TrialSide, rate: float
+    ) -> Verdicts:
+        """Judge one test's scores against everyone who is enrolled, each at this rate.
+
+        The more others there are, the more their scores take the place of a cautious guess at what all may share.
+        """
+        lone = cls.of(table, scores, first, second, min(rate * len(scores), rate * FEW))
+        if len(scores) == 1:
+            return lone
+
+        def margins_at(percent: float) -> Floats:
+            return np.asarray(scores - table.thresholds(first.seconds, second.seconds, percent))
+
+        spreads = table.spreads(first.seconds, second.seconds)
+        plain = margins_at(rate)
+        evidence = store_evidence(plain, margins_at, spreads)
+        rises = evidence.rise * spreads
+        reserves = np.minimum(first.deviations.reserve, second.deviations.reserve) * spreads
+        as_one_of_few = lone.margins + evidence.trust * reserves
+        margins = np.minimum(plain - rises, as_one_of_few)
+        # A threshold for rare false accepts is already one for voices that are alike.
+        allowances = np.maximum(lone.allowances - OVERLAP * (as_one_of_few - margins), 0)
+        return cls(table, first, second, margins, allowances, rises)
 
     @property
     def doubtful(self) -> Bools:

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,13 +14,16 @@ from bagvox.audio.sources import MIX
 from bagvox.errors import BagvoxError, BagvoxWarning, suggestion
 from bagvox.files import readable
 from bagvox.program import shown
+from bagvox.recogniser import remarks
 from bagvox.recogniser.answering import Identification, Ranking, identify_talkers
 from bagvox.recogniser.conversation import ALL, Choice, Conversation
 from bagvox.recogniser.deciding import Decision
 from bagvox.recogniser.enrolment import Enrolment
+from bagvox.recogniser.held_gallery import HeldGallery
 from bagvox.recogniser.model import Input, Model, PathLike
 from bagvox.recogniser.store import EnrolledRecording, EnrolledSpeech, SpeakerGoneError, Store, open_store
-from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS, Gallery, TooLittleSpeechError, Voiceprint
+from bagvox.recogniser.support import require_one_rule
+from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS, Gallery, Template, TooLittleSpeechError, Voiceprint
 
 UNKNOWN = "unknown"
 USABLE_NAME = f"a name of printable text other than '{UNKNOWN}'"
@@ -40,6 +43,7 @@ class Speakers:
         """Without a model, the ready one is used. Listing, renaming and removing need none."""
         self.directory = Path(directory).absolute()
         self._given_model = model
+        self._held = HeldGallery()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It is pickled as the places of its store and its model."""
@@ -49,17 +53,18 @@ class Speakers:
         """Add a speaker, or more speech to one, and return their seconds of speech. A recording counts once.
 
         A plainly different voice is refused, unless `force` is given. Lesser doubts come as `BagvoxWarning`s, and so do
-        the names of recordings that are passed over for too little speech or bandwidth.
+        the names of recordings that are passed over, and of others who are enrolled with the same voice.
         """
         name = _normalised(name)
         if not _is_usable_name(name) or not audio:
             raise BagvoxError(f"enrolling needs audio, and {USABLE_NAME}")
         enrolment = Enrolment(self._model, name, self._model.kept_conversations(audio, channel, talker), force)
         with open_store(self.directory, self._model, write=True, create=True) as store:
-            store.add(name, enrolment.additions(store.read(name) if name in store.names() else None))
+            added = enrolment.additions(store.read(name) if name in store.names() else None)
+            store.add(name, added)
             store.add_templates()
             seconds = store.listing()[name].seconds
-        for note in enrolment.notes:
+        for note in [*enrolment.notes, *self._doubles(name, added)]:
             warnings.warn(note, BagvoxWarning, stacklevel=2)
         return seconds
 
@@ -71,9 +76,18 @@ class Speakers:
         return self._model.limits(name, voiceprint, len(names))
 
     def verify(
-        self, name: str, audio: Input, false_accept: float | None = None, channel: int = MIX, talker: Choice = None
+        self,
+        name: str,
+        audio: Input,
+        false_accept: float | None = None,
+        channel: int = MIX,
+        talker: Choice = None,
+        threshold: float | None = None,
     ) -> Decision:
-        """Decide whether the named speaker talks here. `false_accept` is in percent, and by default the model's own."""
+        """Decide whether the named speaker talks here. `false_accept` is in percent, and by default the model's own.
+
+        A `threshold` on the score takes the place of the model's rule, and no risk is stated.
+        """
         with open_store(self.directory, self._model) as store:
             name = self._enrolled_name(name, store.names())
             enrolled = dict(store.gallery([name]))
@@ -81,7 +95,7 @@ class Speakers:
             store.renew_templates([name])
 
         def decide(test: Voiceprint, talkers: int) -> Ranking:
-            return self._model.decide(enrolled, test, false_accept, talkers)
+            return self._model.decide(enrolled, test, false_accept, talkers, threshold)
 
         conversation = self._model.conversation(audio, channel, talker)
         return identify_talkers(conversation, decide, self._model.has_network).best
@@ -93,13 +107,16 @@ class Speakers:
         channel: int = MIX,
         closed_set: bool = False,
         talker: Choice = None,
+        threshold: float | None = None,
     ) -> Identification:
         """Decide which enrolled speakers talk here, if any. The risk is that of naming anyone for any stranger.
 
         With `closed_set`, all who talk are known to be enrolled: the best matches are named, and no risk is stated.
+        Nor is one with a `threshold` on the score, which takes the place of the model's rule.
         """
-        if closed_set and false_accept is not None:
-            raise BagvoxError("a closed set has no strangers, so it takes no false-accept rate; give one or the other")
+        require_one_rule(false_accept, threshold)
+        if closed_set and (false_accept, threshold) != (None, None):
+            raise BagvoxError("a closed set has no strangers, so it takes no false-accept rate and no threshold")
         if closed_set and talker is None and not self._model.has_network:
             talker = ALL  # it could not name several, and a mere suspicion of a second must not cost the answer
 
@@ -110,7 +127,7 @@ class Speakers:
 
         if closed_set:
             return self._judge_everyone(lambda enrolled: self._best_matches(enrolled, conversation()))
-        return self._judge_everyone(lambda enrolled: self._identify(enrolled, conversation(), false_accept))
+        return self._judge_everyone(lambda enrolled: self._identify(enrolled, conversation(), false_accept, threshold))
 
     def name_talkers(self, conversation: Conversation, false_accept: float | None) -> tuple[dict[int, str], list[str]]:
         """Return the names that can be given to the talkers, by their numbers, and notes on why others cannot."""
@@ -188,12 +205,34 @@ class Speakers:
     def _model(self) -> Model:
         return self._given_model or Model()
 
-    def _identify(self, enrolled: Gallery, conversation: Conversation, false_accept: float | None) -> Identification:
-        # Naming the rate rules out the larger risk that a model from few people would otherwise state.
-        rate = self._model.false_accept if false_accept is None else false_accept
+    def _doubles(self, name: str, added: Sequence[Voiceprint]) -> list[str]:
+        """Say whether recordings that have just been enrolled, or their voice, are there under another name."""
+        notes = []
+        with suppress(SpeakerGoneError), open_store(self.directory, self._model) as store:
+            others = store.digests()
+            others.pop(name, None)
+            if not added or not others:
+                return []
+            for voiceprint in added:
+                holders = [other for other, digests in others.items() if voiceprint.recordings_text in digests]
+                notes += remarks.on_known_recording(voiceprint.origin.title if voiceprint.origin else name, holders)
+            store.release()
+            gallery = self._gallery(store, others)
+            # Where templates are too large to keep, every speaker would have to be trained again.
+            if isinstance(gallery[next(iter(others))], Template):
+                ranking = self._model.decide(gallery, store.read(name), self._model.false_accept)
+                notes += remarks.on_known_voice(name, [other for other, match in ranking.items() if match.passes])
+        return notes
+
+    def _identify(
+        self, enrolled: Gallery, conversation: Conversation, false_accept: float | None, threshold: float | None = None
+    ) -> Identification:
+        if false_accept is None and threshold is None:
+            # Naming the rate rules out the larger risk that a model from few people would otherwise state.
+            false_accept = self._model.false_accept
 
         def decide(test: Voiceprint, talkers: int) -> Ranking:
-            return self._model.decide(enrolled, test, rate, talkers)
+            return self._model.decide(enrolled, test, false_accept, talkers, threshold)
 
         return identify_talkers(conversation, decide, self._model.has_network)
 
@@ -210,12 +249,16 @@ class Speakers:
         """
         while True:
             with suppress(SpeakerGoneError), open_store(self.directory, self._model) as store:
-                names = store.names()
+                names = store.digests()
                 if not names:
                     raise BagvoxError(f"{shown(self.directory)} has no speakers; add one with bagvox enroll")
                 store.release()
                 store.renew_templates(names)
-                return judge(store.gallery(names))
+                return judge(self._gallery(store, names))
+
+    def _gallery(self, store: Store, digests: Mapping[str, str]) -> Gallery:
+        """A network's templates are small, and are held in memory. Others are read a few at a time."""
+        return self._held.read(store, digests, self._model) if self._model.has_network else store.gallery(digests)
 
     def _enrolled_name(self, name: str, names: Collection[str]) -> str:
         """Return a name as the store spells it, or refuse one that is not among its names."""

@@ -87,6 +87,10 @@ class Store:
         rows = self._database.execute("SELECT name, seconds, recordings FROM speakers ORDER BY name")
         return {name: EnrolledSpeech(seconds, len(recordings.split())) for name, seconds, recordings in rows}
 
+    def digests(self) -> dict[str, str]:
+        """Return each speaker's `Voiceprint.recordings_text`, in the order of their names."""
+        return dict(self._database.execute("SELECT name, recordings FROM speakers ORDER BY name"))
+
     def recordings(self, name: str) -> list[EnrolledRecording]:
         """List a speaker's recordings, the oldest first."""
         rows = self._recording_rows(name, "digests, file, seconds")

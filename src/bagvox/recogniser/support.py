@@ -19,6 +19,16 @@ def require_percent(rate: float) -> None:
         raise BagvoxError("the false-accept rate is in percent, and must be between 0 and 100")
 
 
+def require_one_rule(false_accept: float | None, threshold: float | None) -> None:
+    """Check what a user has asked a decision to go by."""
+    if false_accept is not None and threshold is not None:
+        raise BagvoxError("a threshold of your own has no stated risk, so it takes no false-accept rate; give just one")
+    if false_accept is not None:
+        require_percent(false_accept)
+    if threshold is not None and not math.isfinite(threshold):
+        raise BagvoxError("the threshold must be a finite number")
+
+
 def people_needed(rate: float) -> int:
     """Return how many people it takes to vouch for a rate, if everyone is tried against everyone.
 

@@ -16,6 +16,7 @@ from bagvox.talkers.finding import Passage, Turn, Voice, joined_turns
 from bagvox.talkers.replays import Outline
 
 MIN_SPEECH_SECONDS = 1.0
+LEAST_SPEECH_SECONDS = 0.5  # of a test for a network, against an enrolment or a file that has the usual minimum
 
 
 class TooLittleSpeechError(AudioError):
@@ -131,16 +132,16 @@ class Template:
 type Gallery = Mapping[str, Voiceprint | Template]  # those who are enrolled, by name
 
 
-def enough(voiceprint: Voiceprint, name: object) -> Voiceprint:
+def enough(voiceprint: Voiceprint, name: object, least: float = MIN_SPEECH_SECONDS) -> Voiceprint:
     """Return the voiceprint, or refuse it if it has too little speech. `name` says in the message whose it is."""
-    if voiceprint.seconds >= MIN_SPEECH_SECONDS:
+    if voiceprint.seconds >= least:
         return voiceprint
-    raise TooLittleSpeechError(too_little(voiceprint, name))
+    raise TooLittleSpeechError(too_little(voiceprint, name, least))
 
 
-def too_little(voiceprint: Voiceprint, name: object) -> str:
+def too_little(voiceprint: Voiceprint, name: object, least: float = MIN_SPEECH_SECONDS) -> str:
     """Say that a voiceprint has too little speech."""
-    message = f"{name} has {voiceprint.seconds:.2f} s of speech; at least {MIN_SPEECH_SECONDS:g} s is needed"
+    message = f"{name} has {voiceprint.seconds:.2f} s of speech; at least {least:g} s is needed"
     if not voiceprint.seconds:
         message += ", and silence, noise, tones and music do not count"
     return message

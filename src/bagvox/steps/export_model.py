@@ -25,6 +25,7 @@ from bagvox.recogniser.model_files import (
     model_id,
     stored_scorers,
 )
+from bagvox.recogniser.ready import known_crowding
 from bagvox.settings.selection import SUMMARY
 from bagvox.systems import System
 from bagvox.systems.interface import BACKGROUND, SUPPLIED
@@ -103,6 +104,7 @@ def _write_members(enrolled: Enrolled, backgrounds: list[SpeechDir], out: Path) 
     private = ["frames", *enrolled.description.arrays]  # nothing of an enrolled speaker goes along
     for part, stored in enumerate(enrolled.scorers()):
         state = {name: array for name, array in stored.load().state.items() if name not in private}
+        state |= known_crowding(stored.frontend)
         if cohort:
             speech = backgrounds[part].speech(cohort.values(), stored.frontend)
             state |= cohort_arrays(dict(zip(cohort, speech, strict=True)))

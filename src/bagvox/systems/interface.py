@@ -72,8 +72,11 @@ class Sensitivity:
 
     recording: float = 1  # with noise, rooms and codecs
     distance: float = 1  # with what `Scorer.distance_from_background` measures
-    meaning: str = "the speech has few kinds of sound, as in a list of digits or a repeated phrase"  # of that distance
+    pitch: float = 1  # with a high voice
+    meaning: str = "the speech has few kinds of sound, as in a list of digits or a repeated phrase"  # of the distance
     reserve: float = 0  # for a shared microphone or shared words, in standard deviations of strangers' scores
+    brief: float = 4.5  # seconds. Less speech has so few words that strangers can share them all, so it counts more
+    is_rise: bool = False  # the distance's logarithm is itself the rise, in standard deviations of strangers' scores
     least_bandwidth: float = 0.6  # of the front end's own; audio with less is refused
 
 
@@ -220,6 +223,11 @@ class Scorer[Options: System](ABC):
         if not len(frames):
             return 0
         return float(np.exp(-np.log(frames.std(axis=0) + 1e-3).mean()))
+
+    @property
+    def sensitivity(self) -> Sensitivity:
+        """How much decisions allow for that distance, and for what else two recordings may share."""
+        return self.system.traits.sensitivity
 
     @final
     def with_state(self, learnt: Arrays) -> Self:

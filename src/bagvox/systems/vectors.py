@@ -26,13 +26,17 @@ LEAST_SPEAKERS = 3  # for LDA or PLDA, and as many vectors beyond the first of e
 SPEAKERS_PER_DIMENSION = 4  # with fewer, the run says that they are too few
 USUAL_FLOOR = 0.3  # of the background's mean variance, added in every direction for the distance from it
 
+CROWDING = "crowding"  # in the state: a matrix [size + 1, size + 1] for one network, from local/train_crowding.py
+
 SENSITIVITY = Sensitivity(
     recording=0.04,
     distance=0.08,
-    meaning="the voice is unlike those that the model knows, as a child's may be",
+    pitch=0.3,
+    meaning="the voice is of a kind that the network tells apart badly, such as a child's, a whisper or slowed speech",
     reserve=0.55,
     least_bandwidth=0.4,
 )
+WITH_CROWDING = replace(SENSITIVITY, reserve=0.88, brief=0, is_rise=True)
 
 
 class VectorScorer(Scorer["VectorSystem"]):
@@ -119,12 +123,24 @@ class VectorScorer(Scorer["VectorSystem"]):
         return [embeddings if self.system.resample == "segment" else embeddings.mean()]
 
     def distance_from_background(self, speech: Speech) -> float:
-        """The squared Mahalanobis distance from the background's voices. Those far from it lie closer together."""
+        """The squared Mahalanobis distance from the background's voices. Those far from it lie closer together.
+
+        For a network whose crowding is known, its logarithm is instead how far strangers of this kind score higher.
+        """
         mean = Embeddings.joined(speech).mean()
-        if "usual_mean" not in self.state or not len(mean.vectors):
+        if not len(mean.vectors):
             return 1
-        gap = unit_rows(mean.vectors.astype(float))[0] - self.state["usual_mean"]
-        return float(np.square(gap @ self.state["usual_whitening"]).sum())
+        vector = unit_rows(mean.vectors.astype(float))[0]
+        if CROWDING in self.state:
+            with_one = np.append(vector, 1)
+            return float(np.exp(max(with_one @ self.state[CROWDING] @ with_one, 0)))
+        if "usual_mean" not in self.state:
+            return 1
+        return float(np.square((vector - self.state["usual_mean"]) @ self.state["usual_whitening"]).sum())
+
+    @property
+    def sensitivity(self) -> Sensitivity:
+        return WITH_CROWDING if CROWDING in self.state else SENSITIVITY
 
     def shortfalls(self, utterances: Sequence[int]) -> list[str]:
         system = self.system

@@ -1,7 +1,6 @@
 """Calibrating a model on the user's own folders of speakers. Its voiceprints and scores stay as they are."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,6 @@ from bagvox.arrays import Bools
 from bagvox.errors import BagvoxError
 from bagvox.evaluation.intervals import MIN_PEOPLE
 from bagvox.features.frames import Piece
-from bagvox.program import cores
 from bagvox.recogniser.calibration.calibrating import CalibrationOptions, LabelledSpeech, calibrate
 from bagvox.recogniser.calibration.cuts import NO_TRIAL, Cut, Design, Owners, Sides, Stretch, stretches_of
 from bagvox.recogniser.calibration.measuring import Measurements, PieceSource, profile_cuts, score_cuts
@@ -22,6 +20,7 @@ from bagvox.recogniser.hearing import Analysis
 from bagvox.recogniser.model import Model, PathLike
 from bagvox.recogniser.model_files import copy_members
 from bagvox.recogniser.support import MAX_DEFAULT_RATE, abilities, people_needed, require_percent
+from bagvox.threads import side_by_side
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Adaptation:
     model: Model
     people: int
     people_needed: int  # to vouch for the model's false-accept rate
-    supported: float  # the lowest rate that these people vouch for
+    supported: float  # the lowest rate that the new model can vouch for
     held_out: dict[str, dict[str, Any]]  # false accepts and misses by duration, as in results.json
     notes: list[str]
 
@@ -47,10 +46,10 @@ def adapt(model: Model, voices: PathLike, out: PathLike, false_accept: float | N
 
     reader = VoiceReader(model, root)
     people = reader.read()
-    description = replace(model.description.uncalibrated(), false_accept=rate, adapted={"people": len(people)})
+    description = replace(model.description, false_accept=rate, adapted={"people": len(people)})
     if len(people) >= MIN_PEOPLE:
         description = calibrate(description, _HeardSpeech(model, people), CalibrationOptions(familiar=True))
-    if description.supported is None:
+    if len(people) < MIN_PEOPLE or description.supported is None:
         needs = (
             f"{root} has {len(people)} speakers with enough speech. A calibration takes {MIN_PEOPLE}, accepting anyone "
             f"takes {people_needed(MAX_DEFAULT_RATE)}, and {rate:g}% false accepts takes {people_needed(rate)}: "
@@ -75,6 +74,7 @@ class _HeardSpeech(LabelledSpeech):
 
     def __init__(self, model: Model, people: list[Halves]) -> None:
         self.system = model.system
+        self.sensitivity = model.scorers[0].sensitivity
         self.frame_seconds = model.frontends[0].frame_seconds
         self._model = model
         self._analyses: dict[str, Analysis] = {}  # by a name that is made up for each file
@@ -98,10 +98,9 @@ class _HeardSpeech(LabelledSpeech):
     def make_pieces(self, cuts: Sides[list[Cut]]) -> list[Sides[PieceSource]]:
         stretches = stretches_of(cuts.enroll + cuts.test)  # the two sides are cut from the same files
         sources: list[Sides[PieceSource]] = []
-        with ThreadPoolExecutor(cores()) as pool:
-            for part in range(len(self._model.frontends)):
-                pieces = dict(zip(stretches, pool.map(partial(self._piece, part), stretches), strict=True))
-                sources.append(Sides(pieces.__getitem__, pieces.__getitem__))
+        for part in range(len(self._model.frontends)):
+            pieces = dict(zip(stretches, side_by_side(partial(self._piece, part), stretches), strict=True))
+            sources.append(Sides(pieces.__getitem__, pieces.__getitem__))
         return sources
 
     def measure(self, cuts: Sides[list[Cut]], pieces: list[Sides[PieceSource]]) -> Measurements:

@@ -26,6 +26,7 @@ class LabelledSpeech(ABC):
     """The speech that a model is calibrated on. It knows where the audio is, and how to share out the heavy work."""
 
     system: System
+    sensitivity: Sensitivity  # of its first part's scorer
     design: Design
     frame_seconds: float  # of the first part's front end, in whose frames the cuts are planned
 
@@ -52,7 +53,10 @@ class CalibrationOptions:
 
 
 def calibrate(model: ModelDescription, speech: LabelledSpeech, options: CalibrationOptions) -> ModelDescription:
-    """Return the model with a new calibration, or with none if the speech is too little for one."""
+    """Return the model with a new calibration, or with none if the speech is too little for one.
+
+    If the model has a calibration already, the new one vouches for all that it did.
+    """
     cuts = plan_cuts(speech.design, speech.voiced(), speech.frame_seconds)
     if not cuts.enroll or not cuts.test:
         return model.uncalibrated()
@@ -71,10 +75,11 @@ def _learn(
     """Learn the guard, and then the table of ratios and thresholds."""
     from bagvox.evaluation.cross_validation import CrossValidation
     from bagvox.recogniser.calibration.learning import Learner, MeasuredCuts, TooFewTrialsError
+    from bagvox.recogniser.calibration.tails import Earlier
 
     system = speech.system
     design = speech.design
-    sensitivity = system.traits.sensitivity
+    sensitivity = speech.sensitivity
     conditions = _conditions_of(measurements)
     guard = _learn_guard(conditions, cuts.test, sensitivity, options.familiar)
     if not guard:
@@ -93,7 +98,7 @@ def _learn(
     people = 1 + int(max(design.models.people.max(), design.pools.people.max()))
     validation = CrossValidation(people, options.evaluation, options.seed)
     try:
-        learner = Learner(design, enrolments, tests, scores, system.traits.symmetric, validation)
+        learner = Learner(design, enrolments, tests, scores, system.traits.symmetric, validation, Earlier.of(model))
         table = learner.table()
         held_out = learner.held_out(default_aim(table.always_supported, model.false_accept))
         return model.calibrated(table, guard, held_out)
@@ -121,7 +126,7 @@ def _learn_guard(
         return None
     if familiar:
         is_single = np.array([cut.planned == SINGLE for cut in test_cuts])
-        caution = Caution.among(conditions.test[is_single].profiles.seconds)
+        caution = Caution.among(conditions.test[is_single].profiles.seconds, sensitivity)
     else:
-        caution = Caution(reserve=sensitivity.reserve)
+        caution = Caution(brief=sensitivity.brief, reserve=sensitivity.reserve)
     return Guard.learn(Conditions(profiles, distances), caution)

@@ -10,6 +10,7 @@ import numpy as np
 
 from bagvox.arrays import Bools, Ints, group_rows
 from bagvox.evaluation.people import People
+from bagvox.recogniser.voiceprint import LEAST_SPEECH_SECONDS
 from bagvox.seeds import spread
 from bagvox.trials.trial_list import Trials
 
@@ -21,9 +22,9 @@ MAX_SINGLES = 1200
 ENROLMENT_CUTS = 200  # wanted at each duration, in all
 TEST_CUTS = 400
 MAX_CUTS_PER_OWNER = 4  # at each duration
-LEAST_SPEECH = 0.5  # seconds
 MIN_SHARE = 0.9  # of the people on a side, who must have audio of a duration for it to be used
 NO_TRIAL = -1
+MIXED = 0.5  # the share of nontarget trials that are taken to be within one sex, where the sexes are unknown
 
 
 class Sides[Value](NamedTuple):
@@ -75,6 +76,7 @@ class Design:
     pools: Owners
     labels: Ints  # [models, pools]: 1 for a target, 0 for a nontarget, and NO_TRIAL where the list has no such trial
     title: str = "The run's own trials"  # for the results of whole models against single tests
+    same_sex_share: float = MIXED  # of the nontarget trials
 
     @classmethod
     def of(cls, trials: Trials, people: People, enrolments: Mapping[str, list[str]]) -> Design:
@@ -99,6 +101,15 @@ class Design:
             pools=Owners([pools[key] for key in kept], np.array([person for person, _ in kept])),
             labels=np.column_stack([np.frombuffer(column, np.int8) for _, column in kept]),
         )
+
+    def with_sexes(self, sex_of_person: Mapping[int, str]) -> Design:
+        """Count the share of nontarget trials within one sex, among the people whose sex is known."""
+        model_sexes = np.array([sex_of_person.get(person, "") for person in self.models.people])[:, None]
+        pool_sexes = np.array([sex_of_person.get(person, "") for person in self.pools.people])
+        known = (self.labels == 0) & (model_sexes != "") & (pool_sexes != "")
+        if not known.any():
+            return self
+        return replace(self, same_sex_share=max(float((model_sexes == pool_sexes)[known].mean()), MIXED))
 
 
 def plan_cuts(design: Design, voiced: Sides[Mapping[str, Bools]], frame_seconds: float) -> Sides[list[Cut]]:
@@ -165,6 +176,6 @@ def _with_speech(cuts: list[Cut], voiced: Mapping[str, Bools], frame_seconds: fl
     for cut in cuts:
         speech_frames = sum(int(voiced[name][start:end].sum()) for name, start, end in cut.stretches)
         seconds = speech_frames * frame_seconds
-        if seconds >= LEAST_SPEECH:
+        if seconds >= LEAST_SPEECH_SECONDS:
             kept.append(replace(cut, speech_seconds=seconds))
     return sorted(kept, key=lambda cut: cut.owner)

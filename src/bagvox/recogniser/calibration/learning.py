@@ -12,6 +12,7 @@ from bagvox.arrays import Bools, Floats, Ints
 from bagvox.evaluation.cross_validation import CrossValidation, Labelled
 from bagvox.evaluation.evaluator import entry
 from bagvox.recogniser.calibration.cuts import NO_TRIAL, SECONDS, SINGLE, Design
+from bagvox.recogniser.calibration.tails import Earlier, for_same_sex, with_earlier
 from bagvox.recogniser.durations import DurationTable, GridPoint
 from bagvox.recogniser.rule import TrialSide, Verdicts
 from bagvox.recogniser.voiceprint import MIN_SPEECH_SECONDS
@@ -69,7 +70,9 @@ class Learner:
         scores: Floats,
         symmetric: bool,
         validation: CrossValidation,
+        earlier: Earlier | None,
     ) -> None:
+        self._earlier = earlier
         self._design = design
         self._enrolments = enrolments
         self._tests = tests
@@ -95,9 +98,13 @@ class Learner:
         def cell(row: int, column: int) -> GridPoint:
             row_planned = list(row_points)[row]
             column_planned = list(column_points)[column]
-            if tests_in_rows:
-                return self._learn_point(self._grid[column_planned, row_planned], people)
-            return self._learn_point(self._grid[row_planned, column_planned], people)
+            enrolled, tested = (column_planned, row_planned) if tests_in_rows else (row_planned, column_planned)
+            point = self._learn_point(self._grid[enrolled, tested], people)
+            point = for_same_sex(point, self._design.same_sex_share)
+            if self._earlier:
+                seconds = (self._enrolment_points[enrolled], self._test_points[tested])
+                point = with_earlier(point, seconds, self._earlier)
+            return point
 
         return DurationTable(list(row_points.values()), list(column_points.values()), cell, self._symmetric)
 

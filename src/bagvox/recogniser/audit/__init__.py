@@ -1,0 +1,1 @@
+"""Checking folders of speakers for wrong labels."""
