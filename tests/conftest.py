@@ -20,6 +20,7 @@ LONGEST = (
     "deciding",
     "kinds",
     "real_speech",
+    "real_crowds",
     "real_talkers",
     "real_network",
     "research",

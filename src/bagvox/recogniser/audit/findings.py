@@ -96,7 +96,8 @@ def _copies(files: Sequence[LabelledFile], scores: Floats) -> list[tuple[int, in
             if files[number].voiceprint.recordings != files[other].voiceprint.recordings:
                 candidates.add((min(number, other), max(number, other)))
     for first, second in candidates:
-        ours, theirs = files[first].outline, files[second].outline
+        ours = files[first].outline
+        theirs = files[second].outline
         if ours and theirs and share_a_passage(ours, theirs):
             copies.add((first, second))
     return sorted(copies)

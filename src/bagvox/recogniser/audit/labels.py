@@ -13,10 +13,11 @@ from bagvox.arrays import Floats, Ints
 LIKEST_STRANGERS = 5  # folders
 SAME_PERSON = 0.36  # the closeness from which two folders are of one person
 DEVIATIONS = 2.0  # of the levels between folders. Two of one person also stand so far above the likest strangers
+AS_ONE_FOLDER = 0.8  # from this closeness, half of that will do
 BELONGS = 0.2  # the closeness from which a file may belong to a folder
 AT_HOME = 0.4  # from which it is taken to be rightly in its own
 BETTER_ELSEWHERE = 0.35  # by so much, a misfiled file is closer to the other folder than to its own
-UNLIKE = -0.25  # below this closeness to its own folder, a file is of someone else
+UNLIKE = 0.0  # below this closeness to its own folder, a file is of someone else
 
 
 class Contradictions(NamedTuple):
@@ -74,8 +75,9 @@ class _Levels:
         strangers = self._likest_strangers(self._of_folders)
         strangers = (strangers + strangers[:, None]) / 2
         within = (self._within + self._within[:, None]) / 2
-        is_one = _closeness(self._of_folders, strangers, within) >= SAME_PERSON
-        is_one &= self._of_folders - strangers >= DEVIATIONS * self._deviation()
+        closeness = _closeness(self._of_folders, strangers, within)
+        least_gaps = np.where(closeness >= AS_ONE_FOLDER, DEVIATIONS / 2, DEVIATIONS) * self._deviation()
+        is_one = (closeness >= SAME_PERSON) & (self._of_folders - strangers >= least_gaps)
         return [(first, second) for first, second in np.argwhere(np.triu(is_one)).tolist()]
 
     def misfiled(self) -> dict[int, int]:
@@ -108,9 +110,12 @@ class _Levels:
         return np.asarray(elsewhere)
 
     def _deviation(self) -> float:
-        """Return the standard deviation of the levels between folders, from their quartiles."""
-        lower, upper = np.nanpercentile(self._of_folders, [25, 75])
-        return float(upper - lower) / 1.35
+        """Estimate the standard deviation of the levels between folders.
+
+        It goes by two high percentiles, since the lower half is of men against women.
+        """
+        lower, upper = np.nanpercentile(self._of_folders, [60, 88])
+        return float(upper - lower) / 0.92
 
     def _likest_strangers(self, levels: Floats) -> Floats:
         """Return the median of the highest few in each row [rows, folders], after the very highest."""
