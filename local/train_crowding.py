@@ -28,9 +28,9 @@ VARIANCE_FLOOR = 0.3  # of the mean variance, for the distance from ordinary voi
 
 # The estimate is a sum of two, less a constant, all as cosines. A regression knows the alterations, but shrinks its
 # answers. The distance from ordinary voices also grows with what no alteration imitates.
-REGRESSION_WEIGHT = 1.5
-DISTANCE_WEIGHT = 0.5
-ORDINARY = 0.04
+REGRESSION_WEIGHT = 1.875
+DISTANCE_WEIGHT = 0.625
+ORDINARY = 0.05
 
 
 def altered(voices: list[Voice], alteration: str) -> Floats:

@@ -15,7 +15,6 @@ from bagvox.features.profile import BAND, Profile
 from bagvox.systems import Sensitivity
 
 FAR = 8  # the length of a recording's deviations, in standard deviations, beyond which nothing is decided
-MAX_BRIEF_FACTOR = 3  # the most that brevity multiplies a deviation by
 SHORTEST = 1.0  # the least seconds of speech in a recording that the usual range is learnt from
 
 
@@ -69,13 +68,13 @@ class Caution:
     """How little two recordings may share before the threshold rises."""
 
     free: float = 1.25  # the part of an allowance that is not counted, in standard deviations of impostors' scores
-    brief: float = Sensitivity.brief
+    brief: float = 4.5  # seconds. Less speech has so few words that strangers can share them all, so it counts more
     reserve: float = 0  # added to every threshold, in those same deviations, for what no measure tells
 
     @classmethod
-    def among(cls, seconds: Floats, sensitivity: Sensitivity) -> Caution:
+    def among(cls, seconds: Floats) -> Caution:
         """Return the caution for recordings known to be like the calibration's, which have these seconds of speech."""
-        return cls(free=3, brief=min(sensitivity.brief, float(np.median(seconds))))
+        return cls(free=3, brief=min(cls.brief, float(np.median(seconds))))
 
 
 @dataclass(frozen=True)
@@ -180,7 +179,7 @@ class Guard:
         if sensitivity.is_rise:
             widths[:, DISTANCE] = widest[DISTANCE]
             scales[DISTANCE] = widest[DISTANCE] / MEASURES[DISTANCE].weight
-        brevity = np.clip(self.caution.brief / np.maximum(seconds, 1e-3), 1, MAX_BRIEF_FACTOR)
+        brevity = np.clip(self.caution.brief / np.maximum(seconds, 1e-3), 1, sensitivity.most_brevity)
         return Deviations(
             individual=np.minimum(scales, 1) * gaps / widths,
             sharable=brevity[:, None] * scales * gaps / np.minimum(widths, widest),

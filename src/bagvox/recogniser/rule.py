@@ -10,8 +10,7 @@ from bagvox.recogniser.durations import DurationTable
 from bagvox.recogniser.guard import Deviations
 from bagvox.recogniser.store_evidence import store_evidence
 
-FEW = 3  # of those enrolled, so many may share something with a test before their scores show it
-OVERLAP = 0.5  # the share of a threshold's growth with the store that comes off the allowance
+FEW = 5  # of those enrolled, so many may share something with a test before their scores show it
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,12 @@ class Verdicts:
     ) -> Verdicts:
         """Judge one test's scores against everyone who is enrolled, each at this rate.
 
-        The more others there are, the more their scores take the place of a cautious guess at what all may share.
+        A score must pass two thresholds. One is for this rate, and rises with the others' scores. The other is for one
+        of a few comparisons, with a lone comparison's caution, whose reserve fades as there are more others to go by.
         """
-        lone = cls.of(table, scores, first, second, min(rate * len(scores), rate * FEW))
+        among_few = cls.of(table, scores, first, second, rate * max(len(scores) / FEW, 1))
         if len(scores) == 1:
-            return lone
+            return among_few
 
         def margins_at(percent: float) -> Floats:
             return np.asarray(scores - table.thresholds(first.seconds, second.seconds, percent))
@@ -65,10 +65,9 @@ class Verdicts:
         evidence = store_evidence(plain, margins_at, spreads)
         rises = evidence.rise * spreads
         reserves = np.minimum(first.deviations.reserve, second.deviations.reserve) * spreads
-        as_one_of_few = lone.margins + evidence.trust * reserves
-        margins = np.minimum(plain - rises, as_one_of_few)
-        # A threshold for rare false accepts is already one for voices that are alike.
-        allowances = np.maximum(lone.allowances - OVERLAP * (as_one_of_few - margins), 0)
+        few_margins = among_few.margins + evidence.trust * reserves
+        margins = np.minimum(plain - rises, few_margins)
+        allowances = np.maximum(among_few.allowances - (few_margins - margins), 0)
         return cls(table, first, second, margins, allowances, rises)
 
     @property

@@ -12,7 +12,7 @@ import numpy as np
 from bagvox.arrays import Floats
 
 MOST_RUNNERS_UP = 10  # so few, that one group of like voices shows in a large store
-TOLERANCE = 0.15  # standard deviations of strangers' scores, by which runners-up may be high with no effect
+TOLERANCE = 0.22  # standard deviations of strangers' scores, by which runners-up may be high with no effect
 GAIN = 1.5  # voices that lie close together also have a longer tail of scores
 HALF_GAIN = 0.5  # so many other members get half of that gain, since a few scores tell little
 HALF_TRUST = 8  # and so many earn half of the trust that very many would

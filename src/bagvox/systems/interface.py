@@ -75,7 +75,9 @@ class Sensitivity:
     pitch: float = 1  # with a high voice
     meaning: str = "the speech has few kinds of sound, as in a list of digits or a repeated phrase"  # of the distance
     reserve: float = 0  # for a shared microphone or shared words, in standard deviations of strangers' scores
-    brief: float = 4.5  # seconds. Less speech has so few words that strangers can share them all, so it counts more
+    most_brevity: float = (
+        3  # the most that brief speech, in which strangers can share all the words, multiplies these by
+    )
     is_rise: bool = False  # the distance's logarithm is itself the rise, in standard deviations of strangers' scores
     least_bandwidth: float = 0.6  # of the front end's own; audio with less is refused
 

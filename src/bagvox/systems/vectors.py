@@ -36,7 +36,7 @@ SENSITIVITY = Sensitivity(
     reserve=0.55,
     least_bandwidth=0.4,
 )
-WITH_CROWDING = replace(SENSITIVITY, reserve=0.88, brief=0, is_rise=True)
+WITH_CROWDING = replace(SENSITIVITY, reserve=0.85, most_brevity=1.7, is_rise=True)
 
 
 class VectorScorer(Scorer["VectorSystem"]):

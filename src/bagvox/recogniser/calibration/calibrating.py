@@ -126,7 +126,7 @@ def _learn_guard(
         return None
     if familiar:
         is_single = np.array([cut.planned == SINGLE for cut in test_cuts])
-        caution = Caution.among(conditions.test[is_single].profiles.seconds, sensitivity)
+        caution = Caution.among(conditions.test[is_single].profiles.seconds)
     else:
-        caution = Caution(brief=sensitivity.brief, reserve=sensitivity.reserve)
+        caution = Caution(reserve=sensitivity.reserve)
     return Guard.learn(Conditions(profiles, distances), caution)
