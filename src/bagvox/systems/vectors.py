@@ -27,6 +27,7 @@ SPEAKERS_PER_DIMENSION = 4  # with fewer, the run says that they are too few
 USUAL_FLOOR = 0.3  # of the background's mean variance, added in every direction for the distance from it
 
 CROWDING = "crowding"  # in the state: a matrix [size + 1, size + 1] for one network, from local/train_crowding.py
+DISTANCE_BESIDE_CROWDING = 1.2  # the weight of the distance's logarithm. It tells children best
 
 SENSITIVITY = Sensitivity(
     recording=0.04,
@@ -125,18 +126,19 @@ class VectorScorer(Scorer["VectorSystem"]):
     def distance_from_background(self, speech: Speech) -> float:
         """The squared Mahalanobis distance from the background's voices. Those far from it lie closer together.
 
-        For a network whose crowding is known, its logarithm is instead how far strangers of this kind score higher.
+        Where the network's crowding is known, the result also takes that in. Its logarithm then estimates how far
+        strangers of this kind score higher, in standard deviations, apart from a constant.
         """
         mean = Embeddings.joined(speech).mean()
-        if not len(mean.vectors):
+        if "usual_mean" not in self.state or not len(mean.vectors):
             return 1
         vector = unit_rows(mean.vectors.astype(float))[0]
-        if CROWDING in self.state:
-            with_one = np.append(vector, 1)
-            return float(np.exp(max(with_one @ self.state[CROWDING] @ with_one, 0)))
-        if "usual_mean" not in self.state:
-            return 1
-        return float(np.square((vector - self.state["usual_mean"]) @ self.state["usual_whitening"]).sum())
+        distance = float(np.square((vector - self.state["usual_mean"]) @ self.state["usual_whitening"]).sum())
+        if CROWDING not in self.state:
+            return distance
+        with_one = np.append(vector, 1)
+        crowding = max(with_one @ self.state[CROWDING] @ with_one, 0)
+        return float(np.exp(crowding + DISTANCE_BESIDE_CROWDING * np.log(distance)))
 
     @property
     def sensitivity(self) -> Sensitivity:
