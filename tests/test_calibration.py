@@ -154,7 +154,7 @@ def test_too_few_people_for_the_rate(rng):
 
 def test_thresholds_follow_the_durations_and_rise_beyond_the_grid():
     def cell(threshold):
-        return GridPoint(Calibration([1], -threshold, -50, 50), Thresholds([threshold], [0.5], [0], 0.5), 1)
+        return GridPoint(Calibration([1], -threshold, -50, 50), Thresholds([threshold], [0.5], 0.5), 1)
 
     table = DurationTable([2, 8], [2, 8], lambda i, j: cell(1 + 2 * i + 2 * j))
     first, second = np.array([1.0, 2, 8, 4, 32]), np.array([1.0, 8, 2, 4, 8])

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 from list_files import column
-from running import Recipe, bagvox, call, code_blocks
+from running import ROOT, Recipe, bagvox, call, code_blocks
 from scipy.signal import resample_poly
 from synthetic_audio import add_whine, write_speech
 
@@ -245,7 +245,7 @@ def test_adapting_to_a_new_condition_restores_decisions_for_the_same_store(walk,
         Speakers(store, model).enroll(str(speaker), tmp_path / f"new/{speaker}/0/a.wav")
     done = bagvox("adapt", "--model", model.directory, tmp_path / "voices", tmp_path / "adapted")
     said = " ".join(done.stdout.split())
-    for expected in ("False accepts %", "on 12 people", "only for 4.6%", "takes 25 tested people", "0/1/silence.wav"):
+    for expected in ("False accepts %", "on 12 people", "decide, at 1% false accepts", "0/1/silence.wav"):
         assert expected in said
 
     def answers(used):
@@ -267,7 +267,8 @@ def test_adapt_overwrites_nothing_and_says_how_many_people_it_needs(walk, tmp_pa
         write_speech(tmp_path / f"voices/{speaker}/only.wav", 300 + speaker, 0, 10)
     with pytest.raises(BagvoxError, match="nothing is overwritten"):
         adapt(model, tmp_path / "voices", tmp_path / "voices")
-    six = adapt(model, tmp_path / "voices", tmp_path / "six")
+    assert adapt(model, tmp_path / "voices", tmp_path / "kept").supported == model.description.supported
+    six = adapt(Model(ROOT / "tests/released/0.1.0/model"), tmp_path / "voices", tmp_path / "six")
     assert (six.people, six.people_needed, six.supported >= 20) == (6, 25, True)
     assert any("accepts nobody" in note for note in six.notes)
     assert six.model.compare(walk.root / "ada-1.wav", walk.root / "ada-1.wav").accept is None

@@ -69,7 +69,7 @@ def test_a_released_store_gets_decisions_from_an_adapted_model(released, tmp_pat
     assert people.listing()["Ada"][1] == 2
 
 
-def assert_same_answers(folder, name, model):
+def assert_same_answers(folder, name, model, same=("score", "spread", "llr", "threshold", "false_accept")):
     expected = json.loads((folder / "expected.json").read_text())[name]
     people = Speakers(folder / name / "store", model)
     assert people.listing() == {person: tuple(entry) for person, entry in expected["listing"].items()}
@@ -77,7 +77,7 @@ def assert_same_answers(folder, name, model):
         for person, fields in expected["decisions"].items():
             decision = people.verify(person, folder / "3.wav")
             assert decision.accept == fields["accept"]
-            for field in ("score", "spread", "llr", "threshold", "false_accept"):
+            for field in same:
                 assert getattr(decision, field) == (fields[field] and pytest.approx(fields[field], rel=1e-3, abs=1e-3))
         people.enroll("Bob", folder / "3.wav")
 
@@ -98,7 +98,7 @@ def test_a_store_of_0_2_0s_ready_model_gives_its_decisions(tmp_path, monkeypatch
         database = sqlite3.connect(folder / "ready/store/speakers.db", isolation_level=None)
         database.execute("UPDATE model SET id = ?", [f"{digest(Model().network_file)[:12]}-povey"])
         database.close()
-    assert_same_answers(folder, "ready", Model())
+    assert_same_answers(folder, "ready", Model(), same=("score", "spread", "false_accept"))  # its calibration is new
 
 
 def test_a_model_opens_with_its_own_network_though_another_onnxruntime_took_its_probe(tmp_path):
