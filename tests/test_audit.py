@@ -72,7 +72,8 @@ def test_the_command_lists_every_kind_of_fault_and_changes_nothing(demo, voices,
         ["voices/p4/0.wav", "voices/p4/again.wav"],
     ]
     assert [entry["file"] for entry in found["unusable"]] == ["voices/p5/broken.wav"]
-    assert "voices/p2/lost.wav sounds like p1" in bagvox("audit", *model, "voices", cwd=spoilt.parent, ok=False).stdout
+    lines = bagvox("audit", *model, "voices", cwd=spoilt.parent, ok=False).stdout.splitlines()
+    assert "  voices/p2/lost.wav sounds like p1" in lines
     assert sorted(spoilt.rglob("*")) == before
 
 
@@ -82,7 +83,7 @@ def test_it_says_what_it_cannot_check(demo, voices, tmp_path):
         audit(model, voices / "p0")
     for name in ("p0", "p1"):
         shutil.copytree(voices / name, tmp_path / name)
-    assert "fewer than 3 folders" in audit(model, tmp_path).notes[0]
+    assert "fewer than 4 folders" in audit(model, tmp_path).notes[0]
 
 
 def test_adapt_leaves_out_what_the_audit_doubts_and_names_it(demo, spoilt, tmp_path):

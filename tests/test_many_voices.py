@@ -77,8 +77,9 @@ def test_a_group_of_like_voices_shows_in_a_large_store(rng):
 
 
 @pytest.mark.parametrize("others", [0, 1, 30])
-def test_one_voice_under_two_names_is_not_taken_for_a_crowd(others):
-    assert judged([6, 5.9, *np.zeros(others)]).accepted.tolist() == [True, True] + [False] * others
+@pytest.mark.parametrize("names", [2, 3])
+def test_one_voice_under_several_names_is_not_taken_for_a_crowd(others, names):
+    assert judged([*np.full(names, 6), *np.zeros(others)]).accepted.tolist() == [True] * names + [False] * others
 
 
 @pytest.mark.parametrize("rate", [10, 2, 1])
@@ -98,12 +99,18 @@ def test_the_share_of_trials_within_one_sex_is_counted_where_it_is_known():
 
 @pytest.mark.parametrize(("mean", "tail_from"), [(-1, 0), (0, 0), (2, 2)])
 def test_a_new_calibration_keeps_the_earlier_ones_rates_and_only_raises_their_thresholds(mean, tail_from):
-    earlier = Earlier(table_of(POINT), rate=1, reserve=0)
+    earlier = Earlier(table_of(POINT), reserve=0)
     thresholds = with_earlier(normal_point(1, mean), (3, 3), earlier).thresholds
     assert thresholds.supported == POINT.thresholds.supported
     assert thresholds.at(2) == pytest.approx(mean + quantile(2), abs=0.02)
     for rate in (0.1, 0.001):
         assert thresholds.at(rate) == pytest.approx(tail_from + quantile(rate), abs=0.08)
+
+
+def test_people_who_are_too_few_for_a_rate_leave_the_earlier_reserve_in_place():
+    thresholds = with_earlier(normal_point(20), (3, 3), Earlier(table_of(POINT), reserve=0.9)).thresholds
+    for rate in (10, 1):
+        assert thresholds.at(rate) == pytest.approx(quantile(rate) + 0.9, abs=0.03)
 
 
 def profile_of(samples):

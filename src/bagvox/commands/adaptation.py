@@ -43,7 +43,7 @@ def audit(arguments: argparse.Namespace) -> int:
         for _ in auditor.hear(arguments.nj):
             update()
     found = auditor.findings()
-    print(json.dumps(_as_data(found)) if arguments.json else readable(_as_text(found)))
+    print(json.dumps(_as_data(found)) if arguments.json else _as_text(found))
     return 0 if found.is_clean else 1
 
 
@@ -69,7 +69,7 @@ def _as_text(found: Audit) -> str:
     for title, entries in sections.items():
         if entries:
             lines += [f"{title} ({len(entries)}):", *(f"  {entry}" for entry in entries)]
-    return "\n".join([*lines, *found.notes])
+    return "\n".join(map(readable, [*lines, *found.notes]))
 
 
 def adapt(arguments: argparse.Namespace) -> None:

@@ -16,7 +16,8 @@ TOLERANCE = 0.22  # standard deviations of strangers' scores, by which runners-u
 GAIN = 1.5  # voices that lie close together also have a longer tail of scores
 HALF_GAIN = 0.5  # so many other members get half of that gain, since a few scores tell little
 HALF_TRUST = 8  # and so many earn half of the trust that very many would
-DOUBLED = 1.5  # the margin, in those deviations, from which a lone second match is the same voice under another name
+DOUBLED = 1.5  # the margin, in those deviations, from which a further match is the same voice under another name
+MOST_NAMES = 4  # more such matches are a crowd
 
 
 class Evidence(NamedTuple):
@@ -30,8 +31,8 @@ def store_evidence(margins: Floats, margins_at: Callable[[float], Floats], sprea
     `margins` are over the calibration's thresholds, and `margins_at` gives those for another rate, in percent.
     """
     best_first = np.argsort(-margins)
-    is_doubled = (margins > DOUBLED * spreads).sum() == 2
-    others = best_first[2:] if is_doubled else best_first[1:]
+    names = int((margins > DOUBLED * spreads).sum())  # that the tested voice seems to have
+    others = best_first[names if 1 < names <= MOST_NAMES else 1 :]
     if not len(others):
         return Evidence(0, 0)
 

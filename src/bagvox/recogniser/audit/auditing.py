@@ -13,8 +13,8 @@ from bagvox.recogniser.voiceprint import enough
 from bagvox.threads import side_by_side
 
 MOST_FILES = 20_000  # the scores of all their pairs take 1.6 GB
-LEAST_FOLDERS = 3  # to know how alike strangers are
-FEW_FOLDERS = f"With fewer than {LEAST_FOLDERS} folders, two folders of one person cannot be told from two people."
+LEAST_FOLDERS = 4  # to know how alike strangers are
+FEW_FOLDERS = f"With fewer than {LEAST_FOLDERS} folders, two folders of one person may go unnoticed."
 SINGLE_FILES = "No folder has two usable files, so the labels cannot be checked."
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from bagvox.recogniser.voiceprint import Voiceprint
 from bagvox.talkers.replays import Outline, share_a_passage
 
 NEIGHBOURS = 2  # of each file, the likest so many are searched for a copy of it
+LENIENT_RATE = 5  # percent of false accepts
 
 
 class LabelledFile(NamedTuple):
@@ -71,14 +74,21 @@ def examine(model: Model, files: Sequence[LabelledFile]) -> Audit:
 
     numbers = {folder: number for number, folder in enumerate(folders)}
     found = find_contradictions(scores, np.array([numbers[file.folder] for file in files]))
+    alike = [(folders[first], folders[second]) for first, second in found.same_person]
     return Audit(
         files=len(files),
         folders=len(folders),
-        same_person=[(folders[first], folders[second]) for first, second in found.same_person],
+        same_person=[pair for pair in alike if not _are_plainly_two(model, files, pair)],
         misfiled=[Misfiled(files[file].file, folders[folder]) for file, folder in found.misfiled.items()],
         unlike_their_folder=[files[file].file for file in found.unlike],
         same_recording=[(files[first].file, files[second].file) for first, second in copies],
     )
+
+
+def _are_plainly_two(model: Model, files: Sequence[LabelledFile], pair: tuple[str, str]) -> bool:
+    """Among few folders, two strangers may stand out. A model with a calibration can rule them out."""
+    first, second = (reduce(add, [file.voiceprint for file in files if file.folder == folder]) for folder in pair)
+    return model.decide({pair[0]: first}, second, LENIENT_RATE)[pair[0]].accept is False
 
 
 def _copies(files: Sequence[LabelledFile], scores: Floats) -> list[tuple[int, int]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bagvox.arrays import Floats, Ints
 
-LIKEST_STRANGERS = 5  # folders
+LIKEST_STRANGERS = 5  # folders, and at most a quarter of all, so that they are of the same sex
 SAME_PERSON = 0.36  # the closeness from which two folders are of one person
 DEVIATIONS = 2.0  # of the levels between folders. Two of one person also stand so far above the likest strangers
 AS_ONE_FOLDER = 0.8  # from this closeness, half of that will do
@@ -120,7 +120,8 @@ class _Levels:
     def _likest_strangers(self, levels: Floats) -> Floats:
         """Return the median of the highest few in each row [rows, folders], after the very highest."""
         falling = -np.sort(-np.nan_to_num(levels, nan=self._least_stranger), axis=1)
-        return np.asarray(np.median(falling[:, 1 : 1 + LIKEST_STRANGERS], axis=1))
+        count = np.clip(levels.shape[1] // 4, 1, LIKEST_STRANGERS)
+        return np.asarray(np.median(falling[:, 1 : 1 + count], axis=1))
 
 
 def _closeness(levels: Floats, strangers: Floats, within: Floats) -> Floats:

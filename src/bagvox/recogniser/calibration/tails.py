@@ -11,6 +11,7 @@ from bagvox.recogniser.durations import DurationTable, GridPoint
 from bagvox.recogniser.model_description import ModelDescription
 
 SURE_RATE = 5.0  # even a few people show this threshold well
+CAUTIOUS_RATE = 1.0  # down to this, an earlier reserve is kept whole. Lower rates are for stores, which need none
 RATES_PER_DECADE = 12
 
 
@@ -19,21 +20,21 @@ class Earlier:
     """The calibration that a model had before a new one."""
 
     table: DurationTable
-    rate: float  # the model's default risk
     reserve: float  # its `Caution.reserve`
 
     @classmethod
     def of(cls, model: ModelDescription) -> Earlier | None:
         if not model.table or not model.guard:
             return None
-        return cls(DurationTable.from_dict(model.table), model.false_accept, model.guard["caution"]["reserve"])
+        return cls(DurationTable.from_dict(model.table), model.guard["caution"]["reserve"])
 
     def thresholds(self, seconds: tuple[float, float], rates: Floats) -> Floats:
         """Return its threshold for each rate, given the seconds of enrolled and of tested speech."""
         first, second = np.array(seconds)[:, None]
-        plain = np.concatenate([self.table.thresholds(first, second, rate) for rate in rates])
-        cautious = self.table.thresholds(first, second, self.rate) + self.reserve * self.table.spreads(first, second)
-        return np.where(rates <= self.rate, np.maximum(plain, cautious), plain)
+        reserve = self.reserve * self.table.spreads(first, second)
+        plain = [self.table.thresholds(first, second, rate) for rate in rates]
+        cautious = [self.table.thresholds(first, second, max(rate, CAUTIOUS_RATE)) + reserve for rate in rates]
+        return np.asarray(np.maximum(plain, cautious)).ravel()
 
 
 def for_same_sex(point: GridPoint, share: float) -> GridPoint:
