@@ -23,7 +23,10 @@ SMOOTHING_BINS = 15
 FRAMES_PER_BLOCK = 2048
 
 ORDINARY_PITCH = 225  # Hz: few adults talk higher unless they raise their voices
-ORDINARY_BEEP = 2.8  # what `_beep` finds in speech alone, at most
+ORDINARY_PROMINENCE = 2.8  # of one bin, in speech without a beep
+ORDINARY_STEADINESS = 0.5  # percent of its frames
+STEADY = 0.04  # a beep's level changes by less than this from frame to frame
+PURE = 5  # and stands so far above the bins beside it
 BEEP_FRAMES = 12  # a beep is sought that fills one frame in so many
 
 # A profile's sums start with these numbers. Two matrices follow, for the bands' levels and for their changes.
@@ -94,12 +97,22 @@ class Spectrogram:
         return max(math.log2(hertz / ORDINARY_PITCH), 0) if hertz else 0
 
     def _beep(self, rows: Ints) -> float:
-        """Measure how far one bin stands above those beside it in some of the frames, beyond what speech does."""
+        """Measure a tone that comes and goes, beyond what speech has of that.
+
+        A high one stands far above the bins beside it. So do a voice's low harmonics, but they are never as steady.
+        """
         detail = self.detail[rows]
-        rises = detail[:, 3:-3] - np.maximum(detail[:, :-6], detail[:, 6:])
+        levels = detail[:, 3:-3]
+        rises = levels - np.maximum(detail[:, :-6], detail[:, 6:])
         count = math.ceil(len(rows) / BEEP_FRAMES)
         highest = np.partition(rises, -count, axis=0)[-count:].mean(axis=0)
-        return max(_sharpest_peak(np.pad(highest, 3, mode="edge")) - ORDINARY_BEEP, 0)
+        prominence = _sharpest_peak(np.pad(highest, 3, mode="edge")) - ORDINARY_PROMINENCE
+
+        is_level = np.abs(np.diff(levels, axis=0)) < STEADY
+        is_pure = (rises > PURE) & (levels == levels.max(axis=1, keepdims=True))
+        steady_frames = (is_level[:-1] & is_level[1:] & is_pure[1:-1]).sum(axis=0).max()
+        steady_percent = 100 * steady_frames / max(len(rows), 100)
+        return float(max(prominence, steady_percent - ORDINARY_STEADINESS, 0))
 
     def _crest(self, rows: Ints) -> Floats:
         """Measure the crest factor of these frames, leaving out the highest fiftieth of their peaks."""
@@ -166,7 +179,7 @@ class Profile:
 
     @property
     def beep(self) -> Floats:
-        """How far a tone that comes and goes stands out, on a logarithmic scale. It is 0 if there is none."""
+        """How far a tone that comes and goes stands out. It is 0 if there is none."""
         return self._means[..., BEEP]
 
     @property
