@@ -158,6 +158,11 @@ class Profile:
         return cls(packed.astype(np.float64)[_packed_places(len(packed))])
 
     @property
+    def mark(self) -> bytes:
+        """A few bytes that differ between profiles."""
+        return self.sums[..., :SCALARS].tobytes()
+
+    @property
     def seconds(self) -> Floats:
         """The duration of the speech."""
         return np.asarray(self.sums[..., FRAMES] * STEP)

@@ -202,14 +202,13 @@ class Judge:
         voiceprints = [template.voiceprint for template in templates]
         distances = [template.distance for template in templates]
         enrolled = self._enrolled_side(voiceprints, distances)
-        tested = self._side([matches.test], [self._matcher.distance_from_background(matches.test)])[
-            [0] * len(templates)
-        ]
+        test = self._side([matches.test], [self._matcher.distance_from_background(matches.test)])
+        tested = test[[0] * len(templates)]
         return Verdicts.of_gallery(self._table, matches.scores, enrolled, tested, rate)
 
     def _enrolled_side(self, voiceprints: Sequence[Voiceprint], distances: Sequence[float]) -> TrialSide:
         """The guard takes longer than the scoring, so its view of the latest gallery is kept."""
-        key = [(voiceprint.recordings, voiceprint.seconds, bool(voiceprint.profile)) for voiceprint in voiceprints]
+        key = [(voiceprint.recordings, voiceprint.profile and voiceprint.profile.mark) for voiceprint in voiceprints]
         latest = self._latest_gallery
         if latest and latest[0] == key:
             return latest[1]
