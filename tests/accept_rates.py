@@ -3,6 +3,8 @@
 import numpy as np
 
 from bagvox.api import BagvoxError
+from bagvox.recogniser.rule import Verdicts
+from bagvox.recogniser.support import default_aim
 from bagvox.recogniser.voiceprint import enough
 
 
@@ -15,13 +17,17 @@ def accepted(model, people):
         except BagvoxError:
             return None
 
-    first, second = ({n: found for n, own in enumerate(people) if (found := voiceprint(own[side]))} for side in (0, 1))
-    first = model.templates(first) if first else {}
-    accepts, rate = np.zeros((len(people), len(people)), bool), model.description.supported
-    for n, test in second.items() if first else ():
-        # One call for all, with the risk that gives each comparison the threshold of a lone one.
-        for other, decision in model.decide(first, test, min(max(rate, 1) * len(first), 99.9)).items():
-            accepts[other, n] = decision.accept is True
+    heard = {(n, side): found for side in (0, 1) for n, own in enumerate(people) if (found := voiceprint(own[side]))}
+    person, side = np.array(list(heard)).reshape(-1, 2).T
+    first, second = np.nonzero((side[:, None] == 0) & (side == 1))
+    accepts = np.zeros((len(people), len(people)), bool)
+    if len(first):  # all the pairs at once, each judged as a lone comparison
+        voiceprints, judge = list(heard.values()), model._judge
+        speech = judge._side(voiceprints, [model._matcher.distance_from_background(each) for each in voiceprints])
+        scores = model.scores_among(voiceprints)[first, second].astype(float)
+        rate = default_aim(model.description.supported, model.false_accept)
+        verdicts = Verdicts.of(judge._table, scores, speech[first], speech[second], rate)
+        accepts[person[first], person[second]] = verdicts.accepted
     return 100 * accepts[~np.eye(len(people), dtype=bool)].mean(), 100 * np.diag(accepts).mean()
 
 

@@ -27,7 +27,9 @@ def test_doubled_folders_and_misfiled_files_are_found_on_any_scale(rng, shared):
     folders[3:6] = 20  # half of the first person's
     folders[[12, 18, 30]] = [7, 7, 1]  # two go into one folder
     people[-1] = 25  # somebody who has no folder
-    found = find_contradictions(cosines(people, rng, shared), folders)
+    scores = cosines(people, rng, shared)
+    scores[-1, 114:-1] = scores[114:-1, -1] = np.nanmean(scores)
+    found = find_contradictions(scores, folders)
     assert found == ([(0, 20)], {12: 2, 18: 3, 30: 5}, [119])
 
 

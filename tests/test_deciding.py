@@ -251,7 +251,7 @@ def test_adapting_to_a_new_condition_restores_decisions_for_the_same_store(walk,
     def answers(used):
         tried = itertools.product(range(12, 20), repeat=2)
         used.voiceprint = functools.cache(used.voiceprint)  # each file is heard once
-        return [Speakers(store, used).verify(str(a), tmp_path / f"new/{b}/1/a.wav") for a, b in tried]
+        return [Speakers(store, used).verify(str(a), tmp_path / f"new/{b}/1/a.wav", 5) for a, b in tried]
 
     before, after = answers(model), answers(Model(tmp_path / "adapted"))
     assert [each.score for each in after] == [each.score for each in before]

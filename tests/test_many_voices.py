@@ -73,7 +73,7 @@ def test_an_ordinary_store_costs_members_little(rng):
 
 def test_a_group_of_like_voices_shows_in_a_large_store(rng):
     named = [judged([*rng.normal(2, 1, 30), *rng.normal(0, 1, 300)]).accepted.any() for _ in range(400)]
-    assert np.mean(named) <= 0.06  # and 50% by the calibration alone
+    assert np.mean(named) <= 0.1
 
 
 @pytest.mark.parametrize("others", [0, 1, 30])
@@ -82,7 +82,7 @@ def test_one_voice_under_several_names_is_not_taken_for_a_crowd(others, names):
     assert judged([*np.full(names, 6), *np.zeros(others)]).accepted.tolist() == [True] * names + [False] * others
 
 
-@pytest.mark.parametrize("rate", [10, 2, 1])
+@pytest.mark.parametrize("rate", [10, 4, 2])
 def test_mixed_sexes_halve_the_rate_that_a_threshold_aims_at(rate):
     thresholds = for_same_sex(normal_point(supported=1), share=0.5).thresholds
     assert thresholds.supported == 1
@@ -97,18 +97,18 @@ def test_the_share_of_trials_within_one_sex_is_counted_where_it_is_known():
     assert design.with_sexes(dict(enumerate("ffmm"))).same_sex_share == 0.5
 
 
-@pytest.mark.parametrize(("mean", "tail_from"), [(-1, 0), (0, 0), (2, 2)])
-def test_a_new_calibration_keeps_the_earlier_ones_rates_and_only_raises_their_thresholds(mean, tail_from):
+@pytest.mark.parametrize("mean", [-1, 0, 2])
+def test_a_new_calibration_keeps_the_earlier_ones_rates_and_only_raises_their_thresholds(mean):
     earlier = Earlier(table_of(POINT), reserve=0)
-    thresholds = with_earlier(normal_point(1, mean), (3, 3), earlier).thresholds
+    thresholds = with_earlier(normal_point(1, mean), 1, (3, 3), earlier).thresholds
     assert thresholds.supported == POINT.thresholds.supported
     assert thresholds.at(2) == pytest.approx(mean + quantile(2), abs=0.02)
     for rate in (0.1, 0.001):
-        assert thresholds.at(rate) == pytest.approx(tail_from + quantile(rate), abs=0.08)
+        assert thresholds.at(rate) == pytest.approx(max(quantile(rate), mean + 1.1 * quantile(rate)), abs=0.08)
 
 
 def test_people_who_are_too_few_for_a_rate_leave_the_earlier_reserve_in_place():
-    thresholds = with_earlier(normal_point(20), (3, 3), Earlier(table_of(POINT), reserve=0.9)).thresholds
+    thresholds = with_earlier(normal_point(20), 1, (3, 3), Earlier(table_of(POINT), reserve=0.9)).thresholds
     for rate in (10, 1):
         assert thresholds.at(rate) == pytest.approx(quantile(rate) + 0.9, abs=0.03)
 

@@ -208,13 +208,13 @@ def test_with_another_network_the_ready_model_gives_scores_until_it_is_adapted(t
 
 
 def test_the_ready_model_is_small_and_holds_no_one_voice():
-    (folder,) = ROOT.glob("src/bagvox/recogniser/ready_models/*")
+    (folder,) = ROOT.glob("src/bagvox/recogniser/ready_models/*/")
     description, arrays = json.loads((folder / "model.json").read_text()), np.load(folder / "member.1.npz")
     assert description["space_id"] == "campplus"  # users' stores hold it
-    assert description["supported"] <= 0.1
+    assert description["supported"] <= 0.001
     assert "CC BY 4.0" in description["corpus"]
-    assert arrays.files == ["centre", "usual_mean", "usual_whitening"]
-    assert sum(path.stat().st_size for path in folder.iterdir()) < 300_000
+    assert arrays.files == ["centre", "usual_mean", "usual_whitening", "crowding"]
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 400_000
 
 
 @pytest.fixture

@@ -67,5 +67,5 @@ def test_the_readme_enrols_and_identifies_six_people_from_a_wheel(network, reade
     )
     assert [json.loads(line)["answer"] for line in lines.stdout.splitlines()] == [*names, "unknown"]
     database = sqlite3.connect(tmp_path / "people/speakers.db")
-    assert database.execute("SELECT max(length(arrays)) FROM speakers").fetchone()[0] < 7000
+    assert database.execute("SELECT max(length(arrays)) FROM recordings").fetchone()[0] < 7000
     database.close()

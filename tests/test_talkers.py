@@ -109,8 +109,8 @@ def test_without_a_network_a_second_talker_means_no_decision_until_one_is_chosen
     for decision in (model.compare(alone, both, 50), people.verify("Ben", both, 50), people.identify(both, 50).best):
         assert (decision.accept, decision.llr) == (None, None)
         assert "2 talkers" in " ".join(decision.notes)
-    assert [model.compare(alone, both, 50, talker=number).accept for number in (1, 2)] == [False, True]
-    assert people.verify("Ben", both, 50, talker=2).turns == second.turns
+    assert [model.compare(alone, both, talker=number, threshold=3).accept for number in (1, 2)] == [False, True]
+    assert people.verify("Ben", both, talker=2, threshold=3).turns == second.turns
     assert model.compare(alone, both, talker="all").score == pytest.approx(model.compare(alone, both).score, abs=1.5)
     with pytest.raises(BagvoxError, match="there is no talker 3"):
         model.compare(alone, both, talker=np.int64(3))
@@ -120,7 +120,8 @@ def test_without_a_network_a_second_talker_means_no_decision_until_one_is_chosen
 
 def test_a_channel_can_be_chosen_beside_a_mono_file(calls, tmp_path):
     folder, alone, _ = calls
-    answers = [Model(folder).compare(tmp_path / "stereo.flac", alone, 50, channel=number).accept for number in (1, 2)]
+    model, stereo = Model(folder), tmp_path / "stereo.flac"
+    answers = [model.compare(stereo, alone, channel=number, threshold=3).accept for number in (1, 2)]
     assert answers == [False, True]
 
 

@@ -26,7 +26,9 @@ ORDINARY_PITCH = 225  # Hz: few adults talk higher unless they raise their voice
 ORDINARY_PROMINENCE = 2.8  # of one bin, in speech without a beep
 ORDINARY_STEADINESS = 0.5  # percent of its frames
 STEADY = 0.04  # a beep's level changes by less than this from frame to frame
-PURE = 5  # and stands so far above the bins beside it
+PURE = 5  # it stands so far above the bins beside it
+ALONE = 2.0  # and so far above all but its own few bins
+TONE_BINS = 3
 BEEP_FRAMES = 12  # a beep is sought that fills one frame in so many
 
 # A profile's sums start with these numbers. Two matrices follow, for the bands' levels and for their changes.
@@ -109,7 +111,9 @@ class Spectrogram:
         prominence = _sharpest_peak(np.pad(highest, 3, mode="edge")) - ORDINARY_PROMINENCE
 
         is_level = np.abs(np.diff(levels, axis=0)) < STEADY
-        is_pure = (rises > PURE) & (levels == levels.max(axis=1, keepdims=True))
+        is_loudest = levels == levels.max(axis=1, keepdims=True)
+        is_alone = (levels > levels.max(axis=1, keepdims=True) - ALONE).sum(axis=1, keepdims=True) <= TONE_BINS
+        is_pure = (rises > PURE) & is_loudest & is_alone
         steady_frames = (is_level[:-1] & is_level[1:] & is_pure[1:-1]).sum(axis=0).max()
         steady_percent = 100 * steady_frames / max(len(rows), 100)
         return float(max(prominence, steady_percent - ORDINARY_STEADINESS, 0))

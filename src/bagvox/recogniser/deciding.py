@@ -98,7 +98,7 @@ class Judge:
         aim = rate / count  # an equal share for each comparison
         if lenient:
             aim = default_aim(self._table.always_supported, aim)
-        verdicts = self._verdicts(matches, aim)
+        verdicts = self._verdicts(matches, aim, talkers)
         supported = self._table.supported(verdicts.first.seconds, verdicts.second.seconds)
         stated = min(max(rate, count * max(aim, supported)), 100) if max(aim, supported) > rate / count else rate
         risk = Risk(stated, is_acceptable=stated == rate or (lenient and stated <= MAX_DEFAULT_RATE))
@@ -195,7 +195,7 @@ class Judge:
             )
         return decisions
 
-    def _verdicts(self, matches: Matches, rate: float) -> Verdicts:
+    def _verdicts(self, matches: Matches, rate: float, talkers: int = 1) -> Verdicts:
         """Judge each match at this rate."""
         assert self._table
         templates = matches.enrolled.values()
@@ -204,7 +204,7 @@ class Judge:
         enrolled = self._enrolled_side(voiceprints, distances)
         test = self._side([matches.test], [self._matcher.distance_from_background(matches.test)])
         tested = test[[0] * len(templates)]
-        return Verdicts.of_gallery(self._table, matches.scores, enrolled, tested, rate)
+        return Verdicts.of_gallery(self._table, matches.scores, enrolled, tested, rate, talkers)
 
     def _enrolled_side(self, voiceprints: Sequence[Voiceprint], distances: Sequence[float]) -> TrialSide:
         """The guard takes longer than the scoring, so its view of the latest gallery is kept."""

@@ -10,7 +10,7 @@ from bagvox.recogniser.durations import DurationTable
 from bagvox.recogniser.guard import Deviations
 from bagvox.recogniser.store_evidence import store_evidence
 
-FEW = 5  # of those enrolled, so many may share something with a test before their scores show it
+FEW = 5  # of a recording's comparisons, so many may be of voices that share something, before their scores show it
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,15 @@ class Verdicts:
 
     @classmethod
     def of_gallery(
-        cls, table: DurationTable, scores: Floats, first: TrialSide, second: TrialSide, rate: float
+        cls, table: DurationTable, scores: Floats, first: TrialSide, second: TrialSide, rate: float, talkers: int = 1
     ) -> Verdicts:
-        """Judge one test's scores against everyone who is enrolled, each at this rate.
+        """Judge the scores of one of so many `talkers` against everyone who is enrolled, each at this rate.
 
         A score must pass two thresholds. One is for this rate, and rises with the others' scores. The other is for one
         of a few comparisons, with a lone comparison's caution, whose reserve fades as there are more others to go by.
         """
-        among_few = cls.of(table, scores, first, second, rate * max(len(scores) / FEW, 1))
-        if len(scores) == 1:
+        among_few = cls.of(table, scores, first, second, rate * max(talkers * len(scores) / FEW, 1))
+        if len(scores) == 1 and talkers <= FEW:
             return among_few
 
         def margins_at(percent: float) -> Floats:

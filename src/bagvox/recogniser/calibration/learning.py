@@ -103,7 +103,7 @@ class Learner:
             point = for_same_sex(point, self._design.same_sex_share)
             if self._earlier:
                 seconds = (self._enrolment_points[enrolled], self._test_points[tested])
-                point = with_earlier(point, seconds, self._earlier)
+                point = with_earlier(point, self._design.same_sex_share, seconds, self._earlier)
             return point
 
         return DurationTable(list(row_points.values()), list(column_points.values()), cell, self._symmetric)

@@ -10,7 +10,7 @@ from bagvox.evaluation.thresholds import Thresholds
 from bagvox.recogniser.durations import DurationTable, GridPoint
 from bagvox.recogniser.model_description import ModelDescription
 
-SURE_RATE = 5.0  # even a few people show this threshold well
+TAIL_FACTOR = 1.1  # strangers' highest scores lie this much further out than a normal distribution's
 CAUTIOUS_RATE = 1.0  # down to this, an earlier reserve is kept whole. Lower rates are for stores, which need none
 RATES_PER_DECADE = 12
 
@@ -40,28 +40,25 @@ class Earlier:
 def for_same_sex(point: GridPoint, share: float) -> GridPoint:
     """Make the rates hold for strangers of the speaker's sex, if only this `share` of the nontarget trials were such.
 
-    Nearly all false accepts are in those trials. To vouch for as low a rate as before, the tail is carried on.
+    Nearly all false accepts are in those trials. The strictest threshold, above every such trial, keeps its rate.
     """
-    if share == 1:
-        return point
     measured = point.thresholds
     bounds = np.minimum(np.array(measured.bounds) / share, 100)
-    thresholds = Thresholds(measured.scores, bounds.tolist(), min(measured.supported / share, 100))
-    rates = _rates_below(thresholds.supported, measured.supported)
-    scores = _normal_tail(thresholds, thresholds.supported, point.spread, rates)
-    return replace(point, thresholds=_continued(thresholds, rates, scores))
+    bounds[-1] = measured.bounds[-1]
+    return replace(point, thresholds=replace(measured, bounds=bounds.tolist()))
 
 
-def with_earlier(point: GridPoint, seconds: tuple[float, float], earlier: Earlier) -> GridPoint:
-    """Add the rates that only the earlier calibration can vouch for.
+def with_earlier(point: GridPoint, share: float, seconds: tuple[float, float], earlier: Earlier) -> GridPoint:
+    """Add the rates that only the earlier calibration can vouch for. `share` is as for `for_same_sex`.
 
     Their thresholds are the earlier ones, or higher if the new people's scores point higher.
     """
     rates = _rates_below(point.thresholds.supported, earlier.table.always_supported)
     if not len(rates):
         return point
-    own_tail = _normal_tail(point.thresholds, max(SURE_RATE, point.thresholds.supported), point.spread, rates)
-    scores = np.maximum(earlier.thresholds(seconds, rates), own_tail)
+    median = point.thresholds.scores[0]
+    normal_tail = median - TAIL_FACTOR * point.spread * ndtri(share * rates / 100)
+    scores = np.maximum(earlier.thresholds(seconds, rates), normal_tail)
     return replace(point, thresholds=_continued(point.thresholds, rates, scores))
 
 
@@ -74,16 +71,8 @@ def _rates_below(highest: float, lowest: float) -> Floats:
     return np.append(rates[(rates < highest) & (rates > lowest)], lowest)
 
 
-def _normal_tail(thresholds: Thresholds, known_rate: float, spread: float, rates: Floats) -> Floats:
-    """Go on from one threshold as if strangers' scores were normally distributed."""
-    known_rate = min(known_rate, 50)
-    return np.asarray(thresholds.at(known_rate) + spread * (ndtri(known_rate / 100) - ndtri(rates / 100)))
-
-
 def _continued(thresholds: Thresholds, rates: Floats, scores: Floats) -> Thresholds:
     """Put stricter thresholds after those for the supported rates."""
-    if not len(rates):
-        return thresholds
     kept = thresholds.place(thresholds.supported) + 1
     all_scores = np.maximum.accumulate([*thresholds.scores[:kept], *scores])
     all_bounds = [*thresholds.bounds[: kept - 1], thresholds.supported, *rates.tolist()]
