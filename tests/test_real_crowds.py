@@ -82,9 +82,12 @@ def test_strangers_whose_voices_are_altered_alike_are_not_accepted(network, read
         "whisper": lambda samples: ALTERATIONS["whispered"](samples * 32768, rng) / 32768,
     }[treatment]
     people = [[(alter(soundfile.read(files[0], 64000)[0]), 16000) for files in reader] for reader in readers]
-    false, true = accepted(Model(), people)
-    assert false <= 2
-    assert true > 0
+    model = Model()
+    assert accepted(model, people)[0] <= 2
+    # They are heard, and many would pass the threshold for ordinary voices.
+    voiceprints = [model.voiceprint(first, talker="all") for first, _ in people[:12]]
+    scores = model.scores_among([voiceprint for voiceprint in voiceprints if voiceprint.seconds >= 1])
+    assert np.mean(scores[np.triu_indices(len(scores), 1)] > 0.39) >= 0.1
 
 
 @pytest.mark.parametrize("emotion", ["angry", "afraid"])
@@ -121,4 +124,4 @@ def test_adapting_on_a_few_people_leaves_it_vouching_for_a_thousand(network, cro
             shutil.copy(file, folder)
     made = adapt(Model(), tmp_path / "voices", tmp_path / "model")
     assert made.supported == Model().description.supported <= 0.001
-    assert made.model.compare(*crowd[10][:2], false_accept=0.001).false_accept == 0.001
+    assert made.model.compare(crowd[10][0], crowd[11][0], false_accept=0.001).false_accept == 0.001
