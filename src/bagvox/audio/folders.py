@@ -63,6 +63,11 @@ def walk(root: Path, skip: Path | None = None, notes: list[str] | None = None) -
         notes += counted(f"Links to a folder that '{root.name}' has under another name, passed over", links_passed_over)
 
 
+def audio_below(root: Path, notes: list[str] | None = None) -> list[Path]:
+    """List the files that `walk` finds and that are audio by their suffixes."""
+    return [path for path in walk(root, notes=notes) if path.suffix.lower() in SUFFIXES]
+
+
 def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bagvox.audio.folders import walk
-from bagvox.audio.suffixes import SUFFIXES
+from bagvox.audio.folders import audio_below
 from bagvox.commands.outputs import print_beside
 from bagvox.errors import AudioError, BagvoxError
 from bagvox.files import readable
@@ -28,7 +27,7 @@ def audio_files(arguments: Sequence[str]) -> list[AudioFile]:
         if not argument or not given.is_dir():  # to Path, an empty name is the working directory
             files.append(AudioFile(argument, Path(given.name or "_")))
             continue
-        found = [path for path in walk(given) if path.suffix.lower() in SUFFIXES]
+        found = audio_below(given)
         if not found:
             raise no_audio_in(given)
         files += [AudioFile(str(path), path.relative_to(given)) for path in found]

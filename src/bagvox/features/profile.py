@@ -111,8 +111,9 @@ class Spectrogram:
         prominence = _sharpest_peak(np.pad(highest, 3, mode="edge")) - ORDINARY_PROMINENCE
 
         is_level = np.abs(np.diff(levels, axis=0)) < STEADY
-        is_loudest = levels == levels.max(axis=1, keepdims=True)
-        is_alone = (levels > levels.max(axis=1, keepdims=True) - ALONE).sum(axis=1, keepdims=True) <= TONE_BINS
+        loudest = levels.max(axis=1, keepdims=True)
+        is_loudest = levels == loudest
+        is_alone = (levels > loudest - ALONE).sum(axis=1, keepdims=True) <= TONE_BINS
         is_pure = (rises > PURE) & is_loudest & is_alone
         steady_frames = (is_level[:-1] & is_level[1:] & is_pure[1:-1]).sum(axis=0).max()
         steady_percent = 100 * steady_frames / max(len(rows), 100)

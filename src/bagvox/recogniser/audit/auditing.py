@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from bagvox.audio.folders import walk
-from bagvox.audio.suffixes import SUFFIXES
+from bagvox.audio.folders import audio_below
 from bagvox.errors import AudioError, BagvoxError, counted
 from bagvox.recogniser.audit.findings import Audit, Crowded, LabelledFile, Unusable, examine
 from bagvox.recogniser.model import Model, PathLike
@@ -75,7 +74,7 @@ class Auditor:
 def _speakers_files(root: Path, notes: list[str]) -> list[Path]:
     if not root.is_dir():
         raise BagvoxError(f"{root} is not a directory; it should hold a folder of audio for each speaker")
-    audio = [path for path in walk(root, notes=notes) if path.suffix.lower() in SUFFIXES]
+    audio = audio_below(root, notes)
     loose = [path.name for path in audio if path.parent == root]
     notes += counted("Files outside any speaker's folder, passed over", loose)
     paths = [path for path in audio if path.parent != root]
